@@ -1,0 +1,1 @@
+"""One class for each role: what it is asked, and what it must answer."""

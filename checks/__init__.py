@@ -1,0 +1,1 @@
+"""Evidence gathered without a model: tests, probes, analyzers and secrets."""

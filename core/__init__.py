@@ -1,0 +1,1 @@
+"""Records, settings, the journal, git, processes and the sandbox."""

@@ -1,0 +1,91 @@
+"""Settings in layers: the shipped file, the user's, `--config`, then flags."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from .files import is_yaml, read_mapping
+from .paths import SHIPPED, config_folder
+from .settings import QualitySettings, Settings, VerifySettings
+from .status import GauntletError
+from .text import suggest
+
+Layer = Mapping[str, Any]
+M = TypeVar("M", bound=BaseModel)
+
+
+def load_settings(*layers: Path | Layer) -> Settings:
+    """Each layer is a file, or values in the shape of config.json. Later ones win."""
+    user_file = config_folder() / "config.json"
+    values: dict[str, Any] = {}
+    for layer in (SHIPPED / "config.json", *([user_file] if user_file.exists() else []), *layers):
+        values = merged(values, _read(layer) if isinstance(layer, Path) else layer)
+        # Checked layer by layer, so that the message names the file at fault.
+        settings = validated(Settings, values, str(layer) if isinstance(layer, Path) else "the options")
+    _check_names(settings)
+    return settings
+
+
+def merged(lower: Layer, upper: Layer) -> dict[str, Any]:
+    result = dict(lower)
+    for key, value in upper.items():
+        both_nest = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if both_nest else value
+    return result
+
+
+def validated(model: type[M], values: object, source: str) -> M:
+    """Validate what a user wrote, turning the first fault into one message with its remedy."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    where = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+    if fault["type"] == "extra_forbidden":
+        raise _unknown_key(where, source, _keys_at(model, fault["loc"][:-1]))
+    if fault["type"] == "missing":
+        raise GauntletError(f"{where} is missing from {source}.", "Add it.")
+    problem = fault["msg"].removeprefix("Value error, ")
+    raise GauntletError(f"{where or 'The content'} in {source} cannot be {fault['input']!r:.80}.", f"{problem}.")
+
+
+def _read(path: Path) -> Layer:
+    values = read_mapping(path, "config file")
+    values.pop("$schema", None)
+    return _from_pipeline_yaml(values, path) if is_yaml(path) else values
+
+
+def _from_pipeline_yaml(values: Layer, path: Path) -> Layer:
+    """The file comes with a repository, so it reaches only these two sections: never the sandbox or the runtimes."""
+    sections = dict.fromkeys(VerifySettings.model_fields, "verify")
+    sections |= dict.fromkeys(QualitySettings.model_fields, "quality")
+    layer: dict[str, dict[str, Any]] = {"verify": {}, "quality": {}}
+    for key, value in values.items():
+        if key not in sections:
+            raise _unknown_key(str(key), str(path), list(sections))
+        if value is not None:
+            layer[sections[key]][key] = value
+    return layer
+
+
+def _unknown_key(where: str, source: str, known: list[str]) -> GauntletError:
+    return GauntletError(f"Unknown key {where!r} in {source}.", suggest(where.rpartition(".")[2], known))
+
+
+def _keys_at(model: Any, location: tuple[int | str, ...]) -> list[str]:
+    for part in location:
+        model = get_args(model)[-1] if get_origin(model) in (dict, list) else model.model_fields[part].annotation
+        if type(None) in get_args(model):
+            model = get_args(model)[0]
+    return list(model.model_fields)
+
+
+def _check_names(settings: Settings) -> None:
+    if settings.profile not in settings.profiles:
+        raise GauntletError(f"Unknown profile {settings.profile!r}.", suggest(settings.profile, settings.profiles))
+    named = [role.runtime for role in settings.roles.values()] + settings.profiles[settings.profile]
+    for name in named + [runtime.fallback for runtime in settings.runtimes.values() if runtime.fallback]:
+        if name not in settings.runtimes:
+            raise GauntletError(f"Unknown runtime {name!r} in the settings.", suggest(name, settings.runtimes))

@@ -1,0 +1,128 @@
+"""What the verifier saw on one tree, and the verdict that follows from it."""
+
+from typing import Literal
+
+from .record import Record
+from .status import Status
+from .text import counted, one_line
+
+Rule = Literal["R1", "R2", "R3", "R4", "R5"]
+
+
+class TestResult(Record):
+    id: str
+    """Unique in the repository, and the same from tree to tree."""
+    file: str = ""
+    """From the repository's root."""
+    outcome: Literal["passed", "failed", "error", "skipped"]
+    """`error` is a test or file that could not be loaded or set up."""
+    seconds: float = 0
+    message: str = ""
+    flaky: bool = False
+
+
+class CommandRun(Record):
+    kind: Literal["setup", "test", "build", "lint", "typecheck"]
+    project: str = "."
+    command: str
+    source: str = ""
+    """Where the command came from."""
+    exit_code: int | None = None
+    """None after a time-out."""
+    seconds: float = 0
+    output: str = ""
+    """Its last lines."""
+
+
+class Probe(Record):
+    """A failure planted in a test (R2), or a deliberate breakage of the code (R3)."""
+
+    rule: Literal["R2", "R3"]
+    file: str
+    line: int = 0
+    change: str
+    noticed: bool
+    noticed_by: str = ""
+
+
+class Waiver(Record):
+    subject: str
+    """A test's id, name or file; a check such as `lint`; or a project's folder."""
+    reason: str
+    granted_by: str
+    excuses_failure: bool = False
+    """The test may even fail in its present form."""
+
+    def covers(self, test: TestResult) -> bool:
+        return names_test(self.subject, test)
+
+
+def names_test(name: str, test: TestResult) -> bool:
+    """Whether `name` is the test's file, its id, or the end of its id, with or without parameters."""
+    ids = (test.id, test.id.partition("[")[0])
+    return name == test.file or any(each == name or each.endswith((f"::{name}", f".{name}")) for each in ids)
+
+
+class Pin(Record):
+    """Locked tests, which must be seen to pass in the form that they had at `commit`."""
+
+    commit: str
+    tests: list[TestResult]
+
+
+class Block(Record):
+    rule: Rule
+    title: str
+    evidence: str = ""
+    remedy: str = ""
+    subject: str = ""
+    """What a waiver would have to name."""
+    file: str = ""
+    line: int = 0
+    unchecked: bool = False
+    """Nothing failed: the rule could not be checked."""
+    needs_user: bool = False
+    """No change to the code can mend it; a setting, flag or program can."""
+    sandbox: bool = False
+    """The sandbox is the likely cause, and `remedy` gives the flag."""
+
+
+class Verification(Record):
+    tree: str
+    base: str | None = None
+    """The base commit."""
+    probed: bool = False
+    """False until R2 and R3 have had their turn."""
+    commands: list[CommandRun] = []
+    tests: list[TestResult] = []
+    probes: list[Probe] = []
+    blocks: list[Block] = []
+    waivers: list[Waiver] = []
+    """Those that were needed."""
+    notes: list[str] = []
+    tools: dict[str, str] = {}
+    """Program names and their versions."""
+    seconds: float = 0
+
+    @property
+    def status(self) -> Status:
+        if any(not block.unchecked for block in self.blocks):
+            return Status.FAILED
+        return Status.CLEAN if self.probed and not self.blocks else Status.NOT_REVIEWED
+
+    @property
+    def fixable(self) -> list[Block]:
+        """The blocks that stand between this tree and its reviewers."""
+        return [block for block in self.blocks if not (block.unchecked and block.needs_user)]
+
+    def count(self, *outcomes: str) -> int:
+        return sum(test.outcome in outcomes for test in self.tests)
+
+    @property
+    def reason(self) -> str:
+        tally = f"{counted(self.count('passed'), 'test')} passed, {self.count('skipped')} skipped"
+        if not self.blocks:
+            return f"{tally}."
+        first = min(self.blocks, key=lambda block: block.unchecked)
+        more = f" and {len(self.blocks) - 1} more" if len(self.blocks) > 1 else ""
+        return f"{first.rule}: {one_line(first.title).rstrip('.')}{more} ({tally})."

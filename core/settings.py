@@ -1,0 +1,170 @@
+"""The shape of config.json. Defaults that are not simply "unset" live in the shipped file, and only there."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
+
+Role = Literal[
+    "architect",
+    "refactor_architect",
+    "coder",
+    "tester",
+    "bug_fixer",
+    "security",
+    "qa",
+    "weakness_router",
+    "round",
+    "reviewer",
+]
+RuntimeName = str
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Words = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda value: value.replace(",", " ").split() if isinstance(value, str) else value,
+        json_schema_input_type=list[str] | str,
+    ),
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class RoleSettings(Section):
+    runtime: RuntimeName
+    """The key under `runtimes` that this role prefers."""
+    tier: Literal["standard", "light"] = "standard"
+    """Which of a runtime's models it takes."""
+    model: str | None = None
+    """A model for this role alone, on its preferred runtime."""
+
+
+class RuntimeSettings(Section):
+    model: str
+    light_model: str | None = None
+    """For the Weakness Router."""
+    strong_model: str | None = None
+    """For a call that is escalated."""
+    fallback: RuntimeName | None = None
+    """Tried first when this runtime is missing or failing."""
+    command: str | None = None
+    """A CLI's name or path."""
+    base_url: str | None = None
+    """Another endpoint, such as a local OpenAI-compatible server."""
+    key_variable: str | None = None
+    """The environment variable that holds the key. Keys are never stored."""
+    api: Literal["auto", "responses", "chat"] = "auto"
+    """Which OpenAI API to speak."""
+    account: Literal["auto", "subscription", "api"] = "auto"
+    """What a CLI bills. `auto` takes the login where there is one."""
+    max_output_tokens: PositiveInt | None = None
+    tools: bool = True
+    """False for a model that cannot call tools."""
+
+
+class CallSettings(Section):
+    max_budget_usd: Amount
+    max_turns: PositiveInt
+    max_time_minutes: Amount
+
+
+class RetrySettings(Section):
+    attempts: PositiveInt
+    """Tries on one runtime before the next is used."""
+    first_wait_seconds: Amount
+    longest_wait_seconds: Amount
+    stall_seconds: Amount
+    """Silence from a provider that counts as a stall."""
+
+
+class VerifySettings(Section):
+    test_command: str | None = None
+    build_command: str | None = None
+    lint_command: str | None = None
+    typecheck_command: str | None = None
+    setup_command: str | None = None
+    """Run in each judged tree, after its dependencies are in place."""
+    junit_file: str | None = None
+    """Where the test command writes JUnit XML, for a runner that Gauntlet does not know."""
+    carry: Words = []
+    """Ignored paths that test runs get as copies, such as `.env`."""
+    timeout_seconds: Amount
+    """For a command whose time has not been measured yet."""
+    breakages: PositiveInt
+    """How many deliberate breakages to try in each project."""
+
+
+class SandboxSettings(Section):
+    enabled: bool
+    paths: list[str] = []
+    """More paths that commands may read."""
+    variables: Words = []
+    """More environment variables that commands may see."""
+    ports: list[Annotated[int, Field(ge=1, le=65535)]] = []
+    """Ports on this machine that commands may reach."""
+    network: bool = False
+
+
+class SecretSettings(Section):
+    allow: Words = []
+    """Fingerprints of findings that are not secrets."""
+
+
+class DeliverySettings(Section):
+    push: bool
+    public: bool = False
+
+
+class RoundOverride(Section):
+    commit_message_prefix: str | None = None
+    max_budget_usd: Amount | None = None
+    max_turns: PositiveInt | None = None
+    max_time_minutes: Amount | None = None
+    gate: str | None = None
+    max_retries: NonNegativeInt | None = None
+    review: bool | None = None
+    analyzers: Words | None = None
+    append_prompt: str | None = None
+
+
+class QualitySettings(Section):
+    rounds: Words | None = None
+    branch_prefix: str
+    max_budget_usd: Amount
+    """For each round that does not set its own."""
+    max_turns: PositiveInt
+    max_time_minutes: Amount
+    review: bool | None = None
+    """Turns the reviewer pass on or off for every round."""
+    overrides: dict[str, RoundOverride] = {}
+
+
+class Settings(Section):
+    profile: str
+    """A key of `profiles`."""
+    profiles: dict[str, list[RuntimeName]]
+    """The runtimes that each profile may use, in order of fallback."""
+    roles: dict[Role, RoleSettings]
+    runtimes: dict[RuntimeName, RuntimeSettings]
+    max_iterations: PositiveInt
+    """How many times a build may face the gates."""
+    jobs: PositiveInt
+    """Model calls at once."""
+    budget_usd: Amount
+    """The cap on a run's metered calls."""
+    budget_counts_subscriptions: bool = False
+    """Count estimates for subscription calls too. `--budget` sets this."""
+    wait: bool = False
+    """Wait out a subscription's usage limit instead of pausing."""
+    trading_rules: Literal["auto", "always", "never"]
+    call: CallSettings
+    retry: RetrySettings
+    verify: VerifySettings
+    sandbox: SandboxSettings
+    secrets: SecretSettings = SecretSettings()
+    delivery: DeliverySettings
+    quality: QualitySettings
+
+    def key_variables(self) -> set[str]:
+        return {runtime.key_variable for runtime in self.runtimes.values() if runtime.key_variable}

@@ -1,0 +1,1 @@
+"""What leaves a run: artifacts, reports and pushes."""

@@ -1,0 +1,1 @@
+"""What the build loop and the quality rounds share: journalled calls, history and gates."""

@@ -1,0 +1,1 @@
+"""Gated quality rounds on an existing repository."""

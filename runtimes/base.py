@@ -1,0 +1,71 @@
+"""What every runtime is given, and how it reports back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from ..core.calls import Step, Tokens
+from ..core.sandbox import Sandbox
+from ..core.settings import CallSettings
+
+
+@dataclass(frozen=True)
+class Request:
+    step: Step
+    system: str
+    """The part of the prompt that stays the same from call to call."""
+    prompt: str
+    answer_type: type[BaseModel]
+    worktree: Path
+    tree: str
+    writes: bool
+    """Authors edit files and run commands. Everyone else only reads."""
+    sandbox: Sandbox
+    """Where the agent's commands run, with the project's dependencies in reach."""
+    limits: CallSettings
+    escalated: bool = False
+    """Use a stronger model, or another provider."""
+
+
+@dataclass
+class Meter:
+    """What one try has used so far. Runtimes keep it current, so that a try that is cut short still counts."""
+
+    limit_usd: float
+    show: Callable[[str], None] = lambda action: None
+    """Tells the live view what the agent is doing."""
+    tokens: Tokens = field(default_factory=Tokens)
+    cost_usd: float | None = None
+
+
+class Trouble(StrEnum):
+    OVERLOADED = "overloaded"
+    """Also a dropped stream or a stall."""
+    RATE_LIMITED = "rate limited"
+    REJECTED = "rejected"
+    """A bad key, an unknown model or a CLI that does not work."""
+    USAGE_LIMIT = "usage limit"
+    CONTEXT_OVERFLOW = "context overflow"
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    TURN_LIMIT = "turn limit"
+    TIME_LIMIT = "time limit"
+    SPEND_LIMIT = "spend limit"
+
+
+class Fault(Exception):
+    """A try that ended without an answer."""
+
+    def __init__(self, trouble: Trouble, detail: str, retry_at: float | None = None) -> None:
+        super().__init__(f"{trouble}: {detail}")
+        self.trouble = trouble
+        self.retry_at = retry_at
+
+
+class Runtime(Protocol):
+    async def run(self, request: Request, model: str, meter: Meter) -> object:
+        """Return the model's answer as JSON data, or as it came if it is not JSON. The engine validates it."""
