@@ -2,7 +2,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from support import scrubbed_environment
 
 

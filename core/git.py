@@ -1,0 +1,93 @@
+"""Running git, with no hook and no setting that could start a program on a repository's say-so."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .status import GauntletError
+from .text import one_line
+
+_OPTIONS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.splitIndex": "false",
+    "core.longpaths": "true",
+    "core.safecrlf": "false",
+    "core.quotePath": "false",
+    # A commit must be on the disk before the journal names it.
+    "core.fsync": "committed",
+    "core.fsyncMethod": "batch",
+    "gc.auto": "0",
+}
+_FIXED = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+# A hook that starts Gauntlet leaves these set, and they would point every call at its repository.
+_LOCATING = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "NAMESPACE", "PREFIX")
+
+
+class GitError(GauntletError):
+    pass
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def of_user(cls, cwd: Path) -> "Git":
+        """With the user's own configuration, for their own repository."""
+        return cls(cwd, {name: value for name, value in os.environ.items() if name not in locating_variables()})
+
+    @classmethod
+    def of_engine(cls, git_dir: Path) -> "Git":
+        """With no configuration but the repository's, which only the engine writes. So no filter or driver runs."""
+        env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TZ") if name in os.environ}
+        return cls(git_dir, env).using(
+            GIT_DIR=git_dir, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1"
+        )
+
+    def using(self, cwd: Path | None = None, **variables: str | Path) -> "Git":
+        return replace(self, cwd=cwd or self.cwd, env={**self.env, **{k: str(v) for k, v in variables.items()}})
+
+    def __call__(self, *args: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*args, stdin=stdin).stdout).removesuffix("\n")
+
+    def fields(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return self(*args).split("\0")[:-1]
+
+    def maybe(self, *args: str) -> str | None:
+        """The output, or None if git says no."""
+        try:
+            return self(*args)
+        except GitError:
+            return None
+
+    def run(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> subprocess.CompletedProcess[bytes]:
+        options = [word for key, value in _OPTIONS.items() for word in ("-c", f"{key}={value}")]
+        try:
+            done = subprocess.run(
+                ["git", *options, *args],
+                cwd=self.cwd,
+                env={**self.env, **_FIXED},
+                input=stdin,
+                capture_output=True,
+                # Ctrl-C must not cut git short while it updates the user's files.
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            raise GauntletError(f"Cannot run git: {error}.", "Install git 2.38 or later.") from None
+        if done.returncode not in ok:
+            said = one_line(done.stderr.decode(errors="replace"), 500)
+            raise GitError(f"git {args[0]} failed: {said}")
+        return done
+
+
+def locating_variables() -> set[str]:
+    return {f"GIT_{name}" for name in _LOCATING}
+
+
+def nul_separated(names: list[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
