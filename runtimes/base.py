@@ -1,6 +1,6 @@
 """What every runtime is given, and how it reports back."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -8,9 +8,14 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from ..core.calls import Step, Tokens
+from ..core.calls import Account, Step, Tokens
+from ..core.record import Record
 from ..core.sandbox import Sandbox
 from ..core.settings import CallSettings
+
+
+async def _nothing() -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Request:
     limits: CallSettings
     escalated: bool = False
     """Use a stronger model, or another provider."""
+    reset: Callable[[], Awaitable[object]] = _nothing
+    """Puts the worktree back as it was, so that a second try does not start from half of the first."""
 
 
 @dataclass
@@ -69,3 +76,19 @@ class Fault(Exception):
 class Runtime(Protocol):
     async def run(self, request: Request, model: str, meter: Meter) -> object:
         """Return the model's answer as JSON data, or as it came if it is not JSON. The engine validates it."""
+
+
+class Availability(Record):
+    runtime: str
+    usable: bool
+    version: str = ""
+    account: Account | None = None
+    detail: str = ""
+    """What it bills if it is usable, or else the remedy."""
+
+
+class Provider(Runtime, Protocol):
+    """A runtime that has to be found on the user's machine."""
+
+    async def probe(self) -> Availability:
+        """Find out whether it can be used, without spending anything. Called once, before any `run`."""

@@ -1,0 +1,172 @@
+"""Sends each call to its runtime. This is the only place that retries or falls back."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import datetime
+from pathlib import Path
+
+import tenacity
+
+from ..core.calls import Route
+from ..core.settings import Role, Settings
+from ..core.status import GauntletError, Paused
+from .base import Availability, Fault, Meter, Request, Runtime, Trouble
+from .discovery import HOST, provider
+from .replay import Replay
+from .routing import escalation_order, models_for, runtimes_for
+
+OpenMeter = Callable[[Route], AbstractAsyncContextManager[Meter]]
+
+SCRIPTED = Route(runtime="replay", model="script", account="script")
+PASSING = (Trouble.OVERLOADED, Trouble.RATE_LIMITED)
+UNKNOWN_RESET_SECONDS = 900
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        settings: Settings,
+        announce: Callable[[str], None],
+        replay: Path | None = None,
+        host: Runtime | None = None,
+    ) -> None:
+        self._settings = settings
+        self._announce = announce
+        self._announced: set[str] = set()
+        self._replay = Replay(replay) if replay else None
+        self._runtimes: dict[str, Runtime] = {HOST: host} if host else {}
+        self._probes: dict[str, asyncio.Task[Availability]] = {}
+        self._rejected: dict[tuple[str, str], str] = {}
+
+    async def prepare(self, roles: Sequence[Role]) -> dict[Role, Route]:
+        """Where each role will run and what it bills. Spends nothing."""
+        if self._replay:
+            return dict.fromkeys(roles, SCRIPTED)
+        routes = await asyncio.gather(*(anext(self._routes(role), None) for role in roles))
+        found = {role: route for role, route in zip(roles, routes, strict=True) if route}
+        if stranded := [role for role in roles if role not in found]:
+            raise await self._nowhere_to_run(stranded[0])
+        for name in dict.fromkeys(route.runtime for route in found.values()):
+            if detail := (await self._availability(name)).detail:
+                self._say_once(f"{name} bills {detail}.")
+        return found
+
+    async def call(self, request: Request, open_meter: OpenMeter) -> object:
+        if self._replay:
+            return await self._try(self._replay, SCRIPTED, request, open_meter)
+        failure, is_first = "", True
+        passing: list[Fault] = []
+        async for route in self._routes(request.step.role, request.escalated):
+            if failure:
+                bills = (await self._availability(route.runtime)).detail
+                self._say_once(f"{failure} Falling back to {route.model} on {route.runtime}, which bills {bills}.")
+            try:
+                return await self._persist(route, request, open_meter, is_first)
+            except Fault as fault:
+                failure, is_first = f"{route.model} on {route.runtime} failed ({fault}).", False
+                if fault.trouble in PASSING:
+                    passing.append(fault)
+                elif fault.trouble is Trouble.REJECTED:
+                    self._rejected[route.runtime, route.model] = str(fault)
+                else:
+                    raise
+        if passing:
+            until = min((fault.retry_at for fault in passing if fault.retry_at), default=None)
+            raise Paused(f"No model is answering. {failure}", "Go on later with --resume.", until)
+        raise await self._nowhere_to_run(request.step.role)
+
+    async def _routes(self, role: Role, escalated: bool = False) -> AsyncIterator[Route]:
+        """Lazily, so that a runtime is probed only once those before it are of no use."""
+        names = runtimes_for(role, self._settings)
+        if escalated:
+            found = await asyncio.gather(*map(self._availability, names))
+            names = escalation_order([each.runtime for each in found if each.usable], self._settings)
+        for name in names:
+            if not (available := await self._availability(name)).usable or not available.account:
+                continue
+            for model in models_for(role, name, self._settings, escalated):
+                if not {(name, model), (name, self._settings.runtimes[name].model)} & self._rejected.keys():
+                    yield Route(runtime=name, model=model, account=available.account)
+
+    async def _availability(self, name: str) -> Availability:
+        if name == HOST and HOST in self._runtimes:
+            return Availability(runtime=name, usable=True, account="host", detail="this Claude Code session")
+        if name == HOST:
+            return Availability(runtime=name, usable=False, detail="works only inside the Claude Code plugin")
+        if name not in self._probes:
+            self._runtimes[name] = made = provider(name, self._settings)
+            self._probes[name] = asyncio.create_task(made.probe())
+        return await asyncio.shield(self._probes[name])
+
+    async def _persist(self, route: Route, request: Request, open_meter: OpenMeter, is_first: bool) -> object:
+        """Try one route until it answers, or fails in a way that waiting will not mend."""
+        retry = self._settings.retry
+        backoff = tenacity.wait_random_exponential(retry.first_wait_seconds, retry.longest_wait_seconds)
+        earliest = 0.0
+
+        async def once() -> object:
+            nonlocal is_first, earliest
+            while True:
+                if not is_first:
+                    await request.reset()
+                is_first = False
+                try:
+                    return await self._try(self._runtimes[route.runtime], route, request, open_meter)
+                except Fault as fault:
+                    earliest = fault.retry_at or 0.0
+                    if fault.trouble is not Trouble.USAGE_LIMIT:
+                        raise
+                    await self._wait_out(route, fault)
+
+        def is_worth_retrying(error: BaseException) -> bool:
+            is_soon = self._settings.wait or earliest - time.time() <= retry.longest_wait_seconds
+            return isinstance(error, Fault) and error.trouble in PASSING and is_soon
+
+        return await tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(is_worth_retrying),
+            wait=lambda state: max(earliest - time.time(), 0) + backoff(state),
+            stop=tenacity.stop_after_attempt(retry.attempts),
+            reraise=True,
+        )(once)
+
+    async def _try(self, runtime: Runtime, route: Route, request: Request, open_meter: OpenMeter) -> object:
+        minutes = request.limits.max_time_minutes
+        async with open_meter(route) as meter:
+            # The host may be waiting for its user, and cannot be stopped from here anyway.
+            deadline = asyncio.timeout(None if route.runtime == HOST else minutes * 60)
+            try:
+                async with deadline:
+                    return await runtime.run(request, route.model, meter)
+            except TimeoutError:
+                if not deadline.expired():
+                    raise
+                raise Fault(Trouble.TIME_LIMIT, f"no answer after {minutes:g} minutes") from None
+
+    async def _wait_out(self, route: Route, fault: Fault) -> None:
+        """A usage limit never falls back: that would move a subscription's work to a metered account."""
+        cause = f"{route.runtime} has reached its {fault}."
+        if fault.retry_at:
+            cause += f" It resets at {datetime.fromtimestamp(fault.retry_at).astimezone():%Y-%m-%d %H:%M %Z}."
+        if not self._settings.wait:
+            raise Paused(cause, "Go on after that with --resume, or add --wait.", fault.retry_at)
+        self._say_once(f"{cause} Waiting.")
+        left = (fault.retry_at or 0) - time.time()
+        until = time.time() + (left if left > 0 else UNKNOWN_RESET_SECONDS) + self._settings.retry.first_wait_seconds
+        # By the wall clock, since a sleep stands still while a laptop is suspended.
+        while (left := until - time.time()) > 0:
+            await asyncio.sleep(min(left, 60))
+
+    async def _nowhere_to_run(self, role: Role) -> GauntletError:
+        lines = []
+        for name in runtimes_for(role, self._settings):
+            rejection = self._rejected.get((name, model := self._settings.runtimes[name].model))
+            reason = f"{model} was {rejection}" if rejection else (await self._availability(name)).detail
+            lines.append(f"\n  {name}: {reason}")
+        return GauntletError(f"No model is available for the {role}. Any one of these is enough:{''.join(lines)}")
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._announced:
+            self._announced.add(message)
+            self._announce(message)
