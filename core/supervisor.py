@@ -1,0 +1,79 @@
+"""Runs one command and ends all that it started, when it exits or when Gauntlet lets go of it or dies.
+
+This is a program of its own, since a process killed with -9 can clean up nothing. It starts before every command,
+so it imports only what is built into Python.
+
+    supervisor.py LIFELINE PROGRAM ARGUMENT...     LIFELINE: a pipe's read end; on Windows, Gauntlet's process id
+"""
+
+import ctypes
+import os
+import select
+import signal
+import sys
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def supervise(lifeline: int, argv: list[str]) -> int:
+    os.set_inheritable(lifeline, False)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # daemons become our children, not init's
+    signalled, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    try:
+        child = os.posix_spawn(argv[0], argv, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+    except OSError as error:
+        print(f"Cannot run {argv[0]}: {error.strerror}.", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+    try:
+        while lifeline not in select.select([lifeline, signalled], [], [])[0]:
+            if set(os.read(signalled, 4096)) != {signal.SIGCHLD}:
+                break
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == child:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    return code if code >= 0 else 128 - code
+        return 128 + signal.SIGKILL
+    finally:
+        _kill(-child)
+        _end_orphans()
+
+
+def _end_orphans() -> None:
+    """Each orphan that is ended hands its own children to us, so go on until there are none."""
+    try:
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for pid in _children():
+                _kill(pid)
+            select.select([], [], [], 0.002)
+    except ChildProcessError:
+        return
+
+
+def _children() -> list[int]:
+    children = []
+    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:
+                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    children.append(int(name))
+        except (OSError, IndexError):
+            continue
+    return children
+
+
+def _kill(pid: int) -> None:
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except OSError:
+        return
+
+
+if __name__ == "__main__":
+    os._exit(supervise(int(sys.argv[1]), sys.argv[2:]))
