@@ -48,7 +48,7 @@ class Sandbox:
             if p.is_symlink() and len(p.resolve().parts) > 4
         ]
         readable += [p.parent for p in readable if p.name == "node_modules"]
-        readable = [p for p in dict.fromkeys(readable) if not str(p).startswith(SYSTEM)]
+        readable = [p for p in dict.fromkeys(readable) if not str(p).startswith(SYSTEM) and len(p.parts) > 2]
         own = (paths.config_folder(), paths.state_folder(), paths.cache_folder())
         return cls(settings.enabled, env, (), tuple(readable), settings.network, tuple(settings.ports), (*own, *hidden))
 
