@@ -23,9 +23,7 @@ class Checkout:
             raise GauntletError(f"{path} is not a folder.", "Give the path of the project's folder.")
         git = Git.of_user(folder)
         try:
-            root, git_dir = git("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir").split(
-                "\n"
-            )
+            found = git("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
         except GitError as error:
             if "not a git repository" in str(error):
                 return cls(folder)
