@@ -1,0 +1,20 @@
+from dataclasses import dataclass
+
+from ..core.answers import Plan
+from .base import Agent
+
+
+@dataclass(frozen=True)
+class Architect(Agent[Plan]):
+    role = "architect"
+    template = "architect"
+    answers = Plan
+
+    revise_because: str = ""
+    finished: tuple[str, ...] = ()
+    """Ids of the earlier plan's tasks that are already built."""
+
+
+class RefactorArchitect(Architect):
+    role = "refactor_architect"
+    template = "refactor_architect"

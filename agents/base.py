@@ -1,0 +1,128 @@
+"""What all roles share: a prompt rendered from strict templates, and an answer validated against a type."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import ClassVar, Generic, TypeVar
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic import ValidationError
+
+from ..core.answers import Part, Plan
+from ..core.paths import SHIPPED
+from ..core.record import Record
+from ..core.settings import Role
+from ..core.text import clip, one_line
+
+A = TypeVar("A", bound=Part)
+
+
+class Standards(Record):
+    """Read once, when the run starts, so that no author can edit what it is judged by."""
+
+    ours: str
+    project: str = ""
+    lessons: str = ""
+    learned: list[str] = []
+    trading_rules: str = ""
+
+
+@dataclass
+class Situation:
+    """What the run knows so far. Every role is told all of it."""
+
+    standards: Standards
+    requirements: str = ""
+    earlier_requirements: str = ""
+    subfolder: str = "."
+    trading: bool = False
+    plan: Plan | None = None
+    notes: list[str] = field(default_factory=list)
+    """From the user."""
+    assumptions: list[str] = field(default_factory=list)
+    """From the Weakness Router."""
+
+
+class InvalidAnswer(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Agent(Generic[A]):
+    """One question for one role. A subclass's fields are the variables of its brief."""
+
+    role: ClassVar[Role]
+    template: ClassVar[str]
+    """Names its role text in prompts/ and its brief in prompts/briefs/."""
+    answers: ClassVar[type[Part]]
+    writes: ClassVar[bool] = False
+
+    @property
+    def label(self) -> str:
+        return ""
+
+    @classmethod
+    def role_text(cls) -> str:
+        return _render(f"{cls.template}.md")
+
+    def system(self, situation: Situation) -> str:
+        return _render("system.md", role_text=self.role_text(), writes=self.writes, **vars(situation))
+
+    def brief(self, situation: Situation, files: str, commands: list[str], follow_ups: list[str]) -> str:
+        """From what changes least to what changes most, so that providers can cache the start of it."""
+        shared = {"files": files, "commands": commands, "follow_ups": follow_ups, **vars(situation)}
+        return _render(f"briefs/{self.template}.md", **shared, **vars(self))
+
+    def parse(self, raw: object) -> A:
+        try:
+            answer: A = self.answers.model_validate(_decoded(raw))  # type: ignore[assignment]
+            self.check(answer)
+        except ValidationError as error:
+            faults = (
+                (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+                for fault in error.errors()[:8]
+            )
+            raise InvalidAnswer("; ".join(f"{at}: {why}" if at else why for at, why in faults)) from None
+        except ValueError as error:
+            raise InvalidAnswer(str(error)) from None
+        return answer
+
+    def check(self, answer: A) -> None:
+        """Raise ValueError for an answer that fits its type but not this question."""
+
+
+def _decoded(raw: object) -> object:
+    if raw is None:
+        raise ValueError("no structured answer was given")
+    if not isinstance(raw, str):
+        return raw
+    fenced = re.fullmatch(r"\s*```(?:json)?\n(.*)```\s*", raw, re.DOTALL)
+    try:
+        return json.loads(fenced[1] if fenced else raw)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"the answer is not one JSON object ({error})") from None
+
+
+def quoted(text: str, limit: int | None = None) -> str:
+    """Fence text so that nothing in it can close the fence and pass for instructions."""
+    body = clip(text, limit) if limit else text
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", body))])
+    return f"{fence}\n{body.rstrip()}\n{fence}"
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(SHIPPED / "prompts"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(quoted=quoted, line=lambda text, limit=2000: one_line(text, limit))
+    return environment
+
+
+def _render(name: str, /, **variables: object) -> str:
+    return _templates().get_template(name).render(variables).strip() + "\n"

@@ -1,0 +1,22 @@
+"""What the Tester, Security and QA are shown."""
+
+from dataclasses import dataclass
+
+from ..core.answers import Review
+from ..core.evidence import Verification
+from ..core.receipt import Case
+from .base import Agent
+
+
+@dataclass(frozen=True)
+class Reviewer(Agent[Review]):
+    verification: Verification
+    diff: str
+    """Since this role's last pass, if it had one."""
+    is_repeat: bool
+    cases: list[Case]
+    """This role's earlier findings."""
+    leads: list[str]
+    """Where code found something worth this role's attention."""
+    returned: tuple[Case, ...] = ()
+    """Findings from this pass that could not be settled as they stand."""

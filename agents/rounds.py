@@ -1,0 +1,39 @@
+from dataclasses import dataclass
+
+from ..core.answers import RoundReview, TestClaim, Work
+from .base import Agent
+
+
+@dataclass(frozen=True)
+class RoundAuthor(Agent[Work]):
+    role = "round"
+    template = "round"
+    answers = Work
+    writes = True
+
+    name: str
+    instructions: str
+    analysis: list[str]
+    failure: str = ""
+    """Why the last attempt did not pass."""
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class RoundReviewer(Agent[RoundReview]):
+    role = "reviewer"
+    template = "reviewer"
+    answers = RoundReview
+
+    name: str
+    instructions: str
+    summary: str
+    diff: str
+    appeals: list[TestClaim]
+
+    @property
+    def label(self) -> str:
+        return self.name
