@@ -1,0 +1,59 @@
+# What Kingfisher's own rules miss. checks/secrets_rules.py then drops placeholders and ordinary words.
+# In (?x), `#` and spaces are special even inside brackets, so they are written \x23 and \x20.
+# A mistake here finds less and raises nothing: give every rule a case in tests/delivery_support.py.
+rules:
+  - id: gauntlet.assigned-secret
+    name: A secret's name given a quoted value
+    confidence: medium
+    pattern: |
+      (?xi)
+      (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential
+        | (?: api | access | private | signing | encryption | auth | master | account ) [_-]? key )
+      [a-z0-9_-]{0,20}
+      (?: \\?["'] \x20? , | (?: \\?["'] \]? )? [\x20\t]{0,8} (?: : \x20? [&a-z]{3,9} \x20? = | := | => | [:=] | \|\| | \?\? ) )
+      \s{0,12} b? \\? ["'`]
+      ( [^\s"'`\\]{10,} )
+      \\? ["'`]
+
+  - id: gauntlet.configured-secret
+    name: A secret's name given a bare value, as in .env, YAML, XML or a URL's query
+    confidence: medium
+    pattern: |
+      (?xi)
+      (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential
+        | (?: api | access | private | signing | encryption | auth | master | account ) [_-]? key )
+      [a-z0-9_-]{0,20} [\x20\t]{0,8} [:=>] [\x20\t]{0,8}
+      ( [a-z0-9/+_~!@%^*$\x23-] [a-z0-9/+_.~!@%^*$\x23-]{11,} ={0,2} )
+      (?: [\s"'`;&<\\] | $ )
+
+  - id: gauntlet.authorization-header
+    name: An Authorization header
+    confidence: medium
+    pattern: |
+      (?xi)
+      (?: \b bearer | authorization ["':=,\s]{1,6} (?: basic | token ) ) \x20 ( [a-z0-9/+_.~-]{20,} ={0,2} )
+
+  - id: gauntlet.model-provider-key
+    name: An Anthropic or OpenAI key or login token of any length
+    confidence: medium
+    pattern: |
+      (?x) \b ( sk- (?: (?: ant-[a-z]{2,8}[0-9]{2} | proj | svcacct | admin ) - [A-Za-z0-9_-]{24,} | [A-Za-z0-9]{32,} ) )
+
+  - id: gauntlet.aws-access-key-id
+    name: An AWS access key id with no secret beside it
+    confidence: medium
+    pattern: |
+      (?x) \b ( (?: AKIA | ASIA ) [A-Z0-9]{16} ) \b
+
+  - id: gauntlet.alpaca-secret-key
+    name: An Alpaca secret key passed after its key id
+    confidence: medium
+    pattern: |
+      (?x) ["'] [AP]K [A-Z0-9]{18,24} ["'] \s{0,4} , \s{0,20} ["'] ( [A-Za-z0-9/+]{40,44} ) ["']
+
+  - id: gauntlet.credential-uri
+    name: A password in a URL whose scheme names a driver
+    confidence: medium
+    pattern: |
+      (?xi) (?: [a-z] \+ [a-z0-9_]{2,16} | mssql | sqlserver | oracle | clickhouse | snowflake | nats | mqtts? | wss? )
+      :// [^:/@\s"'`]{0,64} : ( [^/@\s"'`]+ ) @ [a-z0-9]

@@ -1,0 +1,190 @@
+"""What every report says about a receipt, worked out once."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ..core.calls import Call, Tokens
+from ..core.evidence import Block, TestResult, Waiver
+from ..core.receipt import Case, Change, Gate, Receipt, Trace, total_cost
+from ..core.text import counted, dollars
+
+ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan", "bug_fixer": "Bug Fixer", "round": "Round"}
+RULES = {
+    "R1": "Real tests ran and passed",
+    "R2": "The test command can fail",
+    "R3": "The tests notice wrong results",
+    "R4": "The base's tests still hold",
+    "R5": "Build, lint and typecheck pass",
+}
+FATES = {
+    "confirmed": "Open: its test was seen to fail",
+    "blocking": "Open: serious, with no test",
+    "fixed": "Fixed",
+    "refuted": "Refuted: its test passed",
+    "noted": "Noted: does not block",
+    "unfounded": "Unfounded: names no real line or requirement",
+    "waived": "Waived",
+}
+SEVERITIES = ("critical", "high", "medium", "low")
+
+
+class Spending(NamedTuple):
+    role: str
+    models: str
+    calls: int
+    seconds: float
+    tokens: Tokens
+    cost: str
+
+
+class RuleResult(NamedTuple):
+    rule: str
+    meaning: str
+    outcome: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Digest:
+    receipt: Receipt
+
+    @property
+    def tests(self) -> list[TestResult]:
+        return self.receipt.verification.tests if self.receipt.verification else []
+
+    def tests_that(self, *outcomes: str) -> list[TestResult]:
+        return [test for test in self.tests if test.outcome in outcomes]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return self.receipt.verification.blocks if self.receipt.verification else []
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """Open ones first, and the most severe among them."""
+        return sorted(self.receipt.cases, key=lambda case: (not case.is_open, SEVERITIES.index(case.finding.severity)))
+
+    @property
+    def waivers(self) -> list[Waiver]:
+        needed = self.receipt.verification.waivers if self.receipt.verification else []
+        return list(dict.fromkeys([*self.receipt.waivers, *needed]))
+
+    @property
+    def unproven(self) -> list[Trace]:
+        return [trace for trace in self.receipt.trace if not trace.tests]
+
+    @property
+    def last_gates(self) -> list[Gate]:
+        return list({gate.role: gate for gate in self.receipt.gates}.values())
+
+    @property
+    def scripted(self) -> bool:
+        return any(call.route.account == "script" for call in self.receipt.calls)
+
+    @property
+    def cost(self) -> str:
+        return cost_of(self.receipt.calls)
+
+    def fix_of(self, case: Case) -> Change | None:
+        return next((change for change in self.receipt.changes if change.commit == case.fixed_by), None)
+
+    @property
+    def provenance(self) -> list[str]:
+        """Where the answers came from and what confined them, wherever that is not the usual."""
+        accounts = {call.route.account for call in self.receipt.calls}
+        said = {
+            "The agents' answers were scripted: no model wrote or reviewed this code.": self.scripted,
+            "Some calls ran in Claude Code, outside Gauntlet's sandbox and budget.": "host" in accounts,
+            "The project's commands ran without the sandbox.": not self.receipt.sandboxed,
+        }
+        return [text for text, applies in said.items() if applies]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know before trusting the verdict."""
+        skipped, flaky = len(self.tests_that("skipped")), sum(test.flaky for test in self.tests)
+        unproven = ", ".join(trace.requirement for trace in self.unproven)
+        said = {
+            f"{counted(len(self.unproven), 'requirement')} with no passing test: {unproven}.": unproven,
+            f"{counted(len(self.waivers), 'waiver')} on the record.": self.waivers,
+            f"{counted(skipped, 'test')} skipped.": skipped,
+            f"{counted(flaky, 'test')} gave different results on the same code.": flaky,
+            f"{counted(len(self.receipt.secret_settings.allow), 'secret finding')} allowed by the user.": (
+                self.receipt.secret_settings.allow
+            ),
+        }
+        return [*self.provenance, *(text for text, applies in said.items() if applies)]
+
+    @property
+    def rules(self) -> list[RuleResult]:
+        if not (seen := self.receipt.verification):
+            return []
+        planted, broken = ([probe for probe in seen.probes if probe.rule == rule] for rule in ("R2", "R3"))
+        checks = [run for run in seen.commands if run.kind in ("build", "lint", "typecheck")]
+        failed = seen.count("failed", "error")
+        evidence = {
+            "R1": seen.tests
+            and f"{seen.count('passed'):,} passed, {failed:,} failed, {seen.count('skipped'):,} skipped",
+            "R2": planted
+            and f"{sum(p.noticed for p in planted)} of {counted(len(planted), 'planted failure')} reported",
+            "R3": broken and f"{sum(p.noticed for p in broken)} of {counted(len(broken), 'breakage')} noticed",
+            "R4": seen.base and f"against {seen.base[:10]}",
+            "R5": checks and ", ".join(dict.fromkeys(run.kind for run in checks)),
+        }
+        absent = {"R4": ("not applicable", "no base"), "R5": ("not applicable", "none declared")}
+        results = []
+        for rule, meaning in RULES.items():
+            detail = str(evidence[rule] or "")
+            if blocks := [block for block in seen.blocks if block.rule == rule]:
+                outcome = "unchecked" if all(block.unchecked for block in blocks) else "failed"
+            elif detail:
+                outcome = "passed"
+            else:
+                outcome, detail = absent.get(rule, ("not run", ""))
+            results.append(RuleResult(rule, meaning, outcome, detail))
+        return results
+
+    @property
+    def spending(self) -> list[Spending]:
+        by_role = defaultdict(list)
+        for call in self.receipt.calls:
+            by_role[call.step.role].append(call)
+        return [
+            Spending(
+                role,
+                ", ".join(dict.fromkeys(model_of(call) for call in calls)),
+                len(calls),
+                sum(call.seconds for call in calls),
+                sum((call.tokens for call in calls), Tokens()),
+                cost_of(calls),
+            )
+            for role, calls in by_role.items()
+        ]
+
+
+def cost_of(calls: list[Call]) -> str:
+    cost, accounts = total_cost(calls), {call.route.account for call in calls}
+    if cost is not None and "script" in accounts:
+        return f"{dollars(cost)} (scripted)"
+    return dollars(cost) + (" (estimate)" if cost is not None and "subscription" in accounts else "")
+
+
+def model_of(call: Call) -> str:
+    return "scripted" if call.route.account == "script" else f"{call.route.model} ({call.route.runtime})"
+
+
+def role_name(role: str) -> str:
+    return ROLE_NAMES.get(role, role.replace("_", " ").title())
+
+
+def place(file: str, line: int | None) -> str:
+    return f"{file}:{line}" if file and line else file
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,7 @@
+"""The .gitignore that a new project starts with."""
+
+from ..core.paths import SHIPPED
+
+
+def new_project_gitignore() -> str:
+    return (SHIPPED / "delivery/templates/gitignore").read_text(encoding="utf-8")

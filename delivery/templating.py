@@ -1,0 +1,53 @@
+"""The two Jinja environments. In each, a value is escaped unless a filter has already made it safe."""
+
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from ..core.paths import SHIPPED
+from ..core.receipt import Receipt
+from ..core.text import clip, counted
+from . import digest, markdown
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def render_template(name: str, receipt: Receipt, **values: object) -> str:
+    template = _environment(html=name.endswith(".html.j2")).get_template(name)
+    return template.render(r=receipt, d=digest.Digest(receipt), **values).strip() + "\n"
+
+
+@cache
+def _environment(html: bool) -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+
+    # With a context, Jinja leaves the templates' own text alone and finalizes only values.
+    @pass_context
+    def escaped(_: object, value: object) -> object:
+        if html:
+            return value if hasattr(value, "__html__") else markdown.printable(value)
+        return markdown.inline(value)
+
+    environment = Environment(
+        loader=FileSystemLoader(SHIPPED / "delivery/templates"),
+        undefined=StrictUndefined,
+        autoescape=html,
+        finalize=escaped,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(FATES=digest.FATES, place=digest.place, model_of=digest.model_of, cost_of=digest.cost_of)
+    environment.filters.update(
+        cell=partial(markdown.inline, in_table=True),
+        code=markdown.code,
+        code_cell=partial(markdown.code, in_table=True),
+        fenced=markdown.fenced,
+        prose=markdown.prose,
+        clip=clip,
+        counted=counted,
+        duration=digest.duration,
+        role=digest.role_name,
+        short=lambda git_id: git_id[:10],
+    )
+    return environment
