@@ -1,0 +1,96 @@
+"""When the trading rules apply, and where Security should look first."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from ..core.files import read_mapping
+from ..core.paths import SHIPPED
+from ..core.store import LINK_MODE, SUBMODULE_MODE, Store
+from ..core.text import one_line
+
+MAX_LEADS_OF_A_KIND = 10
+_MAX_FILE_BYTES = 300_000
+_BATCH = 200
+_PARSED = {".py": "python", ".tsx": "tsx"}
+_PARSED |= dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript")
+_PARSED |= dict.fromkeys((".ts", ".mts", ".cts"), "typescript")
+_SOURCE = {*_PARSED, ".go", ".rs", ".java", ".kt", ".cs", ".rb", ".php"}
+_NOT_PRODUCT = re.compile(
+    r"(^|/)(tests?|__tests__|docs?|examples?|benchmarks?|vendor|node_modules|dist)/"
+    r"|(^|/)test_[^/]*$|[._](test|spec|min)\.\w+$"
+)
+
+# "Order", "trade", "balance", "broker" and "exchange" all have other meanings, so they count only in a phrase.
+_MONEY = re.compile(
+    r"""(?ix)\b(?: money | monetary | fintech | payments? | payouts? | payroll | refunds? | invoic(?:e|es|ing) | billing
+    | (?:crypto)?currenc(?:y|ies) | bitcoin | forex | brokerage | banking | mortgages? | loan\ (?:re)?pay\w*
+    | expenses | expense\ (?:track|report|split)\w* | dollars | euros | cents | usd | eur | pnl | paypal | sales\ tax
+    | (?<!at\ the\ )prices? | pricing | traders? | trading(?![ -](?:off|cards?))
+    | trades?\ (?:stocks|shares|options|futures|crypto) | (?:execute|place)s?\ (?:an?\ )?trades?(?![ -]offs?)
+    | (?:place|submit|cancel|fill|execute)(?:s|ing|ling)?\ (?:(?:an?|the|their)\ )?orders?(?!\ (?:of|in\ which))
+    | (?:limit|market|stop|buy|sell|purchase|customer)[ -]orders? | order[ -]?(?:book|total)s? | stop[ -]loss
+    | stock\ (?:market|exchange|portfolio) | (?:interest|exchange|tax)\ rates? | compound\ interest | shopping\ cart
+    | bank\ (?:account|transfer|statement)s? | account\ balances? | (?:credit|debit)\ cards?
+    | split\w{0,4}\ (?:\w+\ ){0,2}bills? | (?:transfer|withdraw|deposit)s?\ funds )\b"""
+)
+_DEFINED = re.compile(r"\b(?:def|class|function|func|fn|struct|interface)\s+(?:\([^()\n]{0,80}\)\s*)?(\w+)")
+_MONEY_LIBRARY = re.compile(
+    r"""\b(?:import|from|require\()\s*["']?@?(?:ccxt|alpaca|ib_insync|ib_async|ibapi|binance|stripe|braintree|plaid)"""
+)
+
+
+def concerns_money(text: str) -> bool:
+    return bool(_MONEY.search(" ".join(text.split())))
+
+
+def code_concerns_money(store: Store, commit: str) -> bool:
+    """Judged by what the code defines and imports. Comments and strings mention money for too many other reasons."""
+    for _, source in _sources(store, commit):
+        names = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", "; ".join(_DEFINED.findall(source)))
+        if _MONEY_LIBRARY.search(source) or concerns_money(names):
+            return True
+    return False
+
+
+def trading_leads(store: Store, commit: str) -> list[str]:
+    """Each is "file:line: what to check". None quotes the code, which may hold a secret."""
+    from ast_grep_py import SgRoot
+
+    rules = read_mapping(SHIPPED / "checks/data/trading_leads.yaml", "rule file")
+    places: dict[str, list[str]] = {lead["says"]: [] for lead in rules["leads"]}
+    missing, first_order = rules["missing"], ""
+    for path, source in _sources(store, commit):
+        missing = [each for each in missing if not re.search(each["words"], source)]
+        if not (language := _PARSED.get(PurePosixPath(path).suffix)):
+            continue
+        root, family = SgRoot(source, language).root(), "python" if language == "python" else "script"
+        for lead in rules["leads"]:
+            lines = {node.range().start.line + 1 for node in root.find_all({"rule": lead[family]})}
+            places[lead["says"]] += [f"{one_line(path)}:{line}" for line in sorted(lines)]
+        if not first_order and (order := root.find({"rule": rules["orders"][family]})):
+            first_order = f"{one_line(path)}:{order.range().start.line + 1}"
+    places |= {each["says"]: [first_order] for each in missing if first_order}
+    leads = []
+    for says, found in sorted(places.items()):
+        leads += [f"{place}: {says}" for place in found[:MAX_LEADS_OF_A_KIND]]
+        if len(found) > MAX_LEADS_OF_A_KIND:
+            leads[-1] += f" (and {len(found) - MAX_LEADS_OF_A_KIND:,} more like it)"
+    return leads
+
+
+def _sources(store: Store, commit: str) -> Iterator[tuple[str, str]]:
+    project = store.checkout.subfolder
+    files = [
+        (path, entry.id)
+        for path, entry in store.entries(commit).items()
+        if entry.mode not in (LINK_MODE, SUBMODULE_MODE)
+        and (file := PurePosixPath(path)).suffix in _SOURCE
+        and file.is_relative_to(project)
+        and not _NOT_PRODUCT.search(str(file.relative_to(project)))
+    ]
+    for start in range(0, len(files), _BATCH):
+        paths, ids = zip(*files[start : start + _BATCH], strict=True)
+        for path, blob in zip(paths, store.read_many(ids), strict=True):
+            if len(blob) <= _MAX_FILE_BYTES:
+                yield path, blob.decode("utf-8-sig", "replace")
