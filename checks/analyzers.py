@@ -1,0 +1,130 @@
+"""Static analyzers, run in the sandbox with no network. What they find is a lead for a model, never a verdict."""
+
+import asyncio
+import hashlib
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.answers import Finding, Severity
+from ..core.paths import cache_folder
+from ..core.record import Record
+from ..core.sandbox import Sandbox
+from ..core.status import GauntletError
+from ..core.text import one_line
+from ..core.worktrees import Worktree
+from .analyzers_catalog import CATALOG, SEMGREP_RULES, Analyzer
+
+ANALYZERS = tuple(CATALOG)
+MAX_FINDINGS = 50
+TIMEOUT_SECONDS = 300
+_SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
+_PROGRAMS = "Scripts" if os.name == "nt" else "bin"
+
+
+class Analysis(Record):
+    analyzer: str
+    findings: list[Finding] = []
+    """The most serious first, with paths from the repository's root."""
+    omitted: int = 0
+    problem: str = ""
+    """Why it could not run."""
+
+
+async def analyze(names: Sequence[str], worktree: Worktree, sandbox: Sandbox) -> list[Analysis]:
+    """Run those of the analyzers that apply to the project. `sandbox` has the project's dependencies in reach."""
+    subfolder = worktree.store.checkout.subfolder
+    files = set(await asyncio.to_thread(worktree.git.fields, "ls-files", "-z", "--", f":(literal){subfolder}"))
+    slots = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def run(name: str) -> Analysis:
+        async with slots:
+            try:
+                return await _run(name, worktree, files, sandbox)
+            except GauntletError as error:
+                return Analysis(analyzer=name, problem=str(error))
+
+    applicable = [name for name in dict.fromkeys(names) if any(file.endswith(CATALOG[name].needs) for file in files)]
+    return await asyncio.gather(*map(run, applicable))
+
+
+async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: Sandbox) -> Analysis:
+    analyzer, project = CATALOG[name], worktree.path / worktree.store.checkout.subfolder
+    program, needed = await _locate(analyzer, project, sandbox)
+    python = shutil.which("python", path=sandbox.env["PATH"]) or os.path.realpath(sys.executable)
+    output: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="gauntlet-analyzer-") as scratch:
+        readable = (*sandbox.readable, *sandbox.writable, *worktree.readable, worktree.path, SEMGREP_RULES, *needed)
+        confined = replace(sandbox, readable=readable, writable=(Path(scratch),), network=False, ports=()).allowing(
+            # Without the first, pyright's launcher asks the network for a newer version.
+            env={"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1", "MYPYPATH": "src", "PYTHONUTF8": "1", "NO_COLOR": "1"}
+        )
+        options = [word.replace("{scratch}", scratch).replace("{python}", python) for word in analyzer.command[1:]]
+        if (project / "__init__.py").exists():  # mypy cannot take a package for the base of packages.
+            options = [word for word in options if word != "--explicit-package-bases"]
+        done = await confined.run([program, *options], cwd=project, timeout=TIMEOUT_SECONDS, on_line=output.append)
+    if done.exit_code is None:
+        raise GauntletError(f"It did not finish in {TIMEOUT_SECONDS} seconds.")
+    lines = analyzer.as_lines(output) if done.exit_code in (0, analyzer.found) else []
+    matches = [match for line in lines if (match := re.match(analyzer.pattern, line[:2000]))]
+    if done.exit_code and not matches:  # A crash can have the exit code of findings.
+        said = " ".join(output[:2] + done.output.splitlines()[-4:])
+        raise GauntletError(f"It exited with {done.exit_code}: {one_line(said, 400)}")
+    # The files that git does not list are installed dependencies.
+    findings = [each for each in _read(matches, project, worktree.path) if each.file in files]
+    kept = sorted(findings, key=lambda each: _SEVERITIES.index(each.severity))[:MAX_FINDINGS]
+    return Analysis(analyzer=name, findings=kept, omitted=len(findings) - len(kept))
+
+
+def _read(matches: list[re.Match[str]], project: Path, root: Path) -> Iterator[Finding]:
+    for match in matches:
+        yield Finding(
+            title=one_line(match["message"]),
+            severity=next((each for each in _SEVERITIES if match.groupdict().get(each)), _SEVERITIES[-1]),
+            file=Path(os.path.relpath(project / match["file"], root)).as_posix(),
+            line=int(match["line"]),
+        )
+
+
+async def _locate(analyzer: Analyzer, project: Path, sandbox: Sandbox) -> tuple[str, list[Path]]:
+    """The program, and the folders that it must be able to read."""
+    if analyzer.package:
+        folder = await _provide(analyzer.package, sandbox)
+        return str(folder / _PROGRAMS / analyzer.command[0]), [folder, Path(sys.base_prefix)]
+    search = os.pathsep.join([str(project / "node_modules/.bin"), sandbox.env["PATH"]])
+    if not analyzer.command or not (program := shutil.which(analyzer.command[0], path=search)):
+        raise GauntletError(analyzer.remedy)
+    # pipx and uv put a link on PATH to a program that lives in an environment of its own.
+    return program, [each for each in Path(program).resolve().parents[:2] if (each / "pyvenv.cfg").exists()]
+
+
+async def _provide(package: str, sandbox: Sandbox) -> Path:
+    """An environment in Gauntlet's cache that holds the package, made on first use."""
+    from filelock import AsyncFileLock
+    from uv import find_uv_bin
+
+    python, uv = os.path.realpath(sys.executable), find_uv_bin()
+    folder = cache_folder() / "analyzers" / hashlib.sha256(f"{package} {python}".encode()).hexdigest()[:16]
+    environment, ready = folder / "environment", folder / "ready"
+    folder.mkdir(parents=True, exist_ok=True)
+    async with AsyncFileLock(folder.with_suffix(".lock")):
+        if ready.exists():
+            return environment
+        installer = sandbox.for_installing().allowing(writable=[folder], readable=[Path(uv), Path(sys.base_prefix)])
+        for step in (
+            ("venv", "--clear", "--python", python, str(environment)),
+            ("pip", "install", "--only-binary=:all:", "--python", str(environment), package),
+        ):
+            done = await installer.run([uv, "--quiet", "--no-cache", *step], cwd=folder, timeout=TIMEOUT_SECONDS)
+            if done.exit_code != 0:
+                raise GauntletError(
+                    f"{package} could not be installed: {one_line(done.output, 400) or 'it timed out.'}",
+                    "Its first use needs your package index.",
+                )
+        ready.touch()
+    return environment
