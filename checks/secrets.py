@@ -120,7 +120,8 @@ class SecretScanner:
         """The secrets in all that a push of `commit` would send to a remote that has `excluding`."""
         revisions = "\n".join([commit, *(f"^{each}" for each in excluding)]).encode()
         commits = store.git("rev-list", "--stdin", stdin=revisions).split()
-        found, files = [], {}
+        found: list[Located] = []
+        files: dict[tuple[str, str], None] = {}
         for each, raw in zip(commits, store.read_many(commits), strict=True):
             found += [Located(hit, "", f"the message of commit {each[:12]}") for hit in self._hits(raw)]
         options = ("--stdin", "-r", "-z", "-m", "--root", "--no-renames", "--no-commit-id", "--diff-filter=d")

@@ -45,6 +45,10 @@ class RuleResult(NamedTuple):
     outcome: str
     detail: str
 
+    @property
+    def was_run(self) -> bool:
+        return not self.outcome.startswith("not ")
+
 
 @dataclass(frozen=True)
 class Digest:

@@ -1,5 +1,6 @@
 """The two Jinja environments. In each, a value is escaped unless a filter has already made it safe."""
 
+import time
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -48,6 +49,7 @@ def _environment(html: bool) -> "Environment":
         counted=counted,
         duration=digest.duration,
         role=digest.role_name,
+        moment=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         short=lambda git_id: git_id[:10],
     )
     return environment
