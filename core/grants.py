@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from . import files, paths
-from .sandbox import unavailable_because
+from .sandbox import grantable, unavailable_because
 from .settings import SandboxSettings
 from .status import GauntletError
 
@@ -60,10 +60,10 @@ def _read(file: Path) -> SandboxSettings:
 
 
 def _existing(name: str) -> str:
-    path = Path(name).expanduser().absolute()
+    path = grantable(name)
     if not path.exists():
         raise GauntletError(f"Cannot allow {name}: there is no such file or folder.", "Check the path.")
-    return os.path.normpath(path)
+    return str(path)
 
 
 def _widen(settings: SandboxSettings, more: SandboxSettings) -> SandboxSettings:

@@ -1,6 +1,8 @@
 """Running a command: its output is capped, its time is limited, and nothing that it starts outlives it."""
 
 import asyncio
+import contextlib
+import functools
 import os
 import shutil
 import subprocess
@@ -10,9 +12,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import windows
+
 Command = Sequence[str] | str
 MAX_LINE_BYTES = 16_000_000
-SUPERVISOR = [os.path.realpath(sys.executable), "-IS", str(Path(__file__).with_name("supervisor.py"))]
+# The interpreter itself: a virtual environment's python.exe is only a launcher for it.
+PYTHON = [os.path.realpath(getattr(sys, "_base_executable", sys.executable)), "-IS"]
+_HERE = Path(__file__).resolve().parent
+_DRAIN_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -38,41 +45,32 @@ async def run(
     The output is stdout and stderr together. With `on_line`, that gets each line of stdout, and the output is stderr.
     """
     started = time.monotonic()
-    argv = as_argv(command)
-    program = find_program(argv[0], cwd, env)
-    if program is None:
-        return Completed(127, f"{argv[0]}: command not found\n", 0)
     watcher = _Watcher(max_output, on_line)
-    lifeline, held = os.pipe()
-    with os.fdopen(held, "wb") as hold:
+    with contextlib.ExitStack() as lifeline:
         try:
-            transport, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: watcher,
-                *(*SUPERVISOR, str(lifeline), program, *argv[1:]),
-                stderr=subprocess.PIPE if on_line else subprocess.STDOUT,
-                cwd=cwd,
-                env=env,
-                pass_fds=[lifeline],
-                start_new_session=True,
-            )
+            transport = await _start(command, cwd, env, watcher, lifeline)
+        except FileNotFoundError as error:
+            problem = f"{error}: command not found" if cwd.is_dir() else f"There is no folder {cwd} to run in"
+            return Completed(127, f"{problem}\n", 0)
         except (OSError, ValueError) as error:
-            return Completed(126, f"Cannot run {argv[0]}: {error}\n", 0)
-        finally:
-            os.close(lifeline)
+            return Completed(126, f"Cannot run {as_argv(command)[0]}: {error}\n", 0)
         try:
             pipe = transport.get_pipe_transport(0)
             assert isinstance(pipe, asyncio.WriteTransport)
             pipe.write(stdin)
             pipe.write_eof()
-            in_time, _ = await asyncio.wait(
-                [watcher.exited, watcher.failed], timeout=timeout, return_when=asyncio.FIRST_COMPLETED
-            )
+            in_time = await watcher.wait(timeout)
         finally:
-            hold.close()
-            await asyncio.wait([watcher.drained], timeout=5)
-            transport.close()
-    if watcher.failed.done():
-        raise watcher.failed.result()
+            lifeline.close()
+            try:
+                await asyncio.wait([watcher.drained], timeout=_DRAIN_SECONDS)
+            finally:
+                # Closing would kill a supervisor that is still at work, as it is after a second cancellation.
+                watcher.exited.add_done_callback(lambda _: transport.close())
+                if watcher.exited.done():
+                    transport.close()
+    if watcher.failure:
+        raise watcher.failure
     return Completed(transport.get_returncode() if in_time else None, watcher.output(), time.monotonic() - started)
 
 
@@ -80,8 +78,42 @@ def as_argv(command: Command) -> list[str]:
     return ["/bin/sh", "-c", command] if isinstance(command, str) else list(map(str, command))
 
 
-def find_program(name: str, cwd: Path, env: Mapping[str, str]) -> str | None:
-    return shutil.which(str(cwd.absolute() / name) if os.sep in name else name, path=env.get("PATH", os.defpath))
+async def _start(
+    command: Command, cwd: Path, env: Mapping[str, str], watcher: "_Watcher", lifeline: contextlib.ExitStack
+) -> asyncio.SubprocessTransport:
+    """Start the command under a supervisor, which ends the whole tree when `lifeline` is closed."""
+    start = functools.partial(
+        asyncio.get_running_loop().subprocess_exec,
+        lambda: watcher,
+        *PYTHON,
+        stderr=subprocess.PIPE if watcher.on_line else subprocess.STDOUT,
+        cwd=cwd,
+    )
+    if sys.platform == "win32":
+        env = {name: os.environ[name] for name in windows.VARIABLES if name in os.environ} | dict(env)
+        transport, _ = await start(
+            *(str(_HERE / "supervisor_windows.py"), str(os.getpid())),
+            env=env | {"GAUNTLET_COMMAND_LINE": windows.command_line(command, cwd, env)},
+            creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
+        )
+        lifeline.callback(lambda: watcher.exited.done() or transport.kill())
+        return transport
+    name, *arguments = as_argv(command)
+    program = shutil.which(str(cwd.absolute() / name) if os.sep in name else name, path=env.get("PATH", os.defpath))
+    if program is None:
+        raise FileNotFoundError(name)
+    watched, held = os.pipe()
+    lifeline.callback(os.close, held)
+    try:
+        transport, _ = await start(
+            *(str(_HERE / "supervisor.py"), str(watched), program, *arguments),
+            env=env,
+            pass_fds=[watched],
+            start_new_session=True,
+        )
+    finally:
+        os.close(watched)
+    return transport
 
 
 class _Watcher(asyncio.SubprocessProtocol):
@@ -91,14 +123,15 @@ class _Watcher(asyncio.SubprocessProtocol):
         loop = asyncio.get_running_loop()
         self.exited: asyncio.Future[None] = loop.create_future()
         self.drained: asyncio.Future[None] = loop.create_future()
-        self.failed: asyncio.Future[Exception] = loop.create_future()
-        self._on_line = on_line
+        self.failure: Exception | None = None
+        self._failed: asyncio.Future[None] = loop.create_future()
+        self.on_line = on_line
         self._half = max(limit // 2, 1)
         self._kept, self._line = bytearray(), bytearray()
         self._left_out = 0
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 1 and self._on_line:
+        if fd == 1 and self.on_line:
             *ends, rest = data.split(b"\n")
             for end in ends:
                 self._line += end
@@ -120,6 +153,11 @@ class _Watcher(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set_result(None)
 
+    async def wait(self, timeout: float) -> bool:
+        """Until the command exits or `on_line` raises. False if neither happens in time."""
+        done, _ = await asyncio.wait([self.exited, self._failed], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        return bool(done)
+
     def output(self) -> str:
         gap = f"\n[... {self._left_out:,} bytes left out ...]\n".encode() if self._left_out else b""
         kept = self._kept[: self._half] + gap + self._kept[self._half :]
@@ -127,8 +165,9 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     def _finish_line(self) -> None:
         line, self._line = self._line[:MAX_LINE_BYTES], bytearray()
-        if self._on_line and not self.failed.done():
+        if self.on_line and not self.failure:
             try:
-                self._on_line(line.decode(errors="replace").removesuffix("\r"))
+                self.on_line(line.decode(errors="replace").removesuffix("\r"))
             except Exception as error:
-                self.failed.set_result(error)
+                self.failure = error
+                self._failed.set_result(None)

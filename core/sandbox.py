@@ -1,20 +1,28 @@
 """What a project's commands and an agent's shell may see and touch."""
 
+import asyncio
+import atexit
+import functools
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from . import paths, process
+from . import files, paths, process, sandbox_hints, sandbox_linux, sandbox_macos, windows
 from .process import Command, Completed
+from .sandbox_toolchains import find_toolchains
+from .sandbox_view import Access, View, homes, is_shared
 from .settings import SandboxSettings
+from .status import GauntletError
+from .text import one_line
 
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/nix", "/snap")
-INSTALLING = ("SSL_CERT_", "PIP_", "UV_", "NPM_CONFIG_", "GOPROXY", "NODE_EXTRA_CA", "REQUESTS_CA", "CURL_CA")
+_HARMLESS = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", *windows.VARIABLES)
+_ENV = "/usr/bin/env"
 
 
 @dataclass(frozen=True)
@@ -26,31 +34,45 @@ class Sandbox:
     network: bool = False
     ports: tuple[int, ...] = ()
     hidden: tuple[Path, ...] = ()
+    """Kept out of view even inside a readable folder. Whatever is in none of these lists is out of view anyway."""
+    granted: tuple[Path, ...] = ()
+    """The readable paths that the user named. Only there may a command use a Unix socket that is not its own."""
+    dotfiles: Mapping[str, Path] = field(default_factory=dict)
+    """What the private home folder holds, by name."""
+    key_variables: frozenset[str] = frozenset()
 
     @classmethod
     def create(
         cls, settings: SandboxSettings, *, hidden: Sequence[Path] = (), key_variables: Collection[str] = ()
     ) -> Self:
-        folders = [Path(f) for f in os.get_exec_path() if Path(f).is_dir() and Path(f) != Path(sys.prefix, "bin")]
-        env = {
-            name: os.environ[name]
-            for name in ("LANG", "RUSTUP_HOME", "PYENV_ROOT", *settings.variables)
-            if name in os.environ and name not in key_variables
-        }
-        env |= {"PATH": os.pathsep.join(map(str, folders)), "CI": "true"}
-        readable = [*folders, *map(Path, settings.paths), Path(sys.base_prefix)]
-        readable += [Path(env[name]) for name in ("RUSTUP_HOME", "PYENV_ROOT") if name in env]
-        readable += [
-            p.resolve().parents[2]
-            for f in folders
-            if not str(f).startswith(SYSTEM)
-            for p in f.iterdir()
-            if p.is_symlink() and len(p.resolve().parts) > 4
-        ]
-        readable += [p.parent for p in readable if p.name == "node_modules"]
-        readable = [p for p in dict.fromkeys(readable) if not str(p).startswith(SYSTEM) and len(p.parts) > 2]
-        own = (paths.config_folder(), paths.state_folder(), paths.cache_folder())
-        return cls(settings.enabled, env, (), tuple(readable), settings.network, tuple(settings.ports), (*own, *hidden))
+        toolchains = find_toolchains(hidden)
+        env = {"LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8", "CI": "true", **toolchains.env}
+        env |= {name: os.environ[name] for name in (*_HARMLESS, *settings.variables) if name in os.environ}
+        env["PATH"] = toolchains.env["PATH"]
+        granted = tuple(map(grantable, settings.paths))
+        shown = (*granted, Path.home() / ".tool-versions")
+        return cls(
+            enabled=settings.enabled,
+            env={name: value for name, value in env.items() if name not in key_variables},
+            readable=(*toolchains.readable, *shown),
+            network=settings.network,
+            ports=tuple(settings.ports),
+            hidden=(
+                *homes(),
+                paths.config_folder(),
+                paths.state_folder(),
+                paths.cache_folder(),
+                *toolchains.logins,
+                *hidden,
+            ),
+            granted=granted,
+            dotfiles={
+                str(path.relative_to(Path.home())): path
+                for path in shown
+                if Path.home() in path.parents and path.exists()
+            },
+            key_variables=frozenset(key_variables),
+        )
 
     def allowing(
         self,
@@ -60,29 +82,30 @@ class Sandbox:
         env: Mapping[str, str] = {},
         path: Sequence[Path] = (),
     ) -> Self:
+        """A wider sandbox. The folders in `path` go first on PATH, and are readable."""
         env = {**self.env, **env}
         env["PATH"] = os.pathsep.join([*map(str, path), env["PATH"]])
         return replace(self, env=env, writable=(*self.writable, *writable), readable=(*self.readable, *readable, *path))
 
     def for_installing(self) -> Self:
-        env = {k: v for k, v in os.environ.items() if k.upper().startswith(INSTALLING) or k.upper().endswith("_PROXY")}
-        files = [Path(value) for value in env.values() if value.startswith("/")]
-        return replace(self.allowing(env=env | dict(self.env), readable=files), network=True)
+        """With the network, and the user's package index, proxy and certificate settings."""
+        from .sandbox_indexes import find_indexes
+
+        indexes = find_indexes()
+        env = {name: value for name, value in indexes.env.items() if name not in self.key_variables}
+        readable = [path for path in (*indexes.readable, *indexes.dotfiles.values()) if not is_shared(path)]
+        wider = self.allowing(readable=readable, env=env | dict(self.env))
+        return replace(wider, network=True, dotfiles={**self.dotfiles, **indexes.dotfiles})
 
     def wrap(self, command: Command, cwd: Path) -> list[str]:
-        home = "/tmp/home" if self.enabled else tempfile.mkdtemp(prefix="gauntlet-home-")
-        env = {"HOME": home, "TMPDIR": "/tmp" if self.enabled else home, **self.env}
-        argv = ["/usr/bin/env", "-i", *(f"{k}={v}" for k, v in env.items())]
-        if self.enabled:
-            argv += [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
-            argv += ["--cap-drop", "ALL", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--dir", home]
-            argv += ["--share-net"] if self.network else []
-            mounts = dict.fromkeys([*map(Path, SYSTEM), *self.readable, cwd], "--ro-bind-try")
-            mounts |= {p: "--bind-try" for p in (*self.writable, cwd) if any(map(p.is_relative_to, self.writable))}
-            for mount in sorted(mounts):
-                argv += [mounts[mount], str(mount), str(mount)]
-            argv += ["--remount-ro", "/", "--chdir", str(cwd), "--", "/usr/bin/env"]
-        return [*argv, *process.as_argv(command)]
+        """The confined argv, environment included, for callers that start it themselves."""
+        scratch = self._new_scratch()
+        if scratch:
+            atexit.register(files.remove, scratch)
+        confined, env = self._confine(command, cwd, scratch)
+        if sys.platform == "win32":
+            return windows.with_environment(confined, env)
+        return [_ENV, "-i", *(f"{name}={value}" for name, value in env.items()), *_through_env(confined)]
 
     async def run(
         self,
@@ -94,19 +117,113 @@ class Sandbox:
         on_line: Callable[[str], None] | None = None,
         max_output: int = 200_000,
     ) -> Completed:
-        return await process.run(
-            self.wrap(command, cwd),
-            cwd=cwd,
-            env={},
-            timeout=timeout,
-            stdin=stdin,
-            on_line=on_line,
-            max_output=max_output,
-        )
+        """As `process.run`, with a private home and temporary folder. `cwd` is read-only unless it was allowed."""
+        scratch = self._new_scratch()
+        try:
+            confined, env = self._confine(command, cwd, scratch)
+            return await process.run(
+                confined, cwd=cwd, env=env, timeout=timeout, stdin=stdin, on_line=on_line, max_output=max_output
+            )
+        finally:
+            if scratch:
+                await asyncio.to_thread(files.remove, scratch)
 
     def likely_cause(self, output: str) -> str | None:
-        return None
+        """If this failure looks like the sandbox's doing: what was withheld, and the flag that allows it."""
+        hints = list(sandbox_hints.withheld_variables(output, {*self.env, *self.key_variables}))
+        if self.enabled:
+            view = self._view(sandbox_linux.TEMP)
+            # Gauntlet's own folders and the checkout are never offered, nor a folder as wide as the home.
+            never = [path.resolve() for path in (*self.hidden, *map(Path, ("/dev", "/proc"))) if not is_shared(path)]
+
+            def is_hidden(path: Path) -> bool:
+                real = path.resolve()
+                return view.access(real) is Access.HIDDEN and not is_shared(real) and not is_ours(real)
+
+            def is_ours(path: Path) -> bool:
+                return any(map(path.is_relative_to, never)) or any(p.startswith("gauntlet-work-") for p in path.parts)
+
+            hints += sandbox_hints.hidden_paths(output, sandbox_linux.HOME, is_hidden)
+            hints += () if self.network else sandbox_hints.closed_network(output, self.ports)
+        return " ".join(one_line(hint, 600) for hint in list(dict.fromkeys(hints))[:5]) or None
+
+    def _view(self, cwd: Path, *scratch: Path) -> View:
+        hidden, readable = [*self.hidden], [*self.readable]
+        if sys.platform == "linux":
+            allowed = [path.resolve() for path in (*self.granted, *self.writable, cwd) if not is_shared(path)]
+            hidden += [path for path in sandbox_linux.sockets() if not any(map(path.resolve().is_relative_to, allowed))]
+            hidden += sandbox_linux.root_only_files()
+            readable += [sandbox_linux.FORWARDER] if self.ports else []
+        return View.of(hidden=hidden, readable=readable, writable=(*self.writable, *scratch), cwd=cwd)
+
+    def _new_scratch(self) -> Path | None:
+        """A private home and temporary folder on disk, except under bubblewrap, which makes its own."""
+        if self.enabled and sys.platform == "linux":
+            return None
+        scratch = Path(tempfile.mkdtemp(prefix="gauntlet-")).resolve()
+        for name in ("home", "tmp"):
+            (scratch / name).mkdir()
+        for name, source in self._outermost_dotfiles().items():
+            (target := scratch / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+            if os.name != "nt":
+                target.symlink_to(source)
+            elif source.is_file():  # Links take a privilege there.
+                shutil.copyfile(source, target)
+        return scratch
+
+    def _outermost_dotfiles(self) -> dict[str, Path]:
+        names = set(map(Path, self.dotfiles))
+        return {name: file for name, file in self.dotfiles.items() if names.isdisjoint(Path(name).parents)}
+
+    def _confine(self, command: Command, cwd: Path, scratch: Path | None) -> tuple[Command, dict[str, str]]:
+        home, temp = (scratch / "home", scratch / "tmp") if scratch else (sandbox_linux.HOME, sandbox_linux.TEMP)
+        env = {"HOME": str(home), "TMPDIR": str(temp), **windows.private_folders(home, temp), **self.env}
+        if not self.enabled:
+            return command, env
+        # These would load the project's code into the programs that build the sandbox, so they are set inside it.
+        loader = [f"{name}={env.pop(name)}" for name in list(env) if name.startswith(("LD_", "DYLD_"))]
+        argv = [_ENV, *loader, *_through_env(command)]
+        if sys.platform == "darwin" and scratch:
+            closed = set() if self.network else sandbox_macos.listening_ports() - set(self.ports)
+            folders = [path.resolve() for path in self.granted]
+            view = self._view(cwd, scratch)
+            return sandbox_macos.confine(
+                argv, view, network=self.network, closed_ports=closed, socket_folders=folders
+            ), env
+        if sys.platform != "linux":
+            raise GauntletError(unavailable_because() or "", "Or pass --no-sandbox.")
+        dotfiles = self._outermost_dotfiles()
+        return sandbox_linux.confine(
+            argv, self._view(cwd), cwd, network=self.network, ports=self.ports, dotfiles=dotfiles
+        ), env
+
+
+def grantable(name: str) -> Path:
+    """The path that the user means by `name`."""
+    path = Path(os.path.normpath(Path(name).expanduser().absolute()))
+    if path.resolve() in (Path(path.anchor), sandbox_linux.TEMP):
+        raise GauntletError(f"Cannot allow all of {name}.", "Name the folder inside it that commands need.")
+    return path
 
 
 def unavailable_because() -> str | None:
-    return None if shutil.which("bwrap") else "bubblewrap is not installed. Install it."
+    """None if a sandbox works here. Otherwise the cause and the remedy."""
+    if sys.platform not in ("linux", "darwin"):
+        return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
+    if sys.platform == "linux" and not shutil.which("bwrap"):
+        return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"
+    return _try_sandbox(shutil.which("bwrap"))
+
+
+@functools.cache
+def _try_sandbox(_program: str | None) -> str | None:
+    argv = Sandbox(True, {"PATH": os.defpath}).wrap("exit 0", Path("/"))
+    tried = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace")
+    remedy = sandbox_macos.REMEDY if sys.platform == "darwin" else sandbox_linux.REMEDY
+    return f"The sandbox does not start here ({one_line(tried.stderr)}). {remedy}" if tried.returncode else None
+
+
+def _through_env(command: Command) -> list[str]:
+    """`env` would take a program with "=" in its path for one more variable."""
+    argv = process.as_argv(command)
+    return ["/bin/sh", "-c", 'exec "$@"', "sh", *argv] if "=" in argv[0] else argv

@@ -3,8 +3,10 @@
 This is a program of its own, since a process killed with -9 can clean up nothing. It starts before every command,
 so it imports only what is built into Python.
 
-    supervisor.py LIFELINE PROGRAM ARGUMENT...     LIFELINE: a pipe's read end; on Windows, Gauntlet's process id
+    supervisor.py LIFELINE PROGRAM ARGUMENT...     LIFELINE is the read end of a pipe that only Gauntlet holds
 """
+
+# ruff: noqa: PTH123, PTH208
 
 import ctypes
 import os
@@ -13,12 +15,15 @@ import signal
 import sys
 
 PR_SET_CHILD_SUBREAPER = 36
+MARK = "GAUNTLET_SUPERVISOR"
 
 
 def supervise(lifeline: int, argv: list[str]) -> int:
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # daemons become our children, not init's
+    else:
+        os.environ[MARK] = str(os.getpid())
     signalled, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
@@ -41,6 +46,8 @@ def supervise(lifeline: int, argv: list[str]) -> int:
     finally:
         _kill(-child)
         _end_orphans()
+        if sys.platform == "darwin":
+            _end_marked()
 
 
 def _end_orphans() -> None:
@@ -54,6 +61,14 @@ def _end_orphans() -> None:
             select.select([], [], [], 0.002)
     except ChildProcessError:
         return
+
+
+def _end_marked() -> None:
+    """macOS gives orphans to launchd, so a daemon is known only by the environment that it inherited."""
+    with os.popen(f"unset {MARK}; /bin/ps -xEww -o pid=,command= | LC_ALL=C /usr/bin/tr -cd '\\n -~'") as table:
+        for row in map(str.split, table):
+            if f"{MARK}={os.getpid()}" in row and row[0].isdigit() and int(row[0]) != os.getpid():
+                _kill(int(row[0]))
 
 
 def _children() -> list[int]:

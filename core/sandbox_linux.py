@@ -1,0 +1,61 @@
+"""The sandbox on Linux: bubblewrap, with an empty root into which only what is in view is mounted."""
+
+import functools
+import os
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from .process import PYTHON
+from .sandbox_view import Access, View
+
+HOME = Path("/gauntlet-home")
+TEMP = Path("/tmp")
+FORWARDER = Path(__file__).resolve().with_name("sandbox_ports.py")
+REMEDY = (
+    "Install bubblewrap (`sudo apt install bubblewrap`), and see docs/safety.md if user namespaces are restricted, "
+    "as they are in Docker and on Ubuntu 24.04."
+)
+
+
+def confine(
+    argv: Sequence[str], view: View, cwd: Path, *, network: bool, ports: Sequence[int], dotfiles: Mapping[str, Path]
+) -> list[str]:
+    bwrap = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+    bwrap += ["--cap-drop", "ALL", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
+    for scratch in (HOME, TEMP, "/var/tmp"):
+        bwrap += ["--tmpfs", str(scratch)]
+    for path, access in view.rules.items():
+        if access is not Access.HIDDEN:
+            bwrap += ["--bind" if access is Access.WRITE else "--ro-bind", str(path), str(path)]
+        else:
+            bwrap += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
+    for link, target in (*view.links.items(), *((HOME / name, file) for name, file in dotfiles.items())):
+        bwrap += ["--symlink", str(target), str(link)]
+    bwrap += ["--dir", str(cwd.resolve()), "--remount-ro", "/", "--chdir", str(cwd.resolve())]
+    if network:
+        return [*bwrap, "--share-net", "--", *argv]
+    if not ports:
+        return [*bwrap, "--", *argv]
+    if min(ports) < 1024:
+        bwrap += ["--cap-add", "CAP_NET_BIND_SERVICE"]
+    forwarder = [*PYTHON, str(FORWARDER)]
+    return [*forwarder, "outside", *bwrap, "--", *forwarder, "inside", ",".join(map(str, sorted(set(ports)))), *argv]
+
+
+def sockets() -> list[Path]:
+    """The Unix sockets now listening. A read-only mount does not stop a connection to one."""
+    rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
+    return [Path(os.fsdecode(name)) for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith(b"/")}]
+
+
+@functools.cache
+def root_only_files() -> list[Path]:
+    """Root needs no capability to read its own files, such as /etc/shadow and the machine's private keys."""
+    found = []
+    for folder, subfolders, files in os.walk("/etc") if os.getuid() == 0 else ():
+        for name in (*subfolders, *files):
+            if not os.lstat(f"{folder}/{name}").st_mode & stat.S_IROTH:
+                found.append(Path(folder, name))
+    return found

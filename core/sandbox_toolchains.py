@@ -1,0 +1,120 @@
+"""What the programs on PATH need in order to run. Only parts known to hold code are shown: logins lie beside them."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .sandbox_view import SYSTEM, can_read, follow, is_shared
+
+# A manager's variable, where it points by default under the home folder, and the parts of that folder to show.
+_MANAGERS = (
+    ("PYENV_ROOT", ".pyenv", "."),
+    ("RBENV_ROOT", ".rbenv", "."),
+    ("NODENV_ROOT", ".nodenv", "."),
+    ("GOENV_ROOT", ".goenv", "."),
+    ("NVM_DIR", ".nvm", "versions alias"),
+    ("VOLTA_HOME", ".volta", "."),
+    ("RUSTUP_HOME", ".rustup", "."),
+    ("ASDF_DIR", ".asdf", "asdf.sh bin lib version.txt defaults"),
+    ("ASDF_DATA_DIR", ".asdf", "installs plugins shims"),
+    ("MISE_DATA_DIR", ".local/share/mise", "installs plugins shims"),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "."),
+    ("PNPM_HOME", ".local/share/pnpm", "global .tools nodejs"),
+    ("COREPACK_HOME", ".cache/node/corepack", "."),
+    *((name, None, ".") for name in ("GOROOT", "JAVA_HOME", "DOTNET_ROOT", "SDKROOT", "DEVELOPER_DIR")),
+)
+_VERSION_CHOICES = ("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOENV_VERSION", "RUSTUP_TOOLCHAIN")
+_BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include", "share")
+# What shows that a whole folder is one toolchain: a virtual environment, conda, Go, a JDK, Homebrew.
+_TOOLCHAIN_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "Cellar")
+_LOGINS = (".condarc", "pip.conf", "etc/npmrc")
+
+
+@dataclass(frozen=True)
+class Toolchains:
+    env: dict[str, str]
+    readable: tuple[Path, ...]
+    logins: tuple[Path, ...]
+    """Files inside the readable folders that may hold credentials."""
+
+
+def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
+    """Folders of PATH under `hidden` are dropped: the user's checkout must not stand in for the commit under test."""
+    unwanted = [folder.resolve() for folder in hidden if not is_shared(folder)]
+    if sys.prefix != sys.base_prefix:
+        unwanted.append(Path(sys.prefix).resolve())
+    folders = [
+        folder
+        for folder in dict.fromkeys(map(Path, os.get_exec_path()))
+        if folder.is_absolute() and can_read(folder) and not any(map(folder.resolve().is_relative_to, unwanted))
+    ]
+    env = {name: os.environ[name] for name in _VERSION_CHOICES if name in os.environ}
+    env["PATH"] = os.pathsep.join(map(str, folders))
+    readable = [Path(sys.base_prefix), *_installation(Path(os.path.realpath(sys.executable)).parent)]
+    for variable, default, parts in _MANAGERS:
+        root = os.environ.get(variable) or (default and str(Path.home() / default))
+        if root and can_read(root):
+            env[variable] = root  # The default would be looked for in the command's private home.
+            readable += [Path(root, part) for part in parts.split()]
+    if can_read(Path.home() / ".local/lib"):
+        env["PYTHONUSERBASE"] = str(Path.home() / ".local")
+    if "MISE_DATA_DIR" in env:
+        env |= _mise_versions()
+    for folder in folders:
+        readable += [*_installation(folder), *_linked_from(folder)]
+    shown = [path for path in dict.fromkeys(readable) if can_read(path) and not is_shared(path)]
+    logins = [
+        path / name for path in (*shown, *(f.parent for f in folders)) for name in _LOGINS if can_read(path / name)
+    ]
+    return Toolchains(env, tuple(shown), tuple(logins))
+
+
+def _mise_versions() -> dict[str, str]:
+    """mise's shims need the global choice of versions, which is kept in one file with the user's variables."""
+    import tomllib
+
+    try:
+        tools = tomllib.loads((Path.home() / ".config/mise/config.toml").read_text("utf-8"))["tools"]
+    except (OSError, ValueError, KeyError):
+        return {}
+    return {f"MISE_{tool.upper()}_VERSION": version for tool, version in tools.items() if isinstance(version, str)}
+
+
+def _installation(folder: Path) -> Iterator[Path]:
+    """A folder of programs, with the libraries that belong to it."""
+    yield folder
+    if "node_modules" in folder.parts:
+        yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
+    elif folder.name in ("bin", "sbin") and folder.parent not in (Path("/"), Path("/usr")):
+        prefix = folder.parent
+        if not is_shared(prefix) and any(can_read(prefix / mark) for mark in _TOOLCHAIN_MARKS):
+            yield prefix
+        else:
+            yield from (prefix / name for name in _BESIDE_BIN if name != "share" or not is_shared(prefix))
+        if can_read(prefix / "pyvenv.cfg") and (python := follow(folder / "python")[0]):
+            yield from (folder / "python", python.parent, python.parent.with_name("lib"))
+
+
+def _linked_from(folder: Path) -> Iterator[Path]:
+    """What the links in a folder of programs lead to, as pipx, uv, npm and Homebrew make them."""
+    if os.name == "nt" or folder.resolve() in (Path("/usr/bin"), Path("/usr/sbin")) or not folder.is_dir():
+        return
+    with os.scandir(folder) as entries:
+        links = [Path(entry) for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]
+    for link in links:
+        program, passed = follow(link)
+        if program and program.is_file() and program.parent != folder:
+            if not _in_system(program):
+                yield link
+            # The links on the way count too: a virtual environment's python is a link to another.
+            for home in {step.parent for step in (program, *map(Path, passed))} - {folder}:
+                if not _in_system(home) and (home.name in ("bin", "sbin") or "node_modules" in home.parts):
+                    yield from _installation(home)
+
+
+def _in_system(path: Path) -> bool:
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in SYSTEM) and not path.is_relative_to(
+        Path.home()
+    )
