@@ -141,7 +141,9 @@ def _alike(new: Lesson, lessons: list[Lesson]) -> Lesson | None:
 
 def _holds_details(text: str, private_words: Collection[str]) -> bool:
     said = f" {' '.join(_words(text))} "
-    names = {" ".join(_words(word)) for word in private_words} - _everyday_words()
+    symbols = [word for word in re.findall(r"\w+", text) if re.search(r"\w_\w|[a-z][A-Z]", word)]
+    stems = [word.partition(".")[0] for word in private_words]
+    names = {" ".join(_words(word)) for word in (*private_words, *stems, *symbols)} - _everyday_words()
     return bool(_DETAIL.search(text)) or any(f" {name} " in said for name in names if name)
 
 

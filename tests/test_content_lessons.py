@@ -33,7 +33,9 @@ def test_a_general_lesson_reaches_other_projects_until_it_is_removed():
     ("text", "source"),
     [
         ("Acme's rows need a check.", "fix"),
-        ("Call settle_batch() only once.", "fix"),
+        ("Call close_books() only once.", "fix"),
+        ("Keep InvoiceLedger small.", "fix"),
+        ("Import zephyr last.", "fix"),
         ("Keep Store.py small.", "fix"),
         ("Read /srv/data first.", "fix"),
         ("Read lib/rates.json first.", "fix"),
@@ -48,7 +50,7 @@ def test_a_general_lesson_reaches_other_projects_until_it_is_removed():
     ],
 )
 def test_details_and_notes_stay_with_their_project(text, source):
-    Lessons().add(text, source, project="a", private_words=["acme", "settle_batch", "store.py"])
+    Lessons().add(text, source, project="a", private_words=["acme", "zephyr.py", "store.py"])
     assert Lessons().choose(text, "a") == [text]
     assert Lessons().choose(text, "b") == Lessons().choose(text) == []
 
