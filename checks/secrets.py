@@ -23,7 +23,10 @@ MIN_LITERAL = 12
 WINDOW, OVERLAP = 16_000_000, 100_000
 BLOBS_AT_ONCE = 100
 
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?)(_\d+)?$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(?!.*(PUBLI|CACHE_KEY|GPG_KEY|PROJECT_KEY)).*(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?)(_\d+)?$",
+    re.IGNORECASE,
+)
 _ASSIGNMENT = re.compile(r"""^\W*(?:export )?(\w+)["']?[ \t]*[:=][ \t]*["']?([^\s"']+)""", re.MULTILINE)
 _LFS_POINTER = re.compile(rb"version \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 _ARCHIVES = {b"PK\3\4": "zip", b"\x1f\x8b\x08": "gz", b"BZh": "bz2", b"\xfd7zXZ": "xz"}
@@ -199,7 +202,7 @@ def _own_values(variables: Iterable[tuple[str, str]], keys: Iterable[str]) -> It
             continue
         chosen = bool(re.search(r"\d", value)) and not is_placeholder(value)
         is_path = re.fullmatch(r"[~.]*(/[\w.-]+){2,}", value)
-        if name in keys or (_SECRET_NAME.search(name) and ((chosen and not is_path) or looks_random(value))):
+        if name in keys or (_SECRET_NAME.match(name) and ((chosen and not is_path) or looks_random(value))):
             yield value, name
 
 

@@ -20,6 +20,7 @@ GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Most built-in rules want a quote or a space after a key, and so miss one that ends at a comma, a tag or a byte.
 _ENDINGS = b",)]}<>&|*" + bytes([*range(9), 11, 12, *range(14, 32), *range(127, 256)])
 _ENDINGS_TO_SPACES = bytes.maketrans(_ENDINGS, b" " * len(_ENDINGS))
+_PUNCTUATION = re.compile(rb"\.(?=\s|$)|\\[nrt]?")
 
 # For each letter, those that commonly follow it in English words and in identifiers.
 _FOLLOWERS = dict(
@@ -47,7 +48,7 @@ _LOCAL_HOST = re.compile(
     rb"@([\w-]+|127\.[\d.]+|0\.0\.0\.0|[\w.-]*(example\.\w+|\.(test|local|invalid|example)))(?![\w.-])"
 )
 _CHOSEN_BY_PEOPLE = ("assigned", "configured", "authorization", "curl", "hashicorp-tf-password", "nuget")
-_SECRET_PART = re.compile(r"secret-access-key|api-secret|passphrase|security-token")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Hit(NamedTuple):
@@ -77,17 +78,10 @@ class Detector:
         results = [self._scanner.scan(data)]
         if path:
             results.append(self._scanner.scan_input(ScanInput(path=path, data=data)))
-        spaced = (data + b" ").translate(_ENDINGS_TO_SPACES).replace(b". ", b"  ").replace(b".\n", b" \n")
+        spaced = _PUNCTUATION.sub(lambda match: b" " * len(match[0]), data.translate(_ENDINGS_TO_SPACES))
         results.append([each for each in self._scanner.scan(spaced) if each.rule_id != "gauntlet.configured-secret"])
-        for found in results:
-            hits = [hit for each in found if each.visible and _is_secret(hit := _hit(each), data)]
-            yield from hits
-            # The second half of a pair, such as AWS's, comes as an invisible helper.
-            near = {(hit.kind.partition("-")[0], hit.line + step) for hit in hits for step in range(-5, 6)}
-            for part in (_hit(each) for each in found if near and not each.visible):
-                beside = (part.kind.partition("-")[0], part.line) in near
-                if beside and _SECRET_PART.search(part.kind) and not GIT_ID.fullmatch(part.value):
-                    yield from [part] if _is_secret(part, data) else []
+        hits = (_hit(each) for found in results for each in found if each.visible)
+        return (hit for hit in hits if _is_secret(hit, data))
 
 
 def _compiled_rules() -> "Rules":
@@ -126,6 +120,8 @@ def _is_secret(hit: Hit, data: bytes) -> bool:
     if hit.kind in ("assigned-secret", "configured-secret"):
         name = _NAME_BEFORE.search(data[max(0, hit.start - 80) : hit.start])
         if (name and _HARMLESS_NAME.search(name[0])) or _DIGEST_OR_ADDRESS.match(hit.value):
+            return False
+        if name and b"token" in name[0].lower() and _UUID.fullmatch(hit.value):
             return False
         # Without quotes and digits it is far more likely to be a variable.
         if hit.kind == "configured-secret" and not re.search(r"\d|([a-z][A-Z].*){6}", hit.value[:200]):

@@ -12,21 +12,24 @@ NOT_TEXT = "[This file is not UTF-8 text, so the export left out its content.]\n
 
 def replay_script(receipt: Receipt, store: Store) -> dict[str, Any]:
     """Not redacted: that is the caller's to do."""
-    attempts: defaultdict[str, dict[int, Call]] = defaultdict(dict)
-    # Of a step that was begun again on a newer tree, the last try is the one that was kept.
-    for call in sorted(receipt.calls, key=lambda call: call.step.redo):
+    # Of a step that was begun again on a newer tree, the last go is the one that was kept.
+    calls = sorted(receipt.calls, key=lambda call: (call.step.redo, call.step.attempt))
+    last_go = {call.step.name: call.step.redo for call in calls if not call.fault}
+    script = defaultdict(list)
+    begun_at: dict[str, str] = {}
+    for call in (call for call in calls if call.step.redo == last_go.get(call.step.name)):
+        before = begun_at.get(call.before, call.before)
         if not call.fault:
-            attempts[call.step.name][call.step.attempt] = call
-    # An entry is found by its position, so an attempt that never finished takes the next one's.
-    return {
-        name: [_entry(calls[min(n for n in calls if n >= attempt)], store) for attempt in range(1, max(calls) + 1)]
-        for name, calls in attempts.items()
-    }
+            script[call.step.name].append(_entry(call, before, store))
+        elif call.after:
+            # A script cannot be cut short, so these edits go with the call that carried them on.
+            begun_at[call.after] = before
+    return dict(script)
 
 
-def _entry(call: Call, store: Store) -> dict[str, Any]:
+def _entry(call: Call, before: str, store: Store) -> dict[str, Any]:
     entry = {"answer": call.answer, "cost_usd": call.cost_usd or 0}
-    changes = store.changes(call.before, call.after) if call.before and call.after else {}
+    changes = store.changes(before, call.after) if call.after else {}
     # Deletions come first, since a file may have given way to a folder of its name.
     files: dict[str, str | None] = {path: None for path, (_, now) in changes.items() if now is None}
     written = {path: now.id for path, (_, now) in changes.items() if now and now.mode != SUBMODULE_MODE}

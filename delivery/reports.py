@@ -152,15 +152,15 @@ def _junit(receipt: Receipt) -> str:
 def _github(receipt: Receipt) -> str:
     digest = Digest(receipt)
     level = "notice" if receipt.status == Status.CLEAN else "error"
-    lines = [_annotation(level, receipt.reason, title=f"Gauntlet: {receipt.status}")]
-    lines += [_annotation("warning", caveat, title="Gauntlet") for caveat in digest.caveats]
+    lines = [annotation(level, receipt.reason, title=f"Gauntlet: {receipt.status}")]
+    lines += [annotation("warning", caveat, title="Gauntlet") for caveat in digest.caveats]
     for each in _problems(digest):
         where = {"file": each.file, "line": str(max(each.line, 1))} if each.file else {}
-        lines.append(_annotation(each.level.replace("note", "notice"), each.text, title=each.about, **where))
+        lines.append(annotation(each.level.replace("note", "notice"), each.text, title=each.about, **where))
     return "\n".join(lines) + "\n"
 
 
-def _annotation(level: str, message: str, **properties: str) -> str:
+def annotation(level: str, message: str, **properties: str) -> str:
     def escaped(text: str, special: str) -> str:
         return "".join(quote(each) if each in special else each for each in printable(text))
 

@@ -51,6 +51,7 @@ def made_up_secrets(seed=0):
         "private key": (chars(64), f'"""{edge.format("BEGIN")}\n{chars(64)}\n{{}}\n{edge.format("END")}"""'),
         "aws key id": (f"AKIA{chars(16, UPPER)}", call),
         "aws pair": (chars(40), f'client("AKIA{chars(16, UPPER)}", "{{}}")'),
+        "aws csv": (chars(40), f"AKIA{chars(16, UPPER)},{{}}"),
         "aws secret alone": (chars(40), "aws_secret_access_key = {}"),
         "alpaca": (chars(40), 'ALPACA_SECRET_KEY = "{}"'),
         "alpaca positional": (chars(40), f'REST("PK{chars(18, UPPER)}", "{{}}")'),
@@ -76,17 +77,28 @@ def full_receipt(text="Totals are wrong", account="api", **changes):
     change = {"label": "T1", "subject": text, "summary": text, "commit": commit, "files": [text], "undone": [text]}
     call = {"route": {"runtime": text, "model": text, "account": account}, "seconds": 20, "cost_usd": 0.25}
     values = {
-        "mode": "build", "status": "failed", "reason": text, "next_step": text, "name": text, "path": text,
-        "branch": text, "commit": commit, "tree": tree, "started": 1000, "ended": 1100, "iterations": 2,
-        "sandboxed": True, "requirements": text, "notices": [text], "waivers": [waiver],
+        "mode": "build",
+        "status": "failed",
+        "reason": text,
+        "next_step": text,
+        "name": text,
+        "path": text,
+        "branch": text,
+        "commit": commit,
+        "tree": tree,
+        "started": 1000,
+        "ended": 1100,
+        "iterations": 2,
+        "sandboxed": True,
+        "requirements": text,
+        "notices": [text],
+        "waivers": [waiver],
         "verify_settings": {"timeout_seconds": 60, "breakages": 2},
         "plan": {
-
-                "summary": text,
-                "interface": text,
-                "assumptions": [text],
-                "supersedes": [{"test": text, "reason": text}]
-            ,
+            "summary": text,
+            "interface": text,
+            "assumptions": [text],
+            "supersedes": [{"test": text, "reason": text}],
             "requirements": [{"id": "R1", "text": text}, {"id": "R2", "text": text}],
             "tasks": [
                 {"id": "T1", "title": text, "detail": text, "files": [text], "covers": ["R1"]},
@@ -95,7 +107,10 @@ def full_receipt(text="Totals are wrong", account="api", **changes):
         },
         "changes": [{"role": "coder", **change}, {"role": "bug_fixer", "addressed": [text], **change}],
         "verification": {
-            "tree": tree, "probed": True, "notes": [text], "tools": {text: text},
+            "tree": tree,
+            "probed": True,
+            "notes": [text],
+            "tools": {text: text},
             "commands": [{"kind": "test", "command": text, "source": text, "exit_code": 1, "output": text}],
             "tests": [
                 {"id": f"{text}::{outcome}", "file": text, "outcome": outcome, "message": text}

@@ -45,11 +45,11 @@ rules:
     pattern: |
       (?x) \b ( (?: AKIA | ASIA ) [A-Z0-9]{16} ) \b
 
-  - id: gauntlet.alpaca-secret-key
-    name: An Alpaca secret key passed after its key id
+  - id: gauntlet.secret-after-key-id
+    name: An Alpaca or AWS secret key that follows its key id, with no name
     confidence: medium
     pattern: |
-      (?x) ["'] [AP]K [A-Z0-9]{18,24} ["'] \s{0,4} , \s{0,20} ["'] ( [A-Za-z0-9/+]{40,44} ) ["']
+      (?x) \b [AP]K [A-Z0-9]{18,24} [\\"',:\s]{1,24} ( [A-Za-z0-9/+]{40,44} ) (?: [\\"',\s] | $ )
 
   - id: gauntlet.credential-uri
     name: A password in a URL whose scheme names a driver

@@ -1,0 +1,127 @@
+"""The Action's main step: run one command, then write the summary, annotations, reports and outputs."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+from typing import Any
+
+from gauntlet.core.checkout import Checkout
+from gauntlet.core.status import GauntletError, Status
+from gauntlet.core.text import one_line, suggest
+from gauntlet.delivery.markdown import inline
+from gauntlet.delivery.receipts import read_receipt
+from gauntlet.delivery.reports import Format, annotation, render
+
+COMMANDS = ("verify", "audit", "quality", "build")
+REPORTS: dict[Format, str] = {
+    "html": "report.html",
+    "markdown": "report.md",
+    "sarif": "report.sarif",
+    "junit": "junit.xml",
+}
+
+
+def main() -> int:
+    folder = Path(tempfile.mkdtemp(prefix="gauntlet-", dir=os.environ["RUNNER_TEMP"]))
+    try:
+        result = run(arguments(folder))
+    except GauntletError as error:
+        result = {"status": Status.ERROR, "reason": str(error)}
+    status, reason = Status(result["status"]), one_line(result["reason"], 1000)
+    outputs = {"status": status.value, "reason": reason}
+    if result.get("receipt"):
+        # The command's own verdict stands: a push can fail after a clean run's receipt is written.
+        receipt = read_receipt(Path(result["receipt"])).model_copy(update={"status": status, "reason": reason})
+        outputs |= {"reports": str(folder), "receipt": str(shutil.copy(result["receipt"], folder / "receipt.json"))}
+        for format, name in REPORTS.items():
+            (folder / name).write_text(render(receipt, format), encoding="utf-8")
+            outputs[format] = str(folder / name)
+        append("GITHUB_STEP_SUMMARY", render(receipt, "markdown"))
+        print(render(receipt, "github"), end="")
+    else:
+        append("GITHUB_STEP_SUMMARY", f"# Gauntlet: {status}\n\n{inline(reason)}\n")
+        print(annotation("notice" if status == Status.CLEAN else "error", reason, title=f"Gauntlet: {status}"))
+    append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
+    return status.exit_code
+
+
+def arguments(folder: Path) -> list[str]:
+    command, path, config = (os.environ[f"INPUT_{name}"] for name in ("COMMAND", "PATH", "CONFIG"))
+    if command not in COMMANDS:
+        raise GauntletError(f"The Action has no command {command!r}.", suggest(command, COMMANDS))
+    words = {
+        "build": ["build", f"--requirements-file={os.environ['INPUT_REQUIREMENTS_FILE']}"],
+        "quality": ["quality", f"--project-dir={path}"],
+    }.get(command, [command, path])
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text(encoding="utf-8"))
+    if pull_request := event.get("pull_request"):
+        checkout = Checkout.find(Path(path))
+        tip, base = fetch_base(checkout, pull_request["base"]["ref"])
+        config = config and settings_at(checkout, tip, Path(config), folder)
+        words += [f"--base={base}"] if command in ("verify", "audit") else []
+        words += [f"--waive={name}" for name in waivers(pull_request)] if command == "verify" else []
+    try:
+        return [*words, *([f"--config={config}"] if config else []), *shlex.split(os.environ["INPUT_ARGS"])]
+    except ValueError as error:
+        raise GauntletError(f"The Action's args cannot be read: {error}.", "Quote them as in a shell.") from None
+
+
+def fetch_base(checkout: Checkout, branch: str) -> tuple[str, str]:
+    """The base branch's tip, and its merge base with HEAD. A default checkout has one commit and neither."""
+    git, head, tip = checkout.git, checkout.resolve("HEAD"), f"refs/remotes/origin/{branch}"
+    for deeper in ("--depth=50", "--deepen=1000", "--unshallow"):
+        shallow = git("rev-parse", "--is-shallow-repository") == "true"
+        git("fetch", "--no-tags", *([deeper] if shallow else []), "origin", f"+refs/heads/{branch}:{tip}", head)
+        if base := git.maybe("merge-base", head, tip):
+            return checkout.resolve(tip), base
+    raise GauntletError(f"The checkout shares no commit with {branch}.", "Check out the pull request.")
+
+
+def settings_at(checkout: Checkout, commit: str, config: Path, folder: Path) -> str:
+    """A copy of the base's settings, so that a pull request cannot loosen its own gates."""
+    # Not resolved: the pull request may have made it a link.
+    name = Path(os.path.relpath(config, checkout.root)).as_posix()
+    if name.startswith("../"):
+        return str(config)  # Outside the checkout, so the workflow wrote it.
+    done = checkout.git.run("cat-file", "blob", f"{commit}:{name}", ok=(0, 128))
+    if done.returncode:
+        print(annotation("warning", f"The base has no {name} yet, so the default settings apply.", title="Gauntlet"))
+        return ""
+    copy = folder / f"settings{config.suffix}"
+    copy.write_bytes(done.stdout)
+    return str(copy)
+
+
+def waivers(pull_request: dict[str, Any]) -> list[str]:
+    """Only people with triage rights or more can label a pull request."""
+    prefix = os.environ["INPUT_WAIVER_LABEL"]
+    labels = [label["name"] for label in pull_request.get("labels", [])]
+    return [name for label in labels if prefix and label.startswith(prefix) and (name := label[len(prefix) :].strip())]
+
+
+def run(words: list[str]) -> dict[str, Any]:
+    # Progress quotes the project's output, which the runner must not take for commands.
+    token = uuid.uuid4().hex
+    print(f"::stop-commands::{token}", flush=True)
+    command = [str(Path(sys.executable).with_name("gauntlet")), *words, "--json"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=sys.stdout)
+    print(f"\n::{token}::")
+    try:
+        return dict(json.loads(done.stdout))
+    except ValueError:
+        raise GauntletError(f"Gauntlet ended with exit code {done.returncode} and no result.", "See the log.") from None
+
+
+def append(variable: str, text: str) -> None:
+    with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Makes bubblewrap work on a Linux runner. Changes nothing where it works already.
+set -euo pipefail
+
+works() { bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all true; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+
+if ! command -v bwrap >/dev/null; then
+  as_root apt-get update -qq
+  as_root apt-get install -qq --yes bubblewrap
+fi
+
+# Ubuntu 24.04 gives user namespaces only to programs whose AppArmor profile allows them.
+if ! works 2>/dev/null && [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ]; then
+  as_root apparmor_parser --replace <<PROFILE
+abi <abi/4.0>,
+profile bwrap $(command -v bwrap) flags=(unconfined) {
+  userns,
+}
+PROFILE
+fi
+
+works || echo "::warning title=Gauntlet::bubblewrap cannot run here. See docs/ci.md for jobs that run in a container."

@@ -1,0 +1,113 @@
+"""A stand-in for GitHub that the real `gh` talks to over a socket, with bare repositories behind it."""
+
+import json
+import re
+import socketserver
+import tempfile
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+from support import git, write
+
+HOST = "github.localhost"
+
+
+class GitHub:
+    def __init__(self, folder):
+        self.folder = folder
+        self.repositories, self.pull_requests = {}, []
+        self.logged_in = True
+        self.lose_answer_to = None
+        """A mutation that takes effect, once, while its caller sees an error."""
+
+    def bare(self, name):
+        return self.folder / f"{name}.git"
+
+    def add(self, name, visibility="PRIVATE", description=""):
+        git(self.folder, "init", "--quiet", "--bare", "--initial-branch=main", self.bare(name))
+        self.repositories[name] = {
+            "id": name,
+            "name": name,
+            "owner": {"login": "me"},
+            "description": description,
+            "isPrivate": visibility == "PRIVATE",
+            "url": f"http://{HOST}/me/{name}",
+            "sshUrl": "",
+            "defaultBranchRef": {"name": "main"},
+            "viewerPermission": "ADMIN",
+        }
+        return self.repositories[name]
+
+    def answer(self, path, body):
+        if not self.logged_in:
+            return 401, {"message": "Bad credentials"}
+        if path != "/graphql":
+            return 200, {"login": "me", "type": "User", "node_id": "U", "html_url": f"http://{HOST}/me"}
+        operation, values = re.search(r"(?:query|mutation) (\w+)", body["query"])[1], body.get("variables", {})
+        answer = getattr(self, operation)(**values)
+        if operation == self.lose_answer_to:
+            self.lose_answer_to = None
+            return 502, {"message": "Bad gateway"}
+        return 200, answer
+
+    def RepositoryInfo(self, name, **_):
+        if name in self.repositories:
+            return {"data": {"repository": self.repositories[name]}}
+        return {
+            "errors": [{"type": "NOT_FOUND", "message": f"Could not resolve to a Repository with the name '{name}'."}]
+        }
+
+    def RepositoryCreate(self, input):
+        if input["name"] in self.repositories:
+            return {"errors": [{"message": "Name already exists on this account"}]}
+        made = self.add(input["name"], input["visibility"], input["description"])
+        return {
+            "data": {"createRepository": {"repository": {key: made[key] for key in ("id", "name", "owner", "url")}}}
+        }
+
+    def PullRequestList(self, headBranch, **_):
+        nodes = [each for each in self.pull_requests if each["headRefName"] == headBranch]
+        return {"data": {"repository": {"pullRequests": {"nodes": nodes}}}}
+
+    def PullRequestForBranch(self, headRefName, **_):
+        return self.PullRequestList(headRefName)
+
+    def PullRequestCreate(self, input):
+        made = {"id": "P", "url": f"http://{HOST}/me/{input['repositoryId']}/pull/{len(self.pull_requests) + 1}"}
+        self.pull_requests.append(input | made | {"state": "OPEN", "isCrossRepository": False})
+        return {"data": {"createPullRequest": {"pullRequest": made}}}
+
+
+@contextmanager
+def serving_github(home, monkeypatch):
+    hub = GitHub(home / "github")
+    hub.folder.mkdir()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+            code, answer = hub.answer(self.path, body)
+            self.send_response(code)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    # A socket's path must be short, and pytest's folders are not.
+    with tempfile.TemporaryDirectory() as short, socketserver.UnixStreamServer(f"{short}/s", Handler) as server:
+        write(home, {"gh/config.yml": f'version: "1"\nhttp_unix_socket: {Path(short, "s")}\n'})
+        git(home, "config", "--global", f"url.{hub.folder}/.insteadOf", f"http://{HOST}/me/")
+        variables = {"GH_CONFIG_DIR": str(home / "gh"), "GH_HOST": HOST, "GH_TOKEN": "dummy"}
+        for name, value in (variables | {"GH_TELEMETRY": "false", "DO_NOT_TRACK": "1"}).items():
+            monkeypatch.setenv(name, value)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield hub
+        finally:
+            server.shutdown()
