@@ -70,6 +70,7 @@ class Fault(Exception):
     def __init__(self, trouble: Trouble, detail: str, retry_at: float | None = None) -> None:
         super().__init__(f"{trouble}: {detail}")
         self.trouble = trouble
+        self.detail = detail
         self.retry_at = retry_at
 
 

@@ -1,27 +1,29 @@
 """Sends each call to its runtime. This is the only place that retries or falls back."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-
-import tenacity
 
 from ..core.calls import Route
 from ..core.settings import Role, Settings
 from ..core.status import GauntletError, Paused
+from ..core.text import one_line
 from .base import Availability, Fault, Meter, Request, Runtime, Trouble
 from .discovery import HOST, provider
+from .faults import PASSING, retrying
 from .replay import Replay
 from .routing import escalation_order, models_for, runtimes_for
 
 OpenMeter = Callable[[Route], AbstractAsyncContextManager[Meter]]
 
 SCRIPTED = Route(runtime="replay", model="script", account="script")
-PASSING = (Trouble.OVERLOADED, Trouble.RATE_LIMITED)
 UNKNOWN_RESET_SECONDS = 900
+SHORTEST_KEY = 8
 
 
 class Dispatcher:
@@ -56,6 +58,9 @@ class Dispatcher:
     async def call(self, request: Request, open_meter: OpenMeter) -> object:
         if self._replay:
             return await self._try(self._replay, SCRIPTED, request, open_meter)
+        # File names that are not UTF-8 leave characters in a prompt that no API takes.
+        system, prompt = (text.encode(errors="replace").decode() for text in (request.system, request.prompt))
+        request = replace(request, system=system, prompt=prompt)
         failure, is_first = "", True
         passing: list[Fault] = []
         async for route in self._routes(request.step.role, request.escalated):
@@ -102,12 +107,9 @@ class Dispatcher:
 
     async def _persist(self, route: Route, request: Request, open_meter: OpenMeter, is_first: bool) -> object:
         """Try one route until it answers, or fails in a way that waiting will not mend."""
-        retry = self._settings.retry
-        backoff = tenacity.wait_random_exponential(retry.first_wait_seconds, retry.longest_wait_seconds)
-        earliest = 0.0
 
         async def once() -> object:
-            nonlocal is_first, earliest
+            nonlocal is_first
             while True:
                 if not is_first:
                     await request.reset()
@@ -115,21 +117,11 @@ class Dispatcher:
                 try:
                     return await self._try(self._runtimes[route.runtime], route, request, open_meter)
                 except Fault as fault:
-                    earliest = fault.retry_at or 0.0
                     if fault.trouble is not Trouble.USAGE_LIMIT:
                         raise
                     await self._wait_out(route, fault)
 
-        def is_worth_retrying(error: BaseException) -> bool:
-            is_soon = self._settings.wait or earliest - time.time() <= retry.longest_wait_seconds
-            return isinstance(error, Fault) and error.trouble in PASSING and is_soon
-
-        return await tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(is_worth_retrying),
-            wait=lambda state: max(earliest - time.time(), 0) + backoff(state),
-            stop=tenacity.stop_after_attempt(retry.attempts),
-            reraise=True,
-        )(once)
+        return await retrying(self._settings)(once)
 
     async def _try(self, runtime: Runtime, route: Route, request: Request, open_meter: OpenMeter) -> object:
         minutes = request.limits.max_time_minutes
@@ -139,6 +131,8 @@ class Dispatcher:
             try:
                 async with deadline:
                     return await runtime.run(request, route.model, meter)
+            except Fault as fault:
+                raise Fault(fault.trouble, self._fit_to_show(fault.detail), fault.retry_at) from None
             except TimeoutError:
                 if not deadline.expired():
                     raise
@@ -165,6 +159,13 @@ class Dispatcher:
             reason = f"{model} was {rejection}" if rejection else (await self._availability(name)).detail
             lines.append(f"\n  {name}: {reason}")
         return GauntletError(f"No model is available for the {role}. Any one of these is enough:{''.join(lines)}")
+
+    def _fit_to_show(self, detail: str) -> str:
+        """Gateways quote the key that they reject."""
+        for name in (*self._settings.key_variables(), "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY"):
+            if len(key := os.environ.get(name, "").strip()) >= SHORTEST_KEY:
+                detail = detail.replace(key, f"[{name}]")
+        return one_line(detail, 400).rstrip(".")
 
     def _say_once(self, message: str) -> None:
         if message not in self._announced:

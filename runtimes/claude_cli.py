@@ -1,0 +1,171 @@
+"""Claude Code, run as `claude -p`."""
+
+import json
+import time
+from pathlib import Path
+
+from ..core.calls import Account, Tokens
+from ..core.process import Completed
+from ..core.text import one_line
+from . import anthropic_api, metering
+from .base import Fault, Meter, Request, Trouble
+from .cli_runtime import TOKEN_VARIABLE, CliRuntime, Launch, Session
+from .endpoint import Endpoint
+from .faults import trouble_of
+from .schemas import Json, parsed, schema_of
+from .tool_server import Address
+from .tools import Run, Tool
+
+ANSWER_TOOL = "StructuredOutput"
+BY_REASON = {
+    "error_max_turns": Trouble.TURN_LIMIT,
+    "error_max_budget_usd": Trouble.SPEND_LIMIT,
+    "prompt_too_long": Trouble.CONTEXT_OVERFLOW,
+    "blocking_limit": Trouble.CONTEXT_OVERFLOW,
+    "refusal": Trouble.REFUSED,
+    "max_output_tokens": Trouble.TRUNCATED,
+    "usage_limit_reached": Trouble.USAGE_LIMIT,
+    "authentication_failed": Trouble.REJECTED,
+    "billing_error": Trouble.REJECTED,
+}
+
+
+class ClaudeSession(Session):
+    def __init__(self, cli: CliRuntime, request: Request, model: str, meter: Meter) -> None:
+        super().__init__(cli, request, model, meter)
+        self._result: Json | None = None
+        self._offered: object = None
+        self._error: str | None = None
+        self._resets_at: float | None = None
+        self._wait = 0.0
+        self._output_counted = 0
+
+    def tools(self) -> list[type[Tool]]:
+        return [Run] if self.request.writes else []
+
+    def launch(self, address: Address, folder: Path) -> Launch:
+        request, endpoint = self.request, self.cli.endpoint
+        (folder / "role.md").write_text(request.system, encoding="utf-8")
+        arguments = [
+            *("-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"),
+            *("--include-partial-messages", "--no-session-persistence", f"--model={self.model}"),
+            # No settings, hooks, servers or skills from the repository or the user.
+            *("--setting-sources=", "--strict-mcp-config", "--disable-slash-commands", "--permission-mode=dontAsk"),
+            *("--append-system-prompt-file", str(folder / "role.md"), "--exclude-dynamic-system-prompt-sections"),
+            f"--max-turns={request.limits.max_turns}",
+            f"--max-budget-usd={max(self.meter.limit_usd, 0.0001):.4f}",
+            "--tools=Read,Grep,Glob" + (",Write,Edit" if request.writes else ""),
+        ]
+        if request.writes:
+            server = {"type": "http", "url": f"{address.url}/mcp", "alwaysLoad": True}
+            server["headers"] = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+            (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"gauntlet": server}}), encoding="utf-8")
+            # A bare `Write` rule would reach outside the worktree. This one covers both tools.
+            arguments += ["--allowedTools=Edit(./**),mcp__gauntlet", "--mcp-config", str(folder / "mcp.json")]
+        whole_call_ms = str(int(request.limits.max_time_minutes * 60_000))
+        variables = {
+            "CLAUDE_CODE_MAX_RETRIES": str(self.cli.own_retries),
+            "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            "MCP_TOOL_TIMEOUT": whole_call_ms,
+            "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": whole_call_ms,
+            "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
+        }
+        if endpoint.base_url:
+            variables[anthropic_api.URL_VARIABLE] = endpoint.base_url
+        if tokens := self.cli.own.max_output_tokens:
+            variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(tokens)
+        if not self.cli.uses_login:
+            is_token = endpoint.variable == anthropic_api.TOKEN_VARIABLE
+            variables[anthropic_api.TOKEN_VARIABLE if is_token else "ANTHROPIC_API_KEY"] = endpoint.key or "none"
+        # The schema goes in on stdin, where no shell shim can cut or requote it.
+        setup = {"subtype": "initialize", "jsonSchema": schema_of(request.answer_type, strict=False)}
+        lines = [
+            {"type": "control_request", "request_id": "setup", "request": setup},
+            # `client_composed` keeps a leading slash and any @path as plain text.
+            {"type": "user", "message": {"role": "user", "content": request.prompt}, "client_composed": True},
+        ]
+        return Launch(arguments, variables, "".join(f"{json.dumps(line)}\n" for line in lines))
+
+    def on_event(self, event: Json) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "tools": tools}:
+                if ANSWER_TOOL not in tools or (self.request.writes and "mcp__gauntlet__run" not in tools):
+                    raise Fault(Trouble.REJECTED, "Claude Code did not take Gauntlet's tools. Update it, and allow MCP")
+            case {"type": "system", "subtype": "api_retry", "retry_delay_ms": delay}:
+                self._wait = delay / 1000
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": moment}}:
+                self._resets_at = moment
+            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
+                self.priced_as = self.priced_as and message["model"]  # It may have been asked for by an alias.
+                tokens = anthropic_api.tokens_of(message["usage"])
+                self._output_counted, self._wait = tokens.output, 0
+                metering.charge(self.meter, self.priced_as, tokens)
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": total}}}:
+                metering.charge(self.meter, self.priced_as, Tokens(output=max(total - self._output_counted, 0)))
+                self._output_counted = total
+            case {"type": "assistant", "message": {"content": blocks}}:
+                self._error = event.get("api_error") if event.get("api_error") in BY_REASON else event.get("error")
+                for block in blocks:
+                    self._on_block(block)
+            case {"type": "result"}:
+                self._result = event
+
+    def _on_block(self, block: Json) -> None:
+        match block:
+            case {"type": "tool_use", "name": name, "input": given} if name == ANSWER_TOOL:
+                self._offered = given
+            case {"type": "tool_use", "name": name, "input": {"file_path": subject} | {"pattern": subject}}:
+                subject = str(subject).removeprefix(str(self.request.worktree)).lstrip("/\\")
+                self.meter.show(one_line(f"{name.lower()} {subject}"))
+
+    def outcome(self, done: Completed) -> object:
+        if (result := self._result) is None:
+            raise self.cli.ended_early(done)
+        self._settle(result)
+        if result.get("subtype") == "error_max_structured_output_retries":
+            return self._offered
+        if not result.get("is_error"):  # API failures have the subtype "success" too.
+            return result.get("structured_output") or parsed(result.get("result"))
+        said = result.get("result") or " ".join(result.get("errors", []))
+        reasons = (result.get("subtype"), result.get("terminal_reason"), result.get("stop_reason"), self._error)
+        named = next((BY_REASON[reason] for reason in reasons if reason in BY_REASON), None)
+        trouble = named or trouble_of(result.get("api_error_status"))
+        if trouble is Trouble.USAGE_LIMIT or (trouble is Trouble.RATE_LIMITED and self._resets_at):
+            raise Fault(Trouble.USAGE_LIMIT, said, self._resets_at)
+        raise Fault(trouble, said, time.time() + self._wait if trouble is Trouble.RATE_LIMITED else None)
+
+    def _settle(self, result: Json) -> None:
+        """The CLI's totals include requests that it does not stream, such as those that compact the context."""
+        models = (result.get("modelUsage") or {}).values()
+        total = Tokens()
+        for used in models:
+            cached, written = used["cacheReadInputTokens"], used["cacheCreationInputTokens"]
+            asked = used["inputTokens"] + cached + written
+            total += Tokens(input=asked, cached=cached, cache_written=written, output=used["outputTokens"])
+        if models and total.input >= self.meter.tokens.input:
+            self.meter.tokens = total
+            # It prices a model that it does not know as Opus.
+            if self.priced_as and all(used.get("costBasis") != "unknown" for used in models):
+                self.meter.cost_usd = result["total_cost_usd"]
+
+
+class ClaudeCli(CliRuntime):
+    package = "@anthropic-ai/claude-code"
+    login_command = "claude auth login"
+    plan = "Claude"
+    key_variables = ("ANTHROPIC_API_KEY", anthropic_api.TOKEN_VARIABLE)
+    session = ClaudeSession
+
+    def find_endpoint(self) -> Endpoint:
+        return Endpoint.find(self.own, anthropic_api.URL_VARIABLE, anthropic_api.TOKEN_VARIABLE)
+
+    async def login(self) -> Account | None:
+        output = (await self.ask("--setting-sources=", "auth", "status")).output
+        status = parsed(output[output.find("{") : output.rfind("}") + 1])
+        if not (isinstance(status, dict) and status.get("loggedIn")):
+            return None
+        # A Console login also says "claude.ai", but works through a key.
+        is_plan = status.get("authMethod") in ("claude.ai", "oauth_token") and not status.get("apiKeySource")
+        return "subscription" if is_plan else "api"

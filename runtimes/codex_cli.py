@@ -1,0 +1,211 @@
+"""Codex, run as `codex exec`."""
+
+import contextlib
+import json
+import os
+import re
+import time
+import tomllib
+from datetime import datetime
+from pathlib import Path
+
+from ..core.calls import Account, Tokens
+from ..core.process import Completed
+from ..core.text import one_line
+from . import metering, openai_api
+from .base import Fault, Meter, Request, Trouble
+from .cli_runtime import TOKEN_VARIABLE, CliRuntime, Launch, Session
+from .endpoint import Endpoint
+from .faults import trouble_of
+from .schemas import Json, parsed, schema_of
+from .tool_server import Address
+from .tools import Tool, contents, tools_for
+
+MAX_PROMPT = 1_048_576
+KEY_VARIABLE = "GAUNTLET_MODEL_KEY"
+FEATURES_OFF = (
+    *("shell_tool", "shell_snapshot", "view_image", "image_generation", "browser_use", "computer_use"),
+    *("hooks", "plugins", "apps", "multi_agent", "goals", "skill_mcp_dependency_install"),
+    "unbounded_connection_retries",
+)
+# Codex reports a failure only as a sentence of its own.
+BY_WORDING = {
+    r"hit your usage limit|out of credits|spend cap": Trouble.USAGE_LIMIT,
+    r"ran out of room in the model's context window": Trouble.CONTEXT_OVERFLOW,
+    r"reason: max_output_tokens": Trouble.TRUNCATED,
+    r"reason: content_filter|^Invalid prompt|has been flagged": Trouble.REFUSED,
+    r"^rate limit exceeded": Trouble.RATE_LIMITED,
+    r"^stream disconnected|^Connection failed|^Error while reading|timed out": Trouble.OVERLOADED,
+    r"at capacity|high demand": Trouble.OVERLOADED,
+}
+
+
+class CodexSession(Session):
+    def __init__(self, cli: CliRuntime, request: Request, model: str, meter: Meter) -> None:
+        super().__init__(cli, request, model, meter)
+        self._message: str | None = None
+        self._failure: Fault | None = None
+        self._total: Tokens | None = None
+        self._turns = 0
+        self._is_using_tool = False
+
+    def tools(self) -> list[type[Tool]]:
+        return tools_for(self.request)
+
+    def launch(self, address: Address, folder: Path) -> Launch:
+        request = self.request
+        if len(request.prompt) > MAX_PROMPT:
+            raise Fault(Trouble.CONTEXT_OVERFLOW, f"Codex takes no prompt over {MAX_PROMPT:,} characters")
+        (folder / "role.md").write_text(request.system, encoding="utf-8")
+        (folder / "schema.json").write_text(json.dumps(schema_of(request.answer_type)), encoding="utf-8")
+        config = {
+            "approval_policy": "never",
+            "model_instructions_file": folder / "role.md",
+            "project_doc_max_bytes": 0,
+            "web_search": "disabled",
+            "analytics.enabled": "false",
+            "agents.enabled": "false",
+            "skills.include_instructions": "false",
+            "skills.config": f"[{','.join(f'{{name={name!r},enabled=false}}' for name in _skills_named(request))}]",
+            "include_permissions_instructions": "false",
+            **{f"features.{name}": "false" for name in FEATURES_OFF},
+            **self._permissions(),
+            **self._provider(),
+            "mcp_servers.gauntlet.url": f"{address.url}/mcp",
+            "mcp_servers.gauntlet.bearer_token_env_var": TOKEN_VARIABLE,
+            "mcp_servers.gauntlet.required": "true",
+            "mcp_servers.gauntlet.default_tools_approval_mode": "approve",
+            "mcp_servers.gauntlet.omit_tools_from": "['deferred']",
+            "mcp_servers.gauntlet.tool_timeout_sec": int(request.limits.max_time_minutes * 60) + 1,
+            # Its events give usage only at the end. Its log records give it after each request, which the caps need.
+            "otel.exporter": f"{{otlp-http={{endpoint='{address.url}/logs',protocol='json'}}}}",
+            **_login_store(),
+        }
+        arguments = ["exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]
+        arguments += [f"--model={self.model}", "--output-schema", str(folder / "schema.json")]
+        arguments += [part for key, value in config.items() for part in ("-c", f"{key}={value}")]
+        variables = {
+            "OTEL_BLRP_SCHEDULE_DELAY": "20",
+            "OTEL_EXPORTER_OTLP_LOGS_HEADERS": f"authorization=Bearer {address.token}",
+            **({} if self.cli.uses_login else {KEY_VARIABLE: self.cli.endpoint.key or "none"}),
+        }
+        return Launch([*arguments, "-"], variables, request.prompt)
+
+    def _permissions(self) -> dict[str, object]:
+        """These bind `apply_patch`, the one tool of its own that it keeps."""
+        if self.request.writes and not self.request.sandbox.enabled:
+            return {"sandbox_mode": "danger-full-access"}
+        access = "write" if self.request.writes else "read"
+        rules = f"{{':minimal'='read',':workspace_roots'={{'.'='{access}'}}}}"
+        return {"default_permissions": "gauntlet", "permissions.gauntlet.filesystem": rules}
+
+    def _provider(self) -> dict[str, object]:
+        """A provider of our own, since the built-in one ignores limits on retries."""
+        cli = self.cli
+        # OPENAI_BASE_URL goes with the key. A login is sent elsewhere only by the runtime's own setting.
+        base_url = cli.own.base_url if cli.uses_login else cli.endpoint.base_url or openai_api.OFFICIAL_URL
+        provider = {
+            "name": "OpenAI" if base_url in (None, openai_api.OFFICIAL_URL) else "Custom",
+            "request_max_retries": 0,
+            "stream_max_retries": cli.own_retries,
+            "stream_idle_timeout_ms": int(cli.settings.retry.stall_seconds * 1000) + 1000,
+            **({"requires_openai_auth": "true"} if cli.uses_login else {"env_key": KEY_VARIABLE}),
+            **({"base_url": base_url} if base_url else {}),
+        }
+        return {"model_provider": "gauntlet"} | {f"model_providers.gauntlet.{k}": v for k, v in provider.items()}
+
+    def on_event(self, event: Json) -> None:
+        self._is_using_tool = event.get("type") == "item.started"
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
+                self._message = text
+            case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
+                self.meter.show(one_line(f"edit {', '.join(Path(change['path']).name for change in changes)}"))
+            case {"type": "error", "message": message} if found := re.match(r"Reconnecting\W+\S+ \((.*)\)", message):
+                self.retrying = _fault(found[1])
+            case {"type": "turn.failed", "error": {"message": message}}:
+                self._failure = _fault(message)
+            case {"type": "turn.completed", "usage": usage}:
+                self._total = Tokens(
+                    input=usage["input_tokens"],
+                    cached=usage["cached_input_tokens"],
+                    cache_written=usage.get("cache_write_input_tokens", 0),
+                    output=usage["output_tokens"],
+                )
+
+    def on_logs(self, batch: Json) -> None:
+        scopes = [scope for resource in batch.get("resourceLogs", []) for scope in resource["scopeLogs"]]
+        for record in (record for scope in scopes for record in scope["logRecords"]):
+            fields = {each["key"]: next(iter((each["value"] or {}).values()), "") for each in record["attributes"]}
+            if "input_token_count" in fields:
+                names = {"input": "input", "cached": "cached", "cache_written": "cache_write", "output": "output"}
+                counts = {ours: int(fields.get(f"{theirs}_token_count") or 0) for ours, theirs in names.items()}
+                metering.charge(self.meter, self.priced_as, Tokens(**counts))
+                self._turns += 1
+                self.retrying = None
+            if self._is_using_tool or fields.get("event.name") in ("codex.tool_result", "codex.api_request"):
+                metering.check_caps(self.request, self.meter, self._turns)
+
+    def outcome(self, done: Completed) -> object:
+        if self._failure or self._total is None:
+            raise self._failure or self.cli.ended_early(done)
+        # It exits without sending its last records.
+        rest = {name: max(count - getattr(self.meter.tokens, name), 0) for name, count in self._total}
+        metering.charge(self.meter, self.priced_as, Tokens(**rest))
+        return parsed(self._message)
+
+
+def _fault(message: str) -> Fault:
+    if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
+        return Fault(trouble_of(int(status[1]), message), message)
+    trouble = next((each for wording, each in BY_WORDING.items() if re.search(wording, message)), Trouble.REJECTED)
+    return Fault(trouble, message, _retry_at(message))
+
+
+def _retry_at(message: str) -> float | None:
+    if seconds := re.search(r"try again in ([\d.]+)s", message):
+        return time.time() + float(seconds[1])
+    # In local time, cut to the minute, and with no date if it is today.
+    if found := re.search(r"ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message):
+        day = " ".join(found.groups()[:3]) if found[1] else f"{datetime.now():%b %d %Y}"
+        return datetime.strptime(f"{day} {found[4]}", "%b %d %Y %I:%M %p").timestamp() + 60
+    return None
+
+
+def _skills_named(request: Request) -> list[str]:
+    """`$name` in a prompt loads the skill of that name, and skills can only be turned off one by one."""
+    homes = (request.worktree / ".agents", request.worktree / ".codex", Path.home() / ".agents", _codex_home())
+    names = set()
+    for path in (path for home in homes for depth in (1, 2, 3) for path in home.glob(f"skills/{'*/' * depth}SKILL.md")):
+        with contextlib.suppress(OSError, ValueError):
+            names |= {path.parent.name, *re.findall(r"^name:\W*([\w:-]+)", contents(path).decode(), re.MULTILINE)}
+    return sorted(name for name in names if re.fullmatch(r"[\w:-]+", name) and f"${name}" in request.prompt)
+
+
+def _codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _login_store() -> dict[str, object]:
+    """The one thing needed from the user's configuration, which is otherwise ignored: where the login is kept."""
+    path = _codex_home() / "config.toml"
+    with contextlib.suppress(OSError, ValueError, KeyError):
+        return {(key := "cli_auth_credentials_store"): tomllib.loads(path.read_text(encoding="utf-8"))[key]}
+    return {}
+
+
+class CodexCli(CliRuntime):
+    package = "@openai/codex"
+    login_command = "codex login"
+    plan = "ChatGPT"
+    key_variables = ("OPENAI_API_KEY", "CODEX_API_KEY")
+    session = CodexSession
+
+    def find_endpoint(self) -> Endpoint:
+        return Endpoint.find(self.own, openai_api.URL_VARIABLE, "CODEX_API_KEY")
+
+    async def login(self) -> Account | None:
+        done = await self.ask("login", "status")
+        if done.exit_code != 0:
+            return None
+        return "subscription" if "Logged in using ChatGPT" in done.output else "api"

@@ -1,0 +1,273 @@
+"""A scripted model on loopback, for the real CLIs and SDKs to talk to. It speaks all three wire formats.
+
+with ModelServer([Reply(writes={"a.py": "..."}), Reply(answer={"summary": "..."})]) as server:
+    os.environ |= server.environment("anthropic")
+
+A script is a list of replies, whose last one repeats, or a function from an `Asked` to a reply.
+"""
+
+import contextlib
+import json
+import re
+import threading
+import uuid
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 5000, 2000, 400
+DUMMY_KEY = "-".join(["dummy", "key", "for", "tests"])
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    answer: object = None
+    """The structured answer, given in whichever way the client asked for it."""
+    writes: dict = field(default_factory=dict)
+    """New files, written with the client's own tool."""
+    run: str = ""
+    """A shell command, sent to the client's tool for that."""
+    calls: list = field(default_factory=list)
+    """Pairs of a tool's name and its arguments."""
+    stop: str = ""
+    """`truncated` or `refused`."""
+    status: int = 200
+    error: dict | None = None
+    """The body of a failure. With status 200 it arrives inside the stream."""
+    headers: dict = field(default_factory=dict)
+    cut: str = ""
+    """After the first event: `drop` closes the connection and `stall` goes silent."""
+
+
+@dataclass
+class Asked:
+    wire: str
+    """`messages`, `responses` or `chat`."""
+    headers: dict
+    body: dict
+
+    @property
+    def model(self):
+        return self.body["model"]
+
+    @property
+    def text(self):
+        """Every string in the request."""
+        return "\n".join(value for value in _walk(self.body) if isinstance(value, str))
+
+    @property
+    def tools(self):
+        """Each tool's name, and its namespace if it has one."""
+        offered = self.body.get("tools", [])
+        for item in self.body.get("input", []):
+            offered = offered + item.get("tools", [])
+        found = {}
+        for tool in offered:
+            for inner in tool.get("tools", [tool]):
+                name = inner.get("function", inner).get("name", inner.get("type"))
+                found[name] = tool["name"] if inner is not tool else None
+        return found
+
+    @property
+    def schema(self):
+        """The schema of the answer."""
+        for part in self._parts():
+            if part.get("name") == "StructuredOutput" and "input_schema" in part:
+                return part["input_schema"]
+            if part.get("type") == "json_schema":
+                return part.get("json_schema", part)["schema"]
+        return None
+
+    @property
+    def results(self):
+        """What the client's tools have returned so far."""
+        found = []
+        for part in self._parts():
+            if part.get("role") == "tool" or re.search("^tool_result$|_call_output$", str(part.get("type"))):
+                content = part.get("content", part.get("output"))
+                found.append(content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content))
+        return found
+
+    def _parts(self):
+        return (value for value in _walk(self.body) if isinstance(value, dict))
+
+
+def _walk(value):
+    yield value
+    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _walk(child)
+
+
+def _content(reply, asked):
+    """The reply's text and tool calls, in the terms of the client that asked."""
+    text, calls, tools = reply.text, list(reply.calls), asked.tools
+    for path, content in reply.writes.items():
+        if "Write" in tools:
+            calls.append(("Write", {"file_path": path, "content": content}))
+        elif "apply_patch" in tools:
+            added = "".join(f"+{line}\n" for line in content.splitlines())
+            calls.append(("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"))
+        else:
+            calls.append(("write", {"path": path, "content": content}))
+    if reply.run:
+        calls.append((next((name for name in tools if name.endswith("__run")), "run"), {"command": reply.run}))
+    if reply.answer is not None and "StructuredOutput" in tools:
+        calls.append(("StructuredOutput", reply.answer))
+    elif reply.answer is not None:
+        text = json.dumps(reply.answer)
+    return text, [(f"call_{uuid.uuid4().hex}", name, arguments) for name, arguments in calls]
+
+
+def _messages(reply, asked):
+    text, calls = _content(reply, asked)
+    usage = {"input_tokens": INPUT_TOKENS - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": 1}
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": asked.model}
+    yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
+    if reply.error:
+        yield {"type": "error", "error": reply.error}
+        return
+    blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})] if text else []
+    for call_id, name, arguments in calls:
+        opening = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
+        blocks.append((opening, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}))
+    for index, (opening, delta) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": opening}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"truncated": "max_tokens", "refused": "refusal", "": "tool_use" if calls else "end_turn"}[reply.stop]
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}}
+    yield {"type": "message_stop"}
+
+
+def _responses(reply, asked):
+    text, calls = _content(reply, asked)
+    response = {"id": f"resp_{uuid.uuid4().hex}", "object": "response", "model": asked.model, "output": []}
+    yield {"type": "response.created", "response": response | {"status": "in_progress"}}
+    if reply.error:
+        yield {"type": "response.failed", "response": response | {"status": "failed", "error": reply.error}}
+        return
+    if text:
+        part = {"type": "output_text", "text": text, "annotations": []}
+        response["output"].append({"type": "message", "id": "msg_1", "role": "assistant", "content": [part]})
+    for call_id, name, arguments in calls:
+        call = {"type": "function_call", "arguments": json.dumps(arguments)}
+        if isinstance(arguments, str):
+            call = {"type": "custom_tool_call", "input": arguments}
+        if namespace := asked.tools.get(name):
+            call["namespace"] = namespace
+        response["output"].append(call | {"call_id": call_id, "name": name})
+    for index, item in enumerate(response["output"]):
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    response["usage"] = {
+        "input_tokens": INPUT_TOKENS,
+        "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    response["status"] = "incomplete" if reply.stop else "completed"
+    if reply.stop:
+        reasons = {"truncated": "max_output_tokens", "refused": "content_filter"}
+        response["incomplete_details"] = {"reason": reasons[reply.stop]}
+    yield {"type": f"response.{response['status']}", "response": response}
+
+
+def _chat(reply, asked):
+    text, calls = _content(reply, asked)
+    chunk = {"id": "chat_1", "object": "chat.completion.chunk", "created": 1, "model": asked.model}
+
+    def piece(delta, finish=None):
+        return chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+    yield piece({"role": "assistant", "content": text[:3]})
+    if reply.error:
+        yield {"error": reply.error}
+        return
+    yield piece({"content": text[3:]})
+    for index, (call_id, name, arguments) in enumerate(calls):
+        encoded = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        opening = {"index": index, "id": call_id, "type": "function"}
+        yield piece({"tool_calls": [opening | {"function": {"name": name, "arguments": encoded[:3]}}]})
+        yield piece({"tool_calls": [{"index": index, "function": {"arguments": encoded[3:]}}]})
+    finishes = {"truncated": "length", "refused": "content_filter", "": "tool_calls" if calls else "stop"}
+    yield piece({}, finishes[reply.stop])
+    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+    yield chunk | {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": CACHED_TOKENS}}}
+
+
+_WIRES = {"messages": ("messages", _messages), "responses": ("responses", _responses), "completions": ("chat", _chat)}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers["content-length"]))
+        if not (known := _WIRES.get(self.path.partition("?")[0].rpartition("/")[2])):
+            return self.send_error(404)
+        asked = Asked(known[0], {name.lower(): value for name, value in self.headers.items()}, json.loads(raw))
+        reply = self.server.reply_to(asked)
+        self.close_connection = True
+        if not asked.body.get("stream") and reply.status == 200:
+            reply = Reply(status=500)  # Only Claude Code asks this way, and only after a stream has failed.
+        with contextlib.suppress(ConnectionError):
+            return self._stream(reply, known[1](reply, asked)) if reply.status == 200 else self._fail(reply)
+
+    def do_GET(self):
+        self.send_error(404)
+
+    def _begin(self, reply, headers):
+        self.send_response(reply.status)
+        for name, value in (headers | reply.headers | {"connection": "close"}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def _fail(self, reply):
+        body = json.dumps({"type": "error", "error": reply.error or {"type": "api_error", "message": "Scripted."}})
+        self._begin(reply, {"content-type": "application/json", "content-length": len(body)})
+        self.wfile.write(body.encode())
+
+    def _stream(self, reply, events):
+        self._begin(reply, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        for event in events:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            frame = f"{name}data: {json.dumps(event)}\n\n"
+            self.wfile.write(f"{len(frame):x}\r\n{frame}\r\n".encode())
+            if reply.cut == "stall":
+                self.server.stopping.wait()
+            if reply.cut:
+                return
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_):
+        pass
+
+
+class ModelServer(ThreadingHTTPServer):
+    def __init__(self, script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = script
+        self.asked = []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.stopping = threading.Event()
+        self._lock = threading.Lock()
+
+    def environment(self, *vendors):
+        """The variables of a user who has a key for `anthropic`, `openai` or both."""
+        urls = {"anthropic": self.url, "openai": f"{self.url}/v1"}
+        keys = {f"{vendor.upper()}_API_KEY": DUMMY_KEY for vendor in vendors}
+        return keys | {f"{vendor.upper()}_BASE_URL": urls[vendor] for vendor in vendors}
+
+    def reply_to(self, asked):
+        with self._lock:
+            self.asked.append(asked)
+            count = len(self.asked)
+        return self.script(asked) if callable(self.script) else self.script[min(count, len(self.script)) - 1]
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.stopping.set()
+        self.shutdown()
+        self.server_close()
