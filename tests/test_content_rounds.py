@@ -1,7 +1,8 @@
+import re
 import unicodedata
 
 import pytest
-from support import write
+from support import ROOT, write
 
 from gauntlet.core.config import load_settings
 from gauntlet.core.paths import config_folder
@@ -159,3 +160,15 @@ def test_a_repository_cannot_link_a_round_to_a_private_file(plan, tmp_path, home
     (tmp_path / ".claude/rounds/a.md").symlink_to(home / "private")
     with pytest.raises(GauntletError, match="leads out of the project"):
         plan()
+
+
+def test_the_manual_shows_the_rounds_as_they_are_and_its_examples_work(plan):
+    manual = (ROOT / "docs/rounds.md").read_text("utf-8")
+    for name, prefix, turns, minutes, gate, retries, review, analyzers in BUILT_IN:
+        cells = [f"`{prefix.strip()}`", turns, minutes, gate, retries, "yes" if review else "no", analyzers]
+        row = " | ".join(map(str, cells)).strip()
+        assert re.search(rf"\| `{name}` \|[^|]+\| {re.escape(row)} \|\n", manual)
+    examples = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
+    assert plan({"x.md": examples["markdown"]})["docstrings"].gate == "soft"
+    limits = [each.limits for each in plan(pipeline=examples["yaml"]).values()]
+    assert [(each.max_budget_usd, each.max_time_minutes) for each in limits] == [(12, 35), (8, 20), (12, 10)]
