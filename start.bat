@@ -10,16 +10,20 @@ if not exist "%GAUNTLET_VENV_PYTHON%" goto set_up
 if "%errorlevel%"=="0" goto run
 
 :set_up
-rem Each is tried by running it, since Windows ships a python.exe that only opens the Store. tomllib came with 3.11.
+rem Each must prove itself, since Windows ships a python.exe that only opens the Store. tomllib came with 3.11.
+rem In a cmd of its own, since "python" may be a batch file, as it is with pyenv-win.
 for %%P in (py python python3) do (
-    call %%P -ISc "import tomllib" >nul 2>nul
-    if not errorlevel 1 set "GAUNTLET_FOUND=%%P" & goto found
+    cmd /d /c %%P -ISc "import sys, tomllib; sys.exit(42)" >nul 2>nul
+    if errorlevel 42 if not errorlevel 43 (
+        set "GAUNTLET_FOUND=%%P"
+        goto found
+    )
 )
 echo Gauntlet needs Python 3.11 or newer, and there is none on PATH. Install it, then run this again. 1>&2
 exit /b 2
 
 :found
-call %GAUNTLET_FOUND% -I "%GAUNTLET_SET_UP%" .tools\venv
+cmd /d /c %GAUNTLET_FOUND% -I "%GAUNTLET_SET_UP%" .tools\venv
 if not "%errorlevel%"=="0" exit /b %errorlevel%
 
 :run

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import functools
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from typing import Self
 from . import files, paths, process, sandbox_hints, sandbox_linux, sandbox_macos, windows
 from .process import Command, Completed
 from .sandbox_toolchains import find_toolchains
-from .sandbox_view import Access, View, homes, is_shared
+from .sandbox_view import View, homes, is_shared
 from .settings import SandboxSettings
 from .status import GauntletError
 from .text import one_line
@@ -133,28 +134,19 @@ class Sandbox:
         hints = list(sandbox_hints.withheld_variables(output, {*self.env, *self.key_variables}))
         if self.enabled:
             view = self._view(sandbox_linux.TEMP)
-            # Gauntlet's own folders and the checkout are never offered, nor a folder as wide as the home.
-            never = [path.resolve() for path in (*self.hidden, *map(Path, ("/dev", "/proc"))) if not is_shared(path)]
-
-            def is_hidden(path: Path) -> bool:
-                real = path.resolve()
-                return view.access(real) is Access.HIDDEN and not is_shared(real) and not is_ours(real)
-
-            def is_ours(path: Path) -> bool:
-                return any(map(path.is_relative_to, never)) or any(p.startswith("gauntlet-work-") for p in path.parts)
-
-            hints += sandbox_hints.hidden_paths(output, sandbox_linux.HOME, is_hidden)
+            hints += sandbox_hints.hidden_paths(output, view, sandbox_linux.HOME, never=self.hidden)
             hints += () if self.network else sandbox_hints.closed_network(output, self.ports)
         return " ".join(one_line(hint, 600) for hint in list(dict.fromkeys(hints))[:5]) or None
 
     def _view(self, cwd: Path, *scratch: Path) -> View:
         hidden, readable = [*self.hidden], [*self.readable]
         if sys.platform == "linux":
-            allowed = [path.resolve() for path in (*self.granted, *self.writable, cwd) if not is_shared(path)]
-            hidden += [path for path in sandbox_linux.sockets() if not any(map(path.resolve().is_relative_to, allowed))]
+            allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
+            hidden += [path for path in sandbox_linux.sockets() if not any(map(path.is_relative_to, allowed))]
             hidden += sandbox_linux.root_only_files()
             readable += [sandbox_linux.FORWARDER] if self.ports else []
-        return View.of(hidden=hidden, readable=readable, writable=(*self.writable, *scratch), cwd=cwd)
+        writable = (*self.writable, *scratch)
+        return View.of(hidden=hidden, readable=readable, writable=writable, cwd=cwd, cache=paths.cache_folder())
 
     def _new_scratch(self) -> Path | None:
         """A private home and temporary folder on disk, except under bubblewrap, which makes its own."""
@@ -183,19 +175,15 @@ class Sandbox:
         # These would load the project's code into the programs that build the sandbox, so they are set inside it.
         loader = [f"{name}={env.pop(name)}" for name in list(env) if name.startswith(("LD_", "DYLD_"))]
         argv = [_ENV, *loader, *_through_env(command)]
-        if sys.platform == "darwin" and scratch:
-            closed = set() if self.network else sandbox_macos.listening_ports() - set(self.ports)
-            folders = [path.resolve() for path in self.granted]
-            view = self._view(cwd, scratch)
-            return sandbox_macos.confine(
-                argv, view, network=self.network, closed_ports=closed, socket_folders=folders
-            ), env
-        if sys.platform != "linux":
-            raise GauntletError(unavailable_because() or "", "Or pass --no-sandbox.")
-        dotfiles = self._outermost_dotfiles()
-        return sandbox_linux.confine(
-            argv, self._view(cwd), cwd, network=self.network, ports=self.ports, dotfiles=dotfiles
-        ), env
+        if sys.platform == "linux":
+            view, dotfiles = self._view(cwd), self._outermost_dotfiles()
+            argv = sandbox_linux.confine(argv, view, cwd, network=self.network, ports=self.ports, dotfiles=dotfiles)
+        elif sys.platform == "darwin":
+            view, closed = self._view(cwd, home, temp), sandbox_macos.listening_ports() - set(self.ports)
+            argv = sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
+        else:
+            raise GauntletError(unavailable_because(), "Or pass --no-sandbox.")
+        return argv, env
 
 
 def grantable(name: str) -> Path:
@@ -208,7 +196,7 @@ def grantable(name: str) -> Path:
 
 def unavailable_because() -> str | None:
     """None if a sandbox works here. Otherwise the cause and the remedy."""
-    if sys.platform not in ("linux", "darwin"):
+    if platform.system() not in ("Linux", "Darwin"):
         return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
     if sys.platform == "linux" and not shutil.which("bwrap"):
         return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"

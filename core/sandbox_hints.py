@@ -10,10 +10,10 @@ import re
 import shlex
 import socket
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from .sandbox_view import can_read
+from .sandbox_view import Access, View, can_read, is_shared
 
 _REFUSED = re.compile(r"(?i)refused|failed to connect|could(?:n't| not) connect|can't connect|operation not permitted")
 _LOCAL_PORT = re.compile(
@@ -52,15 +52,20 @@ def closed_network(output: str, ports: Collection[int]) -> Iterator[str]:
         yield "The sandbox keeps commands off the network. Pass --allow-network."
 
 
-def hidden_paths(output: str, home: Path, is_hidden: Callable[[Path], bool]) -> Iterator[str]:
-    """`home` is the command's private one."""
+def hidden_paths(output: str, view: View, home: Path, never: Collection[Path]) -> Iterator[str]:
+    """`home` is the command's private one. Gauntlet's own folders, the checkout and whole homes are never offered."""
+    ours = [path.resolve() for path in (*never, Path("/dev"), Path("/proc")) if not is_shared(path)]
     for line in _lines(output, _MISSING):
         for quoted, bare in _PATH.findall(line):
             path = Path(quoted or bare)
             if path.is_relative_to(home):
                 path = Path.home() / path.relative_to(home)
-            if can_read(path) and is_hidden(path):
-                yield f"The sandbox hides {path}. Pass --allow-path {shlex.quote(str(path))}."
+            if not can_read(path) or "gauntlet-work-" in str(path) or is_shared(real := path.resolve()):
+                continue
+            if view.access(real) is Access.HIDDEN and not any(map(real.is_relative_to, ours)):
+                # A server makes its socket anew each time, so it is the folder that lasts.
+                wanted = path.parent if path.is_socket() and not is_shared(path.parent) else path
+                yield f"The sandbox hides {path}. Pass --allow-path {shlex.quote(str(wanted))}."
 
 
 def withheld_variables(output: str, unavailable: Collection[str]) -> Iterator[str]:

@@ -47,7 +47,8 @@ def confine(
 def sockets() -> list[Path]:
     """The Unix sockets now listening. A read-only mount does not stop a connection to one."""
     rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_bytes().splitlines())
-    return [Path(os.fsdecode(name)) for name in {row[7] for row in rows if len(row) == 8 and row[7].startswith(b"/")}]
+    names = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7].startswith(b"/")}
+    return [Path(os.path.realpath(name)) for name in names]
 
 
 @functools.cache

@@ -16,7 +16,7 @@ _ONLINE = """(allow network-outbound (remote ip "*:*") (literal "/private/var/ru
 
 
 def confine(
-    argv: Sequence[str], view: View, *, network: bool, closed_ports: Collection[int], socket_folders: Collection[Path]
+    argv: Sequence[str], view: View, *, network: bool, closed_ports: Collection[int], granted: Collection[Path]
 ) -> list[str]:
     """Paths go in as parameters, so no name can be read as part of the profile."""
     profile, parameters = [_BASE.read_text("utf-8")], []
@@ -25,7 +25,7 @@ def confine(
         place = f'(subpath (param "P{number}"))'
         profile.append(f"({'deny' if access is Access.HIDDEN else 'allow'} file-read* file-map-executable {place})")
         profile.append(f"({'allow' if access is Access.WRITE else 'deny'} file-write* {place})")
-        verdict = "allow" if access is Access.WRITE or path in socket_folders else "deny"
+        verdict = "allow" if access is Access.WRITE or path in map(Path.resolve, granted) else "deny"
         profile.append(f"({verdict} network-outbound (remote unix-socket {place}))")
         if access is Access.WRITE:
             profile.append(f"(allow network-bind (local unix-socket {place}))")

@@ -89,7 +89,7 @@ def _installation(folder: Path) -> Iterator[Path]:
         yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
     elif folder.name in ("bin", "sbin") and folder.parent not in (Path("/"), Path("/usr")):
         prefix = folder.parent
-        if not is_shared(prefix) and any(can_read(prefix / mark) for mark in _TOOLCHAIN_MARKS):
+        if _is_toolchain(prefix):
             yield prefix
         else:
             yield from (prefix / name for name in _BESIDE_BIN if name != "share" or not is_shared(prefix))
@@ -103,18 +103,22 @@ def _linked_from(folder: Path) -> Iterator[Path]:
         return
     with os.scandir(folder) as entries:
         links = [Path(entry) for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]
+    places = set()
     for link in links:
         program, passed = follow(link)
-        if program and program.is_file() and program.parent != folder:
-            if not _in_system(program):
-                yield link
+        if program and program.is_file() and program.parent != folder and not _in_system(program):
+            yield link
             # The links on the way count too: a virtual environment's python is a link to another.
-            for home in {step.parent for step in (program, *map(Path, passed))} - {folder}:
-                if not _in_system(home) and (home.name in ("bin", "sbin") or "node_modules" in home.parts):
-                    yield from _installation(home)
+            places |= {step.parent for step in (program, *map(Path, passed))}
+    for place in sorted(places - {folder}):
+        if place.name in ("bin", "sbin") or "node_modules" in place.parts:
+            yield from _installation(place)
+        yield from filter(_is_toolchain, (place, *place.parents[:2]))
+
+
+def _is_toolchain(folder: Path) -> bool:
+    return any(can_read(folder / mark) for mark in _TOOLCHAIN_MARKS) and not is_shared(folder)
 
 
 def _in_system(path: Path) -> bool:
-    return any(path.parts[: len(folder.parts)] == folder.parts for folder in SYSTEM) and not path.is_relative_to(
-        Path.home()
-    )
+    return any(map(path.is_relative_to, SYSTEM)) and not path.is_relative_to(Path.home())

@@ -34,16 +34,19 @@ class View:
     """The symbolic links that lead to those paths and are not in view already."""
 
     @classmethod
-    def of(cls, *, hidden: Iterable[Path], readable: Iterable[Path], writable: Sequence[Path], cwd: Path) -> "View":
-        project = [os.path.realpath(folder) + os.sep for folder in (*writable, cwd) if not is_shared(folder)]
+    def of(
+        cls, *, hidden: Iterable[Path], readable: Iterable[Path], writable: Sequence[Path], cwd: Path, cache: Path
+    ) -> "View":
+        """Links in `writable`, `cwd` and `cache` are made by a project and its dependencies, so they open nothing."""
+        untrusted = [os.path.realpath(folder) + os.sep for folder in (*writable, cwd, cache) if not is_shared(folder)]
         wanted = {Path(os.path.realpath(path)): Access.HIDDEN for path in hidden if os.path.lexists(path)}
         links: dict[str, str] = {}
         readable = (*SYSTEM, *readable, *([] if is_shared(cwd) else [cwd]))
         for access, named in ((Access.READ, readable), (Access.WRITE, writable)):
             for path in dict.fromkeys(named):
                 real, passed = follow(path)
-                # A project chooses where its own links lead, so they open nothing.
-                if real and not any(link.startswith(tuple(project)) for link in passed):
+                crossed = [area for area in untrusted for link in passed if link.startswith(area)]
+                if real and all(str(real).startswith(area) for area in crossed):
                     wanted[real] = access
                     links |= passed
         view = cls({}, {})

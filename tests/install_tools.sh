@@ -57,7 +57,7 @@ from_npm() {
     [[ -x $1/$2 ]] && return
     say "installing $3 with npm"
     mkdir -p "$tools/npm/$2"
-    npm install --prefix "$tools/npm/$2" --loglevel=error --no-audit --no-fund "$3" >&2
+    npm install --prefix "$tools/npm/$2" --loglevel=error --no-audit --no-fund --no-update-notifier "$3" >&2
     ln -sf "$tools/npm/$2/node_modules/.bin/$2" "$1/$2"
 }
 
@@ -113,7 +113,10 @@ from_npm "$tools/bin" pnpm pnpm@10.34.11
 from_npm "$tools/bin" yarn yarn@1.22.22
 from_npm "$tools/bin" bun bun@1.5.0
 [[ -x $tools/bin/go ]] || from_conda go-nocgo go gofmt
-[[ -x $tools/bin/pwsh ]] || from_conda powershell pwsh
+if [[ ! -x $tools/bin/pwsh ]]; then
+    conda_create "$tools/conda/pwsh" powershell
+    link "$tools/conda/pwsh/powershell" pwsh # The one in bin/ does not work through a link.
+fi
 [[ -x $tools/bin/temporal ]] || from_conda temporalio-cli temporal
 works cc --version || from_apt gcc libc6-dev || from_conda c-compiler cc
 works cargo --version || from_conda rust cargo rustc rustdoc

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import os
 import socket
+import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
 
 import psutil
+from support import TOOLS, Ended
 
 from gauntlet.core.sandbox import Sandbox
 from gauntlet.core.settings import SandboxSettings
@@ -83,3 +85,28 @@ def call(address, repeat=1):
         "s.shutdown(1); reply = s.makefile().read(); print(reply[-4:], len(reply))"
     )
     return [PYTHON, "-c", script]
+
+
+def windows_path(path):
+    return "Z:" + str(path).replace("/", "\\")
+
+
+def wine(*command, cwd, env=None):
+    """Run a command under Wine, with CPython for Windows on its PATH."""
+    settings = {
+        "WINEPREFIX": str(TOOLS / "windows/wine"),
+        "WINEPATH": windows_path(TOOLS / "windows/python"),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "mscoree,mshtml=",
+    }
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(["wine", *command], cwd=cwd, env=os.environ | settings | (env or {}), **pipes) as started:
+        try:
+            code = started.wait(180)
+        finally:
+            started.kill()
+        texts = []
+        for pipe in (started.stdout, started.stderr):
+            os.set_blocking(pipe.fileno(), False)  # Wine's background services hold it open.
+            texts.append((pipe.read() or b"").decode(errors="replace"))
+        return Ended(code, *texts)

@@ -57,6 +57,16 @@ def test_a_link_in_the_project_opens_nothing(tree, home):
     assert "decoy" not in done.output
 
 
+def test_a_link_that_an_install_left_in_the_cache_opens_nothing(tree, home, monkeypatch):
+    monkeypatch.setenv("GAUNTLET_CACHE", str(home / "cache"))
+    write(home, {".ssh/id": "decoy", "cache/venv/file": "installed"})
+    (home / "cache/venv/bin").symlink_to(home / ".ssh")
+    box = sandbox().allowing(readable=[home / "cache/venv"], path=[home / "cache/venv/bin"])
+    output = run_in(box, ["cat", home / "cache/venv/bin/id", home / "cache/venv/file"], tree).output
+    assert "decoy" not in output
+    assert output.endswith("installed")
+
+
 def test_paths_work_through_links_and_with_odd_names(tmp_path):
     real = tmp_path / "real" / "a=b 'é\" $x"
     program(real / "tool", "touch made")
@@ -127,6 +137,24 @@ def test_a_daemon_ends_with_its_command(tree, ports):
     box = sandbox(ports=ports).allowing(writable=[tree])
     assert run_in(box, [PYTHON, "-c", DAEMON, tree / "up", "0"], tree).exit_code == 0
     assert eventually(lambda: not processes_naming(tree / "up"))
+
+
+@pytest.mark.slow
+def test_killing_gauntlet_ends_a_confined_tree(tree):
+    script = """import asyncio, pathlib, sys
+from gauntlet.core.sandbox import Sandbox, SandboxSettings
+box = Sandbox.create(SandboxSettings(enabled=True, ports=[45873])).allowing(writable=[pathlib.Path.cwd()])
+asyncio.run(box.run(sys.argv[1:], cwd=pathlib.Path.cwd(), timeout=99))"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script, PYTHON, "-c", DAEMON, tree / "up", "99"], cwd=tree
+    ) as gauntlet:
+        assert eventually((tree / "up").exists)
+        gauntlet.kill()
+    assert eventually(lambda: not processes_naming(tree / "up"))
+
+
+def test_the_machines_own_secrets_are_closed_even_to_root(tree):
+    assert run_in(sandbox(), "test -s /etc/passwd && ! grep -qs . /etc/shadow", tree).exit_code == 0
 
 
 def test_the_whole_disk_cannot_be_allowed():

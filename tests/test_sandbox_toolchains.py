@@ -53,7 +53,9 @@ def test_the_checkouts_own_programs_are_not_on_path(tmp_path, home, monkeypatch)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tool", ["python3 -V", "npm -v", "pnpm -v", "yarn -v", "bun -v", "go version", "cargo -V"])
+@pytest.mark.parametrize(
+    "tool", ["python3 -V", "npm -v", "pnpm -v", "yarn -v", "bun -v", "go version", "cargo -V", "pwsh -v"]
+)
 def test_this_machines_toolchains_work(tmp_path, tool):
     outside = subprocess.run(tool.split(), cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert run_in(sandbox(), tool, tmp_path).output == outside
