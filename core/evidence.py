@@ -19,6 +19,17 @@ class TestResult(Record):
     seconds: float = 0
     message: str = ""
     flaky: bool = False
+    """It failed and then passed. `message` is the failure's."""
+    line: int = 0
+    """Where `file` defines it, if the runner says."""
+    asserted: bool = False
+    """It failed on a check of its own, and not because something crashed."""
+    inline: bool = False
+    """`file` is one of the project's sources, as for a doctest."""
+
+    @property
+    def failing(self) -> bool:
+        return self.outcome in ("failed", "error")
 
 
 class CommandRun(Record):
@@ -59,8 +70,12 @@ class Waiver(Record):
 
 def names_test(name: str, test: TestResult) -> bool:
     """Whether `name` is the test's file, its id, or the end of its id, with or without parameters."""
-    ids = (test.id, test.id.partition("[")[0])
-    return name == test.file or any(each == name or each.endswith((f"::{name}", f".{name}")) for each in ids)
+    whole = test.id.partition("[")[0]
+    dotted = whole.replace(".py::", ".").replace("::", ".").replace("/", ".")  # As unittest prints it.
+    endings = (f"::{name}", f"/{name}")
+    if any(each == name or each.endswith(endings) for each in (test.file, test.id, whole)):
+        return True
+    return f".{dotted}".endswith(f".{name}") or f"::{name}/" in test.id  # A Go test stands for its subtests.
 
 
 class Pin(Record):

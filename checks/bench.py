@@ -1,0 +1,134 @@
+"""A checkout of one tree, with the sandbox in which its commands run."""
+
+import asyncio
+import os
+import shlex
+import shutil
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..core.evidence import CommandRun
+from ..core.files import inside, remove
+from ..core.paths import SHIPPED, cache_folder
+from ..core.sandbox import Sandbox
+from ..core.worktrees import Worktree
+from .memo import digest
+from .tree import Tree
+
+DATA = SHIPPED / "checks" / "data"
+INSTALL_SECONDS = 1800
+
+
+class SetupFailed(Exception):
+    def __init__(self, run: CommandRun) -> None:
+        super().__init__(f"`{run.command}` failed: {run.output[-500:]}")
+        self.run = run
+
+
+@dataclass
+class Bench:
+    tree: Tree
+    worktree: Worktree
+    sandbox: Sandbox
+    scratch: Path
+    """Outside the worktree, and empty at first."""
+    kept: Path
+    """For compilers' caches. It lasts as long as the verifier, and authors have another."""
+    recipes: str
+    """The project's commands, and the scripts and make rules behind them."""
+    show: Callable[[str], None]
+    tools: dict[str, str] = field(default_factory=dict)
+    _untracked: set[str] = field(default_factory=set)
+
+    @property
+    def root(self) -> Path:
+        return self.worktree.path
+
+    def which(self, program: str) -> str:
+        if found := shutil.which(program, path=self.sandbox.env.get("PATH")):
+            return found
+        raise SetupFailed(CommandRun(kind="setup", command=program, exit_code=127, output=f"{program}: not found"))
+
+    async def must(self, command: Sequence[str] | str, cwd: Path, sandbox: Sandbox | None = None) -> str:
+        """Run one step of the setup, and return its output."""
+        done = await (sandbox or self.sandbox).run(command, cwd=cwd, timeout=INSTALL_SECONDS)
+        if done.exit_code != 0:
+            shown = command if isinstance(command, str) else shlex.join([Path(command[0]).name, *command[1:3]])
+            raise SetupFailed(
+                CommandRun(
+                    kind="setup", command=shown, exit_code=done.exit_code, seconds=done.seconds, output=done.output
+                )
+            )
+        return done.output
+
+    async def dependencies(self, name: str, key: object, install: Callable[[Path, Sandbox], Awaitable[str]]) -> Path:
+        """A cached folder that the bench may read. `install` fills it, and returns the toolchain's version."""
+        folder = cache_folder() / "environments" / f"{name}-{digest(key)}"
+        ready = folder.with_suffix(".ready")
+        if not (ready.exists() and folder.exists()):
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder.with_suffix(".lock"))
+            while not _take(lock):
+                await asyncio.sleep(0.05)
+            try:
+                if not (ready.exists() and folder.exists()):
+                    self.show(f"Preparing the {name} environment")
+                    ready.unlink(missing_ok=True)
+                    await asyncio.to_thread(remove, folder)
+                    folder.mkdir()
+                    version = await install(folder, self.sandbox.for_installing().allowing(writable=[folder]))
+                    ready.write_text(version.strip(), "utf-8")
+            finally:
+                lock.release()
+        self.tools[name] = ready.read_text("utf-8")
+        self.sandbox = self.sandbox.allowing(readable=[folder])
+        return folder
+
+    def write(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            path = inside(self.root, name)
+            path.write_bytes(text.encode())
+            _drop_bytecode(path)
+
+    def mark(self) -> None:
+        """Note the state that `reset` returns to."""
+        self._untracked = set(self._list_untracked())
+
+    def reset(self) -> None:
+        """Undo edits, and whatever a run left behind: either could change the next run's result."""
+        for name in set(self._list_untracked()) - self._untracked:
+            remove(self.root / name)
+        if edited := self.worktree.git.fields("diff-files", "-z", "--name-only", "--ignore-submodules"):
+            # LFS content differs from its pointer on purpose.
+            pointers = self.worktree.git.fields("ls-files", "-z", ":(attr:filter=lfs)")
+            names = sorted(set(edited) - set(pointers))
+            self.worktree.git("checkout-index", "-fuz", "--stdin", stdin=os.fsencode("\0".join(names)))
+            for name in names:
+                _drop_bytecode(self.root / name)
+
+    def _list_untracked(self) -> list[str]:
+        return self.worktree.git.fields("ls-files", "-z", "--others", "--directory", "--exclude=__pycache__")
+
+
+def _drop_bytecode(source: Path) -> None:
+    """Python trusts it for a source of the same size that was written in the same second."""
+    for compiled in source.parent.glob("__pycache__/*.pyc"):
+        if compiled.name.startswith(f"{source.stem}."):
+            compiled.unlink()
+
+
+def _take(lock: FileLock) -> bool:
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        return False
+    return True
+
+
+def identity(program: str, sandbox: Sandbox) -> object:
+    """What changes when the program is replaced, found without starting it."""
+    found = shutil.which(program, path=sandbox.env.get("PATH"))
+    return found and (os.path.realpath(found), Path(found).stat().st_mtime_ns)

@@ -1,0 +1,1 @@
+import gauntlet_observer  # noqa: F401

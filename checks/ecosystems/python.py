@@ -1,0 +1,234 @@
+"""Python: pytest, unittest, Django and tox, in an environment that uv makes.
+
+Dependencies live in a cached, read-only venv. Each bench gets a thin copy of it that adds the judged tree.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from ...core.paths import cache_folder
+from ...core.sandbox import Sandbox
+from ..bench import DATA, Bench, identity
+from ..layout import is_aside, is_test_file
+from ..tree import Tree, dig, folder_of, join
+from .base import Command, Ecosystem, Kind, Selection
+from .python_manifests import FOR_CHECKS, locked, metadata, name_of, requirements
+
+_BIN = "Scripts" if os.name == "nt" else "bin"
+_PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")
+_PYTEST_STYLE = re.compile(r"(?m)^((async )?def test|(import|from) pytest\b|class Test\w*(\(\))?:)")
+# Supplied when a command names them and no manifest does.
+_TOOLS = {name: [name] for name in ("pytest", "coverage", "poetry", "ruff", "mypy", "flake8", "black")}
+_TOOLS |= {"tox": ["tox", "tox-current-env"], "pytest.* -n": ["pytest-xdist"], "pytest.* --cov": ["pytest-cov"]}
+_PLAIN_BACKENDS = (
+    "setuptools.build_meta",
+    "hatchling.build",
+    "flit_core.buildapi",
+    "poetry.core.masonry.api",
+    "uv_build",
+)
+_BUILD_STEPS = re.compile(
+    r"(?m)ext-modules|cmdclass|package-dir|\.hooks\b|^build\s*=|poetry\.(build|plugins)|module-root"
+)
+
+
+class Python(Ecosystem):
+    name = "python"
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "pytest.ini", "tox.ini")
+    lockfiles = ("uv.lock", "poetry.lock")
+    suffixes = (".py",)
+    programs = ("python", "python3", "pytest", "tox", "uv", "poetry", "coverage", "ruff", "mypy", "flake8")
+    registry = "pypi"
+
+    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+        tests = [path for path in tree.under(folder) if re.search(r"(^|/)(test[^/]*|[^/]*_test)\.py$", path)]
+        pytest = "uv run pytest" if join(folder, "uv.lock") in tree else "python -m pytest"
+        settings = tree.texts(join(folder, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
+        configured = tree.first(folder, "pytest.ini", ".pytest.ini", "pytest.toml")
+        if source := configured or next((path for path, text in settings.items() if _PYTEST_SECTION.search(text)), ""):
+            return {"test": Command(pytest, source)}
+        if not tests:
+            return {}
+        if any(name_of(line).startswith("pytest") for line in requirements(tree, [folder])):
+            return {"test": Command(pytest, "the dependency on pytest")}
+        if source := tree.first(folder, "manage.py"):
+            return {"test": Command("python manage.py test", source)}
+        if re.search(r"(?m)^commands\s*=", tox := settings.get(join(folder, "tox.ini"), "")):
+            return {"test": Command("tox", join(folder, "tox.ini"), tox)}
+        if source := next((path for path, text in tree.texts(tests).items() if _PYTEST_STYLE.search(text)), ""):
+            return {"test": Command(pytest, source)}
+        # Discovery enters only packages, so it has to start where the tests' own packages end.
+        starts = {_import_root(tree, folder_of(path), folder) for path in tests if not is_aside(path)} or {folder}
+        if len(starts) > 1 or not all(Path(path).name.startswith("test") for path in tests):
+            return {"test": Command(pytest, tests[0])}
+        start = Path(os.path.relpath(starts.pop(), folder)).as_posix()
+        if not re.fullmatch(r"[\w./-]+", start):
+            return {"test": Command(pytest, tests[0])}
+        return {"test": Command("python -m unittest discover" + ("" if start == "." else f" -s {start}"), tests[0])}
+
+    def includes(self, tree: Tree, folder: str, nested: str) -> bool:
+        uv = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv")
+        members = [
+            *dig(uv, "workspace").get("members", []),
+            *(dig(uv, "sources", n).get("path") for n in dig(uv, "sources")),
+        ]
+        is_package = tree.first(nested, "pyproject.toml", "setup.py") is not None
+        return not is_package or any(Path(nested).match(join(folder, each)) for each in members if each)
+
+    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+        tree = bench.tree
+        nested = {folder_of(path) for path in tree.under(folder) if path.endswith("/pyproject.toml")} - {folder}
+        folders = [folder, *sorted(each for each in nested if self.includes(tree, folder, each))]
+        cached = await self._dependencies(bench, folders, extra)
+        venv = bench.scratch / f"venv-{len(list(bench.scratch.glob('venv-*')))}"
+        site = _thin_copy(cached / "venv", venv)
+        home = re.findall(r"(?m)^home = (.*)", (venv / "pyvenv.cfg").read_text("utf-8"))[0]
+        variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
+        variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
+        installation = Path(home).parent if Path(home).name == "bin" else Path(home)
+        bench.sandbox = bench.sandbox.allowing(
+            readable=[venv, installation, Path(find_uv_bin())], path=[venv / _BIN], env=variables
+        )
+        if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
+            link.symlink_to(venv, target_is_directory=True)
+        for each in folders:
+            if _needs_building(tree, each):
+                installing = _with_uv(bench.sandbox.for_installing(), bench.kept / "uv").allowing(writable=[venv])
+                command = [find_uv_bin(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
+                await bench.must(command, bench.root / each, installing)
+            elif "name" in metadata(tree, each):
+                _link_project(bench, each, venv, site)
+
+    async def _dependencies(self, bench: Bench, folders: list[str], extra: Sequence[str]) -> Path:
+        tree, folder, uv = bench.tree, folders[0], find_uv_bin()
+        lines = [*requirements(tree, folders), *extra]
+        named = {name_of(line) for line in lines}
+        tools = [tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each]
+        wanted = sorted({line for line in [*lines, *(set(tools) - named)] if not line.startswith("-c ")})
+        constraints = [line[3:] for line in lines if line.startswith("-c ")] + locked(tree, folder, wanted)
+        computed = _computed_requirements(tree, folder)
+        python = tree.text(join(folder, ".python-version")).split()[:1] or [
+            metadata(tree, folder).get("requires-python")
+        ]
+        request = re.sub(r"^(\d+\.\d+)\.\d+$", r"\1", str(python[0] or "3"))
+
+        async def install(cached: Path, sandbox: Sandbox) -> str:
+            sandbox, venv = _with_uv(sandbox, cache_folder() / "uv"), str(cached / "venv")
+            await bench.must(
+                [uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, sandbox
+            )
+            if wanted or computed:
+                (cached / "wanted.txt").write_text("\n".join(wanted), "utf-8")
+                (cached / "locked.txt").write_text("\n".join(constraints), "utf-8")
+                command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
+                command += ["-r", str(cached / "wanted.txt"), "-c", str(cached / "locked.txt")]
+                await bench.must(command, bench.root / folder, sandbox)
+            return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
+
+        sources = [text for path, text in tree.texts(join(folder, name) for name in self.manifests[:4]).items()]
+        indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
+        key = wanted, constraints, computed and sources, indexes, request, identity("python3", bench.sandbox)
+        return await bench.dependencies(self.name, key, install)
+
+    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+        command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
+        sandbox = _with_uv(bench.sandbox.for_installing(), bench.kept / "uv").allowing(readable=[Path(find_uv_bin())])
+        await bench.must([find_uv_bin(), *command], bench.root / folder, sandbox)
+
+    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+        # The venv loads the observer by itself. This is for a command that names another interpreter.
+        return {"PYTHONPATH": str(DATA / "python")}
+
+    def mixes_tests_in(self, path: str) -> bool:
+        return Path(path).name in ("pyproject.toml", "setup.cfg")
+
+    def with_tests_of(self, old: str, new: str) -> str:
+        before, now = ([section.strip() for section in _PYTEST_SECTION.findall(text)] for text in (old, new))
+        return new if before == now else "\n".join([_PYTEST_SECTION.sub("", new), *before, ""])
+
+
+def _import_root(tree: Tree, folder: str, top: str) -> str:
+    while folder != top and join(folder, "__init__.py") in tree:
+        folder = folder_of(folder)
+    return folder
+
+
+def _with_uv(sandbox: Sandbox, cache: Path) -> Sandbox:
+    cache.mkdir(parents=True, exist_ok=True)
+    variables = {"UV_CACHE_DIR": str(cache / "packages"), "UV_PYTHON_INSTALL_DIR": str(cache / "python")}
+    return sandbox.allowing(
+        writable=[cache], readable=[Path(find_uv_bin())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
+    )
+
+
+def _computed_requirements(tree: Tree, folder: str) -> list[str]:
+    """The installer's options for dependencies that only the build backend knows."""
+    project = metadata(tree, folder)
+    if "dependencies" in project.get("dynamic", []):
+        return ["-r", "pyproject.toml"]
+    text = tree.text(join(folder, "setup.py")) + tree.text(join(folder, "setup.cfg"))
+    if project or not re.search(r"install_requires|extras_require", text):
+        return []
+    names = re.findall(r"""["']?(\w+)["']?\s*[:=]""", text.partition("extras_require")[2])
+    extras = [f"--extra={name}" for name in sorted(set(names)) if FOR_CHECKS.fullmatch(name)]
+    return ["-r", "setup.py" if join(folder, "setup.py") in tree else "setup.cfg", *extras]
+
+
+def _needs_building(tree: Tree, folder: str) -> bool:
+    """False where the manifest alone says what an editable install would do."""
+    path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
+    if "setup(" in tree.text(join(folder, "setup.py")) or "[metadata]" in tree.text(join(folder, "setup.cfg")):
+        return True
+    backend = dig(tree.toml(path), "build-system").get("build-backend", _PLAIN_BACKENDS[0])
+    text = re.sub(r"""package-dir\s*=\s*\{\s*""\s*=\s*"src"\s*\}""", "", tree.text(path))
+    elsewhere = re.search(r"""(?m)(where|from|sources)\s*=\s*\[?\s*["'](?!src["']|\.["'])""", text)
+    unusual = backend not in _PLAIN_BACKENDS or elsewhere or _BUILD_STEPS.search(text)
+    return bool(project and (unusual or project.get("dynamic") or (os.name == "nt" and project.get("scripts"))))
+
+
+def _thin_copy(cached: Path, venv: Path) -> Path:
+    """Copy the venv but for its packages, which the copy finds through a .pth file. Returns its site-packages."""
+
+    def copy_or_link(source: str, target: str) -> None:
+        small = Path(source).stat().st_size < 100_000 or os.name == "nt"
+        (shutil.copy if small else os.symlink)(source, target)
+
+    packages = next(path for pattern in ("lib/*/site-packages", "Lib/site-packages") for path in cached.glob(pattern))
+    ignore = shutil.ignore_patterns("site-packages", "share", "include")
+    shutil.copytree(cached, venv, symlinks=True, ignore=ignore, copy_function=copy_or_link)
+    site = venv / packages.relative_to(cached)
+    site.mkdir()
+    observer = DATA / "python"
+    lines = [f"import site; site.addsitedir({str(packages)!a})", str(observer)]
+    lines += [f"import os; os.path.isdir({str(observer)!a}) and __import__('gauntlet_observer')"]
+    (site / "zz_gauntlet.pth").write_text("\n".join(lines), "utf-8")
+    if not (uv := venv / _BIN / Path(find_uv_bin()).name).exists():
+        copy_or_link(find_uv_bin(), str(uv))
+    return site
+
+
+def _link_project(bench: Bench, folder: str, venv: Path, site: Path) -> None:
+    """What an editable install of a pure Python project leaves, without the second that its build backend takes."""
+    project = metadata(bench.tree, folder)
+    name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", str(project.get("version", "0")))
+    has_src = any(path.endswith(".py") and not is_test_file(path) for path in bench.tree.under(join(folder, "src")))
+    in_src = has_src and join(folder, "src/__init__.py") not in bench.tree
+    (site / f"_{name}.pth").write_text(str(bench.root / folder / ("src" if in_src else "")), "utf-8")
+    info = site / f"{name}-{version}.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {version}\n", "utf-8")
+    groups = {"console_scripts": dig(project, "scripts"), **dig(project, "entry-points")}
+    sections = [f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in dig(groups, group).items()) for group in groups]
+    (info / "entry_points.txt").write_text("\n".join(sections), "utf-8")
+    for script, target in dig(project, "scripts").items():
+        if re.fullmatch(r"\w[\w.-]*", script) and (call := re.match(r"([\w.]+):([\w.]+)", str(target))):
+            path = venv / _BIN / script
+            path.unlink(missing_ok=True)
+            code = f"import sys\nfrom {call[1]} import {call[2].split('.')[0]}\nsys.exit({call[2]}())\n"
+            path.write_text(f"#!{venv / _BIN / 'python'}\n{code}", "utf-8")
+            path.chmod(0o755)

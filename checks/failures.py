@@ -1,0 +1,200 @@
+"""R1: a real test was seen to pass, and none failed."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from ..core.evidence import Block, CommandRun, TestResult
+from .judgement import Judgement, last_lines
+from .lab import EVERYTHING, Lab, Outcome
+from .projects import Project
+from .tree import Tree
+
+_MISSING = re.compile(r"(?m)(\S+): (?:command )?not found$|^make\S*: (\S+): No such file|'(\S+)' is not recognized as")
+_NO_NETWORK = re.compile(r"(?i)dns error|ENOTFOUND|EAI_AGAIN|connection refused|certificate|no interpreter found")
+_NOT_FOR_CARRYING = re.compile(r"(^|/)(\.?venv|node_modules|dist|build|target|__pycache__|\.\w+_cache)/|\.egg-info/")
+
+
+def no_tests(project: Project) -> Block:
+    where = "The project" if project.folder == "." else f"The project in {project.folder}"
+    return Block(
+        rule="R1",
+        title=f"{where} has no tests",
+        evidence="No test was found. A build or a lint that passes does not show that the code works.",
+        remedy="Add tests that check the code's results, and a test command that runs them.",
+        subject=project.folder,
+        unchecked=True,
+    )
+
+
+def missing_program(run: CommandRun) -> str | None:
+    found = _MISSING.search(run.output) if run.exit_code else None
+    if found and (run.exit_code in (127, 9009) or re.search(r"Error 127|code 127|is not recognized", run.output)):
+        return next(filter(None, found.groups()))
+    return run.command.split()[0] if run.exit_code == 127 else None
+
+
+def could_not_finish(run: CommandRun, project: Project) -> Block | None:
+    """R5's block for a time-out or a missing program, which no base excuses."""
+    if run.exit_code is None:
+        return Block(
+            rule="R5",
+            title=f"`{run.command}` timed out after {run.seconds:.0f} s",
+            evidence=last_lines(run.output),
+            remedy="End whatever waits forever. If the command is only slow, raise verify.timeout_seconds.",
+            subject=run.kind,
+        )
+    if program := missing_program(run):
+        toolchains = {"make", "node", "npm", "yarn", "pnpm", "bun", "go", "cargo"}
+        from_user = run.source == "settings" and program in run.command
+        return Block(
+            rule="R5",
+            title=f"`{run.command}` needs {program}, which is not installed",
+            evidence=last_lines(run.output),
+            remedy=f"Install {program} and put it on PATH, or declare it among the dependencies in {project.folder}.",
+            subject=run.kind,
+            needs_user=from_user or program in toolchains,
+        )
+    return None
+
+
+def setup_failed(run: CommandRun, project: Project) -> Block:
+    return could_not_finish(run, project) or Block(
+        rule="R5",
+        title=f"The project could not be set up: `{run.command}` failed",
+        evidence=last_lines(run.output),
+        remedy="Correct the dependency, manifest or build step that the output names.",
+        needs_user=bool(_NO_NETWORK.search(run.output)),
+    )
+
+
+async def judge_run(
+    lab: Lab, tree: Tree, project: Project, suite: Outcome, flaky_at_base: Collection[str], judgement: Judgement
+) -> None:
+    run = suite.last
+    if run.kind == "setup":
+        judgement.blocks.append(await explained(setup_failed(run, project), lab, tree))
+        return
+    failing = [test for test in suite.tests if test.failing]
+    blocks = []
+    for test in failing:
+        if lab.sandbox.likely_cause(test.message) or not judgement.waives_test(test, failure=True):
+            blocks.append(_failed(test))
+    for test in suite.tests:
+        if test.flaky and (test.id in flaky_at_base or judgement.waives_test(test)):
+            judgement.notes.append(f"{test.id} is flaky: it failed, then passed on the same tree.")
+        elif test.flaky:
+            blocks.append(_flaky(test))
+    if unfinished := could_not_finish(run, project):
+        blocks.insert(0, unfinished)
+    elif failing and run.exit_code == 0:
+        blocks.append(hides_failure(run, f"{failing[0].id} failed"))
+    elif not any(test.outcome == "passed" or test.failing for test in suite.tests):
+        blocks.append(await _nothing_passed(lab, tree, project, suite))
+    elif run.exit_code and not any(test.failing or test.flaky for test in suite.tests):
+        blocks.append(_exited(run))
+    elif not blocks and not any(test.outcome == "passed" for test in suite.tests):
+        blocks.append(Block(rule="R1", title="No test passed", remedy="Make at least one test pass."))
+    blocks[:5] = [await explained(block, lab, tree) for block in blocks[:5]]
+    judgement.add_many(blocks)
+
+
+def _failed(test: TestResult) -> Block:
+    verb = "could not be loaded or set up" if test.outcome == "error" else "failed"
+    remedy = "Correct the code so that this test passes. Do not delete, skip or loosen it."
+    return Block(
+        rule="R1",
+        title=f"{test.id} {verb}",
+        evidence=test.message,
+        remedy=remedy,
+        subject=test.id,
+        file=test.file,
+        line=test.line,
+    )
+
+
+def _flaky(test: TestResult) -> Block:
+    title = f"{test.id} is flaky: it failed, then passed on the same tree"
+    remedy = "Remove what makes it depend on time, chance or the order of the tests, or waive it."
+    return _failed(test).model_copy(update={"title": title, "remedy": remedy})
+
+
+def _exited(run: CommandRun) -> Block:
+    title = f"`{run.command}` exited with {run.exit_code}"
+    return Block(rule="R1", title=title, evidence=last_lines(run.output), remedy="Correct what the output reports.")
+
+
+def hides_failure(run: CommandRun, although: str) -> Block:
+    return Block(
+        rule="R2",
+        title=f"`{run.command}` cannot report a failure",
+        evidence=f"It exited with 0 although {although}.",
+        remedy="Make the command run the tests and pass on their exit code: no `|| true`, pipe or hook in between.",
+    )
+
+
+async def _nothing_passed(lab: Lab, tree: Tree, project: Project, suite: Outcome) -> Block:
+    run = suite.last
+    files = [path for path in tree.files if project.is_test(path) and PurePosixPath(path).stem != "__init__"]
+    if suite.observed:
+        if not suite.tests and not files:
+            return no_tests(project)
+        return Block(
+            rule="R1",
+            title=f"Every test that `{run.command}` found was skipped"
+            if suite.tests
+            else f"`{run.command}` ran no test",
+            evidence=last_lines(run.output),
+            remedy="Make the command find the tests and run them.",
+        )
+    if run.exit_code:
+        return _exited(run)
+    if not files and run.source != "settings":
+        return no_tests(project)
+    if files:
+        # With no test to be seen, all that can be planted is a test file that cannot be read.
+        async with lab.trials(tree, project, suite) as trial:
+            ruined = await trial(dict.fromkeys(files, ")( not a test\n"), EVERYTHING)
+        if ruined.last.exit_code == 0:
+            return hides_failure(run, "every test file had been replaced with nonsense")
+    return Block(
+        rule="R1",
+        title=f"`{run.command}` passed, but its tests could not be seen",
+        evidence=last_lines(run.output, 20),
+        remedy="Have the command write JUnit XML, and name that file in the setting verify.junit_file.",
+        unchecked=True,
+        needs_user=True,
+    )
+
+
+async def explained(block: Block, lab: Lab, tree: Tree) -> Block:
+    """The block, with a better remedy if the likely cause is outside the tree."""
+    if block.unchecked or block.rule == "R2":
+        return block
+    if remedy := lab.sandbox.likely_cause(block.evidence):
+        block = block.model_copy(update={"remedy": f"{remedy} Otherwise: {block.remedy}", "sandbox": True})
+    if name := await asyncio.to_thread(_ignored_file_needed, lab, tree, block.evidence):
+        remedy = f"The tests may need {name}, which git ignores. Supply it with --carry {shlex.quote(name)}."
+        block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}"})
+    return block
+
+
+def _ignored_file_needed(lab: Lab, tree: Tree, said: str) -> str | None:
+    checkout = tree.store.checkout
+    absent = re.search(r"(?i)no such file|ENOENT|not found|KeyError|environ|not set|Improperly|unable to open", said)
+    if not checkout.git_dir or not absent:
+        return None
+    git = checkout.git.using(checkout.project)
+    for name in git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
+        path, last = checkout.project / name, PurePosixPath(name).name
+        if _NOT_FOR_CARRYING.search(name) or any(path.is_relative_to(each) for each in lab.worktrees.carried):
+            continue
+        if re.search(rf"(?<![\w.-]){re.escape(last)}(?![\w.-])", said):
+            return name.rstrip("/")
+        if last.startswith(".env") and path.is_file():
+            variables = re.findall(r"(?m)^(?:export )?(\w+)=", path.read_text("utf-8-sig", "replace"))
+            if any(variable in said for variable in variables):
+                return name
+    return None

@@ -1,0 +1,39 @@
+"""What a file is for, going by its path."""
+
+import re
+
+_TEST_FILE = re.compile(
+    r"""(?x)
+      (^|/)(tests?|__tests__|specs?|e2e|test[-_]?data|__fixtures__|__snapshots__|__mocks__|goldens?|\w+_tests)/
+    | (^|/)(tests?[-_][^/]*|tests?\.\w+|conftest\.py|test(util|helper)s?\.\w+|setupTests\.\w+)$
+    | [._-](tests?|spec)\.\w+$ | [a-z0-9]Tests?\.\w+$ | \.(snap|golden|ambr|bats)$
+    """
+)
+_RUNNER_CONFIGURATION = re.compile(
+    r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|(jest|vitest)\.[\w.]+|\.mocharc\.\w+|(site|user)customize\.py)$"
+)
+_ASIDE = re.compile(
+    r"(^|/)(\.[^/]+|_?(docs?|examples?|samples?|bench\w*|vendor|third_party)|node_modules|fixtures|templates)/"
+)
+_NOT_THE_PRODUCT = re.compile(
+    r"(^|/)(dist|build|migrations)/|(^|/)(setup|manage|noxfile|conf)\.py$|(^|/)build\.rs$|\.(config|min|d|pb)\.\w+$"
+)
+
+
+def is_test_file(path: str) -> bool:
+    """A test, or a fixture, helper or data file that lives with tests."""
+    return bool(_TEST_FILE.search(path)) and not re.search(r"requirements[^/]*$|\.(md|rst)$|(^|/)specs?\.\w+$", path)
+
+
+def configures_runner(path: str) -> bool:
+    return bool(_RUNNER_CONFIGURATION.search(path))
+
+
+def is_aside(path: str) -> bool:
+    """In a folder of examples, documentation or other people's code."""
+    return bool(_ASIDE.search(path))
+
+
+def is_own_code(path: str) -> bool:
+    """Whether a source file, named from its project's folder, is what the tests are there to test."""
+    return not (is_test_file(path) or configures_runner(path) or is_aside(path) or _NOT_THE_PRODUCT.search(path))

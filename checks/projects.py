@@ -1,0 +1,171 @@
+"""Finding a tree's projects, and the commands that test, build, lint and typecheck each."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+
+from ..core.settings import VerifySettings
+from .ecosystems import ECOSYSTEMS
+from .ecosystems.base import Command, Ecosystem, Kind
+from .layout import is_aside, is_own_code, is_test_file
+from .tree import Tree, folder_of, is_under, join
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_TARGETS: dict[Kind, tuple[str, ...]] = {
+    "test": ("test", "tests"),
+    "build": ("build",),
+    "lint": ("lint",),
+    "typecheck": ("typecheck", "type-check"),
+}
+_TEST_COMMAND = re.compile(
+    r"""(?x)(cd\ [\w./-]+\ &&\ )?([A-Z_]+=\S+\ )*((uv|poetry)\ run\ |npx\ )?
+    ( (python3?\ -m\ )?(pytest|tox) | python3?\ -m\ unittest | python3?\ manage\.py\ test | make\ test | (go|cargo)\ test
+    | (npm|yarn|pnpm|bun)\ (run\ )?test | node\ --test | jest | vitest | mocha | ((ba)?sh\ |\./)[\w./-]*test[\w./-]*
+    )(\ .*)?"""
+)
+# Examples of running one test, or of something other than a plain run.
+_NOT_THE_SUITE = re.compile(r"::|[<>]|\.(py|[jt]sx?)\b(?! test)|path/to| -(k|t|run)\b|--(watch|lf|pdb|update)|\s-u\b")
+
+Part = tuple[Ecosystem, str]
+
+
+@dataclass
+class Project:
+    folder: str
+    parts: list[Part]
+    """The environments that its commands need, each with the folder of its manifest."""
+    commands: dict[Kind, Command]
+    scripts: str = ""
+    """The text of the Makefile or shell script that its commands go through."""
+    others: list[str] = field(default_factory=list)
+    """Folders inside it that belong to other projects."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same from tree to tree. One folder can hold a project in each of two languages."""
+        return self.folder, self.parts[0][0].name if self.parts else ""
+
+    @property
+    def recipes(self) -> str:
+        return "\n".join([self.scripts, *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
+
+    def owns(self, path: str) -> bool:
+        return is_under(path, self.folder) and not any(is_under(path, other) for other in self.others)
+
+    def is_source(self, path: str) -> bool:
+        in_language = not self.parts or any(path.endswith(ecosystem.suffixes) for ecosystem, _ in self.parts)
+        return in_language and self.owns(path) and is_own_code(self.inner(path))
+
+    def is_test(self, path: str) -> bool:
+        return self.owns(path) and is_test_file(self.inner(path))
+
+    def inner(self, path: str) -> str:
+        return path if self.folder == "." else path[len(self.folder) + 1 :]
+
+
+def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Project]:
+    """Outer projects come first. There is always at least one."""
+    parts = _parts(tree, top)
+    projects = []
+    for folder in sorted({top, *(folder for _, folder in parts)}, key=lambda each: (each != top, each)):
+        here = [part for part in parts if part[1] == folder]
+        declared, scripts = _declared(tree, folder, settings if folder == top else None)
+        native = [(part, part[0].commands(tree, folder)) for part in here]
+        tested = [(part, commands) for part, commands in native if "test" in commands and "test" not in declared]
+        commands = {kind: each for _, found in reversed(native) for kind, each in found.items()}
+        for part, own in tested[1:]:
+            here.remove(part)
+            projects.append(Project(folder, [part], own))
+            commands = {kind: each for kind, each in commands.items() if each != own.get(kind) or kind == "test"}
+        here.sort(key=lambda part: not any(part == each for each, _ in tested))
+        project = Project(folder, here, commands | declared, scripts)
+        if "test" in project.commands:
+            recipes = project.recipes
+            named = [part for part in parts if part[1] != folder and _runs_in(recipes, folder, part[1])]
+            parts = [part for part in parts if part not in named]
+            project.parts += named
+            present = {ecosystem for ecosystem, _ in project.parts}
+            project.parts += [(each, folder) for each in ECOSYSTEMS if each not in present and each.used_by(recipes)]
+        if project.parts or project.commands:
+            projects.append(project)
+    projects.sort(key=lambda project: (project.folder != top, project.folder))
+    for project in projects:
+        project.others = [each.folder for each in projects if each.folder != project.folder]
+        project.others = [folder for folder in project.others if is_under(folder, project.folder)]
+    return projects or [Project(top, [], {})]
+
+
+def _runs_in(recipes: str, folder: str, nested: str) -> bool:
+    name = re.escape(posixpath.relpath(nested, folder))
+    return is_under(nested, folder) and bool(re.search(rf"(?<![\w-]){name}(?![\w-])", recipes))
+
+
+def _parts(tree: Tree, top: str) -> list[Part]:
+    skip = 0 if top == "." else len(top) + 1
+    files = [path for path in tree.under(top) if not is_aside(path[skip:])]
+    tree.texts(path for path in files if _is_manifest(posixpath.basename(path)))  # One read for all of them.
+    parts: list[Part] = []
+    for ecosystem in ECOSYSTEMS:
+        manifests = [path for path in files if posixpath.basename(path) in ecosystem.manifests]
+        folders = {folder_of(path) for path in manifests if not is_test_file(f"{folder_of(path)}/"[skip:])}
+        loose = [path for path in files if path.endswith(ecosystem.suffixes)]
+        loose = [path for path in loose if not any(is_under(path, folder) for folder in folders)]
+        if any(is_test_file(path[skip:]) for path in loose) and "test" in ecosystem.commands(tree, top):
+            folders.add(top)
+        found: list[str] = []
+        for folder in sorted(folders, key=lambda each: (each != top, each)):
+            if not any(is_under(folder, outer) and ecosystem.includes(tree, outer, folder) for outer in found):
+                found.append(folder)
+        parts += [(ecosystem, folder) for folder in found]
+    return parts
+
+
+def _is_manifest(name: str) -> bool:
+    return name in (*MAKEFILES, "CLAUDE.md") or any(name in ecosystem.manifests for ecosystem in ECOSYSTEMS)
+
+
+def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple[dict[Kind, Command], str]:
+    """The commands that belong to no one ecosystem, and the text of the scripts that they run."""
+    makefile = tree.first(folder, *MAKEFILES)
+    rules = tree.text(makefile)
+    commands: dict[Kind, Command] = {}
+    for kind, targets in _TARGETS.items():
+        if target := next((each for each in targets if _rule(rules, each)), None):
+            commands[kind] = Command(f"make {target}", str(makefile), _rule(rules, target))
+    if mentioned := _mentioned(tree.text(join(folder, "CLAUDE.md"))):
+        commands["test"] = Command(mentioned, join(folder, "CLAUDE.md"))
+    for kind in _TARGETS:
+        if text := getattr(settings, f"{kind}_command", None):
+            commands[kind] = Command(text, "settings")
+    words = [word for command in commands.values() for word in command.text.split()]
+    scripts = [_rule(rules, word) for word in words if "make" in words]
+    if any(scripts):
+        scripts += re.findall(r"(?m)^\w+\s*[:?+]?=.*", rules)
+    words += " ".join(scripts).split()
+    scripts += tree.texts(join(folder, word) for word in words if word.endswith(".sh")).values()
+    return commands, "\n".join(scripts)
+
+
+def _rule(makefile: str, target: str, seen: frozenset[str] = frozenset()) -> str:
+    """The target's rule, with those that it depends on or calls."""
+    head = rf"(?m)^(?:[\w.-]+ +)*{re.escape(target)}(?: +[\w.-]+)* *::?(?!=)(.*)\n?((?:\t.*\n?|#.*\n|\n)*)"
+    rules = list(re.finditer(head, makefile)) if target not in seen else []
+    called = " ".join(re.findall(r"(?:\$\(MAKE\)|\bmake) +(.*)", "".join(rule[2] for rule in rules)))
+    needs = " ".join([called, *(rule[1].partition("#")[0] for rule in rules)]).split()
+    inner = [_rule(makefile, each, seen | {target, *needs} - {each}) for each in dict.fromkeys(needs)]
+    return "\n".join(filter(None, [*(rule[0].strip() for rule in rules), *inner]))
+
+
+def _mentioned(standards: str) -> str | None:
+    """The first command in CLAUDE.md that runs a whole suite."""
+    for line in standards.splitlines():
+        spans = re.findall(r"`([^`]+)`", line)
+        plain = re.sub(r"(?i)^\W*(run )?tests?( command| with)?\W*:\W*", "", line)
+        is_prose = re.search(r"\b(is|are|the|for|to|and|with|as)\b", plain.partition("#")[0])
+        if re.search(r"(?i)\b(never|not|don't|avoid|instead)\b", line):
+            continue
+        for span in spans or ([] if is_prose else [plain]):
+            command = re.sub(r"^\$ |\s+#.*", "", span.strip())
+            if _TEST_COMMAND.fullmatch(command) and not _NOT_THE_SUITE.search(command):
+                return str(command)
+    return None

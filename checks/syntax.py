@@ -1,0 +1,228 @@
+"""Editing source on purpose: a failure planted in a test, or a wrong result in the code."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from ast_grep_py import SgNode, SgRoot
+
+from ..core.evidence import TestResult
+from ..core.text import one_line
+
+_SUFFIXES = {
+    **{"python": "py", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go"},
+    **{"rust": "rs", "java": "java", "kotlin": "kt", "c": "c", "cpp": "cc cpp", "csharp": "cs", "ruby": "rb"},
+    **{"php": "php", "swift": "swift", "bash": "sh", "lua": "lua"},
+}
+LANGUAGES = {f".{suffix}": language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SCRIPTS = ("javascript", "typescript", "tsx")
+_FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
+_LEFT_ALONE = re.compile(  # What is no result, and what would more likely hang than be wrong.
+    r"(raise|throw|assert|import\w*|while|use)_(statement|declaration|expression)|decorator|attribute_item|for_clause"
+    r"|type|type_\w+|\w*parameters|parameter_list|comment|macro_invocation|interface_declaration|subscript\w*"
+)
+_NOISE = re.compile(
+    r"if (__name__|TYPE_CHECKING)|if \(require\.main|(self\.)?_?(log\w*|warnings|debug)[.(]|require\(|__\w+ ="
+)
+_OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "+=": "-=", "-=": "+=", "and": "or", "or": "and"}
+_OPERATORS |= {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">": "<=", "<=": ">", ">=": "<"}
+_OPERATORS |= {"&&": "||", "||": "&&"}
+_OPERATIONS = re.compile(
+    r"binary\w*|\w+_operator|(additive|multiplicative|comparison|equality)_expression|\w*assign\w*"
+)
+_BOOLEANS = {"True": "False", "False": "True", "true": "false", "false": "true"}
+_WRONG_IN_SCRIPT = (
+    '((v{0}){0} => typeof v === "number" ? v + 1 : typeof v === "string" ? "?" + v.slice(1) + "?" : '
+    'typeof v === "boolean" ? !v : Array.isArray(v) ? v.slice(1) : '
+    "v && v.constructor === Object ? {{ ...v, wrong: true }} : v)"
+)
+_PLANTED = "Gauntlet planted this failure"
+
+
+@dataclass(frozen=True)
+class Breakage:
+    file: str
+    function: str
+    """Empty outside any function that has a name."""
+    span: tuple[int, int]
+    """The function's first and last lines."""
+    line: int
+    start: int
+    end: int
+    replacement: str
+    change: str
+    rank: int
+    """Lower for the kinds that are surest to give a wrong result."""
+
+    def applied_to(self, text: str) -> str:
+        return text[: self.start] + self.replacement + text[self.end :]
+
+
+def language_of(path: str) -> str | None:
+    return LANGUAGES.get(PurePosixPath(path).suffix)
+
+
+def breakages(path: str, text: str) -> list[Breakage]:
+    language = language_of(path) or ""
+    found = []
+    waiting: list[tuple[SgNode, SgNode | None, str]] = [(SgRoot(text, language).root(), None, "")]
+    while waiting:
+        node, function, name = waiting.pop()
+        kind = node.kind()
+        if _LEFT_ALONE.fullmatch(kind) or is_test_module(node) or (node.parent() and _NOISE.match(node.text())):
+            continue
+        if _FUNCTION.fullmatch(kind):
+            function, name = node, _name(node) or name
+        for target, replacement, change, rank in _edits(node, function, language):
+            at, whole = target.range(), (function or node).range()
+            span, place = (whole.start.line + 1, whole.end.line + 1), (at.start.line + 1, at.start.index, at.end.index)
+            found.append(Breakage(path, name, span, *place, replacement, change, rank + (0 if function else 3)))
+        waiting += [(child, function, name) for child in node.named_children()]
+    return found
+
+
+def is_test_module(node: SgNode) -> bool:
+    """Rust keeps tests in the source file, behind an attribute."""
+    before = node.prev() if node.kind() in ("mod_item", "function_item") else None
+    while before and before.kind() == "attribute_item":
+        if re.search(r"\btest\b", before.text()):
+            return True
+        before = before.prev()
+    return False
+
+
+def _name(function: SgNode) -> str:
+    places = [function.field("name"), function.field("declarator")]
+    if (parent := function.parent()) and function.kind() in ("arrow_function", "function_expression"):
+        places += [parent.field("name"), parent.field("key"), parent.field("left")]
+    return next((re.split(r"\W+", each.text().partition("(")[0])[-1] for each in places if each), "")
+
+
+def _edits(node: SgNode, function: SgNode | None, language: str) -> Iterator[tuple[SgNode, str, str, int]]:
+    kind, parent = node.kind(), node.parent()
+    if function and (value := _returned(node, language)) and (wrong := _wrong(value.text(), function, language)):
+        yield value, wrong, f"made `{one_line(value.text(), 60)}` return a wrong value", 0
+    if _OPERATIONS.fullmatch(kind) and not any("string" in child.kind() for child in node.named_children()):
+        for token in node.children():
+            if not token.is_named() and (other := _OPERATORS.get(token.text())):
+                yield token, other, f"changed `{token.text()}` to `{other}` in `{one_line(node.text(), 60)}`", 1
+    elif kind in ("if_statement", "if_expression") and (condition := node.field("condition")):
+        test = condition.text()
+        if language != "bash" and not test.startswith("let "):
+            negated = f"not ({test})" if language in ("python", "lua") else f"(!({test}))"
+            yield condition, negated, f"negated `{one_line(test, 60)}`", 1
+    elif node.is_leaf() or kind == "boolean_literal":
+        if node.text() in _BOOLEANS and "string" not in kind:
+            yield node, _BOOLEANS[node.text()], f"changed `{node.text()}` to `{_BOOLEANS[node.text()]}`", 2
+        elif re.search("int|number", kind) and re.fullmatch(r"0|[1-9][0-9]{0,9}", node.text()):
+            yield node, str(int(node.text()) + 1), f"changed `{node.text()}` to `{int(node.text()) + 1}`", 2
+        elif re.search("string.*_(content|fragment)", kind) and _is_shown(node):
+            yield node, f"x{node.text()[1:]}x", f"changed the text `{one_line(node.text(), 60)}`", 2
+    elif kind == "call" and language == "python" and function and parent and parent.kind() == "expression_statement":
+        yield node, "None", f"removed `{one_line(node.text(), 60)}`", 2
+    elif kind == "call_expression" and language in _SCRIPTS and parent and parent.kind() == "expression_statement":
+        yield node, "void 0", f"removed `{one_line(node.text(), 60)}`", 2
+
+
+def _is_shown(content: SgNode) -> bool:
+    """Whether a string is likely to be output, and not a docstring, key or pattern."""
+    holders = [each.kind() for each in content.ancestors()[1:4]]
+    statement = holders[0] in ("expression_statement", "block", "module") if holders else True
+    return not statement and bool(re.match(r"\w[\w ,.!:'-]*$", content.text()))
+
+
+def _returned(node: SgNode, language: str) -> SgNode | None:
+    value = None
+    if node.kind() in ("return_statement", "return_expression", "yield") and node.named_children():
+        value = node.named_children()[0]
+        value = value.named_children()[0] if language == "go" and value.named_children() else value
+    elif node.kind() == "arrow_function" or (language == "rust" and node.kind() == "function_item"):
+        value = node.field("body")
+    if value is None or value.kind() in ("statement_block", "none", "null", "undefined", "comment", "this"):
+        return None
+    return None if value.text() == "self" or node.text().startswith("yield from") else value
+
+
+def _wrong(value: str, function: SgNode, language: str) -> str | None:
+    """An expression of the same type with another value: a test that only checks the type must not notice."""
+    if language == "python":
+        return f'__import__("gauntlet_observer").wrong(({value}))'
+    if language in _SCRIPTS:
+        return _WRONG_IN_SCRIPT.format("" if language == "javascript" else ": any") + f"({value})"
+    declared = function.field("result") or function.field("return_type") or function.field("type")
+    result = declared.text().strip("()").split(",")[0].split()[-1:] if declared else []
+    for pattern, wrong in [
+        (r"bool(ean)?", "!({})"),
+        (r"u?int\d*|long|float\d*|double|[iu](\d+|size)", "({}) + 1"),
+        (r"f32|f64", "({}) + 1.0"),
+        (r"[sS]tring", '({}) + "?"'),
+    ]:
+        if result and re.fullmatch(pattern, result[0]):
+            return f"{{ {wrong.format(value)} }}" if language == "rust" else wrong.format(value)
+    return None
+
+
+def plant(path: str, text: str, tests: Sequence[TestResult]) -> tuple[str, list[TestResult]]:
+    """The file with a failure at the start of each of these tests, and those of them that could be found."""
+    language = language_of(path)
+    if language not in ("python", "go", "rust", "java", *_SCRIPTS):
+        return text, []
+    named: dict[str, list[SgNode]] = {}
+    waiting = [SgRoot(text, language).root()]
+    while waiting:
+        node = waiting.pop()
+        if _FUNCTION.fullmatch(node.kind()):
+            named.setdefault(_title(node) if language in _SCRIPTS else _name(node), []).append(node)
+        if language in _SCRIPTS or not _FUNCTION.fullmatch(node.kind()):
+            waiting += node.named_children()
+    edits, found = {}, []
+    for test in tests:
+        name = test.id.rpartition("::")[2] if language in _SCRIPTS else re.split(r"[\[(]", test.id)[0].split("::")[-1]
+        functions = named.get(name, [])
+        if language == "python" and (test.line or len(functions) > 1):
+            below = [each for each in functions if test.line and each.range().start.line + 1 >= test.line]
+            functions = sorted(below, key=lambda each: each.range().start.line)[:1]
+        if planted := [edit for function in functions if (edit := _failure(function, language))]:
+            edits |= {start: (end, failure) for start, end, failure in planted}
+            found.append(test)
+    pieces, at = [], 0
+    for start, (end, failure) in sorted(edits.items()):
+        pieces += [text[at:start], failure]
+        at = end
+    return "".join([*pieces, text[at:]]), found
+
+
+def _title(function: SgNode) -> str:
+    """The title of the `test(...)` or `it(...)` that a function is the body of."""
+    arguments = function.parent()
+    call = arguments.parent() if arguments and arguments.kind() == "arguments" else None
+    if not (arguments and call and re.match(r"(\w+\.)?(test|it|specify)\b", call.text())):
+        return ""
+    return re.sub(r"\\(.)", r"\1", arguments.named_children()[0].text()[1:-1])
+
+
+def _failure(function: SgNode, language: str) -> tuple[int, int, str] | None:
+    body = function.field("body")
+    if body is None:
+        return None
+    start = body.range().start
+    if language == "python":
+        own_line = start.line > (function.field("return_type") or function.field("parameters") or body).range().end.line
+        indent = function.text()[: start.index - function.range().start.index].rpartition("\n")[2]
+        return start.index, start.index, f'raise AssertionError("{_PLANTED}")' + (f"\n{indent}" if own_line else "; ")
+    if language in _SCRIPTS:
+        failure = f'if (Date.now()) throw new Error("{_PLANTED}");'
+        if body.kind() != "statement_block":
+            return start.index, body.range().end.index, f"{{ {failure} return {body.text()}; }}"
+    elif language == "go":
+        if not (parameter := re.match(r"func \w+\((\w+) \*testing\.T\)", function.text())) or parameter[1] == "_":
+            return None
+        failure = f'{parameter[1]}.Fatal("{_PLANTED}");'
+    elif language == "rust":
+        if any("should_panic" in each.text() for each in function.prev_all()[:2] if each.kind() == "attribute_item"):
+            return None
+        failure = f'assert!(std::env::args().count() == 0, "{_PLANTED}");'
+    else:
+        failure = f'if (true) throw new AssertionError("{_PLANTED}");'
+    return start.index + 1, start.index + 1, failure

@@ -1,0 +1,324 @@
+"""From a commit to a verdict, by five rules. docs/clean.md states them, and checks/ gathers the evidence."""
+
+import asyncio
+import posixpath
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from .checks import baseline, diagnostics, failures
+from .checks.bench import SetupFailed
+from .checks.ecosystems import ECOSYSTEMS
+from .checks.ecosystems.base import Selection
+from .checks.judgement import Judgement, last_lines
+from .checks.lab import Lab, Outcome
+from .checks.layout import is_test_file
+from .checks.memo import Memo, digest, recall, remember, together
+from .checks.probes import Probed, probe
+from .checks.projects import Project, find_projects
+from .checks.tree import BadManifest, Tree, is_under, join
+from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
+from .core.sandbox import Sandbox
+from .core.settings import VerifySettings
+from .core.text import one_line
+from .core.worktrees import Worktree, Worktrees
+
+__all__ = ["Verifier", "is_lockfile", "is_test_file"]
+
+# A name with extras and a version range. No option, path or URL.
+_PACKAGE = re.compile(r"(pypi|npm):((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*(?:\[[\w,-]+\])?(?:[@<>=!~ ][\w.*^~<>=!, -]*)?)")
+
+
+def is_lockfile(path: str) -> bool:
+    return any(posixpath.basename(path) in ecosystem.lockfiles for ecosystem in ECOSYSTEMS)
+
+
+@dataclass
+class _Evidence:
+    """What one project's commands did on the judged tree."""
+
+    project: Project
+    then: Project | None
+    """The same project at the base."""
+    suite: Outcome = field(default_factory=Outcome)
+    checks: Outcome = field(default_factory=Outcome)
+    before: Outcome = field(default_factory=Outcome)
+    restored: Outcome = field(default_factory=Outcome)
+    """The base's tests, on the new code."""
+    pinned: list[tuple[list[TestResult], Outcome]] = field(default_factory=list)
+    """Each pin's tests, and how they ran in their pinned form."""
+
+
+class Verifier:
+    def __init__(
+        self,
+        worktrees: Worktrees,
+        settings: VerifySettings,
+        sandbox: Sandbox,
+        show: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        self._store, self._settings, self._show = worktrees.store, settings, show
+        self._lab = Lab(worktrees, settings, sandbox, show)
+        self._memo = Memo()
+        self._texts: dict[str, str] = {}
+
+    async def check(
+        self, commit: str, base: str | None = None, *, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
+    ) -> Verification:
+        """R1, R4 and R5: all that needs no probe."""
+        return (await self._checked(commit, base, waivers, pins))[0]
+
+    async def verify(
+        self, commit: str, base: str | None = None, *, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
+    ) -> Verification:
+        """`check`, and then R2 and R3 unless there is something to fix first."""
+        verdict, gathered = await self._checked(commit, base, waivers, pins)
+        if verdict.fixable:
+            return verdict
+        started, tree = time.monotonic(), await self._tree(commit)
+        earlier = await self._tree(base) if base else None
+        probed = await together(self._probe(tree, earlier, each, pins) for each in gathered if each.suite.tests)
+        return verdict.model_copy(
+            update={
+                "probed": True,
+                "probes": [one for each in probed for one in each.probes],
+                "blocks": verdict.blocks + [one for each in probed for one in each.blocks],
+                "notes": verdict.notes + [one for each in probed for one in each.notes],
+                "seconds": verdict.seconds + time.monotonic() - started,
+            }
+        )
+
+    async def _checked(
+        self, commit: str, base: str | None, waivers: Sequence[Waiver], pins: Sequence[Pin]
+    ) -> tuple[Verification, list[_Evidence]]:
+        started, tree = time.monotonic(), await self._tree(commit)
+
+        async def work() -> tuple[Verification, list[_Evidence]]:
+            judgement, gathered = Judgement(waivers), []
+            earlier = await self._tree(base) if base else None
+            try:
+                pairs = await self._paired(tree, earlier)
+                gathered = await together(self._gather(tree, earlier, *pair, pins) for pair in pairs)
+            except BadManifest as error:
+                judgement.blocks.append(Block(rule="R5", title=str(error), remedy="Correct it.", file=error.path))
+            for evidence in gathered:
+                await self._judge(tree, earlier, evidence, judgement)
+            if not judgement.blocks and not any(each.suite.tests for each in gathered):
+                judgement.blocks.append(failures.no_tests(gathered[0].project))
+            outcomes = [outcome for each in gathered for outcome in (each.suite, each.checks)]
+            runs = [run for outcome in outcomes for run in outcome.commands]
+            return Verification(
+                tree=tree.id,
+                base=base,
+                commands=[run.model_copy(update={"output": last_lines(run.output)}) for run in runs],
+                tests=[test for each in gathered for test in each.suite.tests],
+                blocks=judgement.blocks,
+                waivers=judgement.used,
+                notes=judgement.notes,
+                tools={name: version for outcome in outcomes for name, version in outcome.tools.items()},
+                seconds=time.monotonic() - started,
+            ), gathered
+
+        return await self._memo.once(digest("check", tree.id, base, waivers, pins), work)
+
+    async def _paired(self, tree: Tree, base: Tree | None) -> list[tuple[Project, Project | None]]:
+        """Each project with its counterpart at the base. One that is gone stays in the list, with no commands."""
+        projects, earlier = await self._projects(tree), await self._readable_projects(base) if base else []
+        pairs = [(project, _counterpart(project, earlier, projects)) for project in projects]
+        gone = [then for then in earlier if then.commands and not any(then is other for _, other in pairs)]
+        return pairs + [(replace(then, commands={}), then) for then in gone]
+
+    async def _gather(
+        self, tree: Tree, base: Tree | None, project: Project, then: Project | None, pins: Sequence[Pin]
+    ) -> _Evidence:
+        lab, evidence = self._lab, _Evidence(project, then)
+
+        async def run_suite() -> None:
+            if "test" in project.commands:
+                evidence.suite = await lab.suite(tree, project)
+                await asyncio.to_thread(
+                    remember, self._timing_key(project), evidence.suite.last.model_copy(update={"output": ""})
+                )
+
+        async def run_checks() -> None:
+            evidence.checks = await lab.checks(tree, project)
+
+        async def run_base() -> None:
+            if base and then and "test" in then.commands:
+                evidence.before = await lab.suite(base, then)
+                evidence.restored = await baseline.run_earlier_form(
+                    lab, tree, project, base, then, evidence.before.tests
+                )
+
+        async def run_pin(pin: Pin) -> tuple[list[TestResult], Outcome]:
+            earlier, outcome = await self._tree(pin.commit), Outcome()
+            projects = await self._projects(tree)
+            tests = [test for test in pin.tests if _home(test.file, projects) is project]
+            single = [test for test in tests if test.id != test.file or test.outcome != "error"]
+            locked = _counterpart(project, await self._readable_projects(earlier), projects)
+            if single and locked and "test" in locked.commands:
+                selection = Selection.of(single)
+                outcome = await baseline.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
+            return tests, outcome
+
+        async def run_pins() -> None:
+            evidence.pinned = await together(map(run_pin, pins))
+
+        await together([run_suite(), run_base(), run_checks(), run_pins()])
+        return evidence
+
+    async def _judge(self, tree: Tree, base: Tree | None, evidence: _Evidence, judgement: Judgement) -> None:
+        lab, project, then, suite = self._lab, evidence.project, evidence.then, evidence.suite
+        earlier = (base, then) if base and then else None
+        own = Judgement(judgement.offered, judgement.used, [], judgement.notes)
+
+        # R1: a real test passed, and none failed.
+        if suite.commands:
+            flaky = await baseline.flaky_at_base(lab, *earlier, evidence.before, suite.tests) if earlier else set()
+            await failures.judge_run(lab, tree, project, suite, flaky, own)
+        else:
+            own.blocks.append(failures.no_tests(project))
+        if own.blocks == [failures.no_tests(project)] and (
+            not _has_changed_code(tree, base, project) or own.waives(project.folder, self._from_top(project))
+        ):
+            own.blocks.clear()
+
+        # R4: earlier tests still pass. After a run that could not finish, their absence would say nothing new.
+        finished = not suite.commands or (
+            suite.last.kind == "test" and not failures.could_not_finish(suite.last, project)
+        )
+        removed = not project.commands and then and own.waives(project.folder, self._from_top(project))
+        if finished and not removed:
+            if evidence.before.commands and base and base.id != tree.id:
+                baseline.judge_base(evidence.before, evidence.restored, suite.tests, own)
+            for tests, outcome in evidence.pinned:
+                baseline.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, own)
+
+        # R5: the other checks pass.
+        if not removed:
+            await diagnostics.judge_checks(lab, tree, project, evidence.checks, earlier, own)
+        judgement.blocks += own.blocks
+
+    async def _probe(self, tree: Tree, base: Tree | None, evidence: _Evidence, pins: Sequence[Pin]) -> Probed:
+        """R2 and R3."""
+        project, suite, before = evidence.project, evidence.suite, evidence.before.tests
+        base = base if base and base.id != tree.id else None
+        watched = {test.id for test in before if test.failing} | {test.id for pin in pins for test in pin.tests}
+        suspects = {test.id for test in suite.tests if test.id in watched or test.file in watched}
+
+        async def work() -> Probed:
+            self._show("Planting a failure and breaking the code" + f" in {project.folder}" * (project.folder != "."))
+            return await probe(self._lab, tree, project, suite, base, {test.id for test in before}, suspects)
+
+        return await self._lab.once(("probes", tree.id, project.key, base and base.id, sorted(suspects)), Probed, work)
+
+    async def run_files(self, commit: str, paths: Sequence[str]) -> list[TestResult]:
+        """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""
+        tree, selection = await self._tree(commit), Selection(files=tuple(paths))
+        projects = await self._readable_projects(tree)
+        homes = [
+            each
+            for each in projects
+            if "test" in each.commands and any(_home(path, projects) is each for path in paths)
+        ]
+        outcomes = await together(self._lab.fresh(tree, project, selection) for project in homes)
+        return [test for outcome in outcomes for test in outcome.tests if test.file in paths]
+
+    async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
+        """A sandbox in which an author can run the project's tests, with these packages too ("pypi:NAME", "npm:NAME")."""
+        tree, top = await self._tree(worktree.commit), self._store.checkout.subfolder
+        projects = await self._readable_projects(tree)
+        bench = self._lab.bench(tree, worktree, "\n".join(project.recipes for project in projects), "author")
+        requests = [match for each in dependencies if (match := _PACKAGE.fullmatch(each.strip()))]
+        for each in set(map(str.strip, dependencies)) - {match[0] for match in requests}:
+            self._show(f"Not installing {one_line(each)}: give pypi:NAME or npm:NAME.")
+        for ecosystem in ECOSYSTEMS:
+            extra = sorted({match[2] for match in requests if match[1] == ecosystem.registry})
+            folders = [folder for project in projects for each, folder in project.parts if each is ecosystem]
+            if not folders and (extra or any(path.endswith(ecosystem.suffixes) for path in tree.under(top))):
+                folders = [top]
+            for folder in reversed(folders):  # The outermost comes last, and so first on PATH.
+                for packages in (extra, []) if extra else ([],):
+                    try:
+                        await ecosystem.prepare(bench, folder, packages)
+                        break
+                    except (SetupFailed, BadManifest) as failure:
+                        self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
+        return bench.sandbox
+
+    async def relock(self, commit: str, folders: Sequence[str]) -> str:
+        """The id of the tree with the lockfiles in these folders regenerated. One that cannot be stays as it is."""
+        tree, files = await self._tree(commit), {}
+        async with self._lab.worktrees.open(commit) as worktree:
+            bench = self._lab.bench(tree, worktree, "", "author")
+            for folder, ecosystem in ((each or ".", ecosystem) for each in folders for ecosystem in ECOSYSTEMS):
+                for name in (name for name in ecosystem.lockfiles if join(folder, name) in tree):
+                    path = join(folder, name)
+                    if re.search(r"(?m)^<{7} ", tree.text(path)):
+                        (worktree.path / path).unlink()
+                    try:
+                        await ecosystem.relock(bench, folder, name)
+                        files[path] = (worktree.path / path).read_bytes()
+                    except (SetupFailed, OSError) as failure:
+                        self._show(f"Could not regenerate {path}: {one_line(str(failure), 600)}")
+        return await asyncio.to_thread(self._store.edited, commit, files)
+
+    async def describe(self, commit: str) -> list[CommandRun]:
+        """The commands that `check` would run, with the time that the tests last took. Nothing is run."""
+        described = []
+        for project in await self._readable_projects(await self._tree(commit)):
+            for kind, command in sorted(project.commands.items(), key=lambda item: item[0] != "test"):
+                last = recall(self._timing_key(project), CommandRun) if kind == "test" else None
+                seconds = last.seconds if last and last.kind == "test" else 0
+                described.append(
+                    CommandRun(
+                        kind=kind, project=project.folder, command=command.text, source=command.source, seconds=seconds
+                    )
+                )
+        return described
+
+    async def _tree(self, commit: str) -> Tree:
+        return await self._memo.once(
+            f"tree {commit}", lambda: asyncio.to_thread(Tree, self._store, commit, self._texts)
+        )
+
+    async def _projects(self, tree: Tree) -> list[Project]:
+        top = self._store.checkout.subfolder
+        return await self._memo.once(
+            f"projects {tree.id}", lambda: asyncio.to_thread(find_projects, tree, top, self._settings)
+        )
+
+    async def _readable_projects(self, tree: Tree) -> list[Project]:
+        """For trees that are not being judged, where a broken manifest is no news."""
+        try:
+            return await self._projects(tree)
+        except BadManifest:
+            return []
+
+    def _from_top(self, project: Project) -> str:
+        return posixpath.relpath(project.folder, self._store.checkout.subfolder)
+
+    def _timing_key(self, project: Project) -> str:
+        return digest("timing", self._store.checkout.root, project.key, project.commands["test"].text)
+
+
+def _counterpart(project: Project, earlier: Sequence[Project], siblings: Sequence[Project]) -> Project | None:
+    taken = {each.key for each in siblings if each is not project}
+    same_folder = [each for each in earlier if each.folder == project.folder and each.key not in taken]
+    return next((each for each in same_folder if each.key == project.key), same_folder[0] if same_folder else None)
+
+
+def _home(path: str, projects: Sequence[Project]) -> Project:
+    """The project whose runner would collect this file."""
+
+    def fit(project: Project) -> tuple[bool, bool, bool, int]:
+        in_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.parts)
+        return is_under(path, project.folder), "test" in project.commands, in_language, len(project.folder)
+
+    return max(projects, key=fit)
+
+
+def _has_changed_code(tree: Tree, base: Tree | None, project: Project) -> bool:
+    before = base.files if base else {}
+    return any(before.get(path) != blob and project.is_source(path) for path, blob in tree.files.items())
