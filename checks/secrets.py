@@ -20,7 +20,9 @@ T = TypeVar("T")
 MARK = "[REDACTED]"
 MIN_LITERAL = 12
 """A shorter value, such as the `ollama` that a local server takes for a key, would turn up in ordinary text."""
-WINDOW, OVERLAP = 16_000_000, 100_000
+WINDOW, OVERLAP = 1_000_000, 100_000
+MAX_REMEMBERED = 500
+"""Each is searched for in every string, so a flood of them would make redaction quadratic."""
 BLOBS_AT_ONCE = 100
 
 _SECRET_NAME = re.compile(
@@ -88,7 +90,7 @@ class SecretScanner:
     def _remember(self, hits: Iterable[Hit]) -> None:
         if values := {hit.value for hit in hits if _is_distinctive(hit.value) and not GIT_ID.fullmatch(hit.value)}:
             with self._lock:
-                self._seen |= values
+                self._seen |= set(sorted(values - self._seen)[: MAX_REMEMBERED - len(self._seen)])
 
     def _hits(self, data: bytes, path: str = "") -> list[Hit]:
         try:
@@ -161,7 +163,8 @@ class SecretScanner:
             window = data[at : at + WINDOW + OVERLAP]
             # Without its NULs, the ASCII in UTF-16 or UTF-32 is plain again, wherever in a file it stands.
             for view in (window, window.replace(b"\0", b"")) if b"\0" in window else (window,):
-                yield from (hit._replace(line=lines + hit.line) for hit in self._hits(view, _encoded(path).decode()))
+                hits = self._hits(view, _encoded(path).decode())
+                yield from (hit._replace(line=lines + hit.line) for hit in hits if hit.start < WINDOW)
             lines += window.count(b"\n", 0, WINDOW)
 
     def _findings(self, found: Iterable[Located]) -> list[Finding]:

@@ -91,6 +91,11 @@ class Digest:
     def cost(self) -> str:
         return cost_of(self.receipt.calls)
 
+    def is_current(self, tree: str) -> bool:
+        """A run that has not ended has no final tree, and stands at the one last verified."""
+        seen = self.receipt.verification
+        return tree == (self.receipt.tree or (seen.tree if seen else tree))
+
     def fix_of(self, case: Case) -> Change | None:
         return next((change for change in self.receipt.changes if change.commit == case.fixed_by), None)
 

@@ -158,3 +158,27 @@ def full_receipt(text="Totals are wrong", account="api", **changes):
         ],
     }
     return Receipt.model_validate(values | changes)
+
+
+def adding_test(left, right):
+    return f"from calc import add\n\n\ndef test_adds_{left}():\n    assert add({left}, {right}) == {left + right}\n"
+
+
+CALC = {"calc.py": "def add(a, b):\n    return a + b\n", "test_calc.py": adding_test(1, 2)}
+
+
+def build_script():
+    """A replay script that builds CALC and ends clean."""
+    plan = {
+        "requirements": [{"id": "R1", "text": "add returns the sum"}],
+        "tasks": [{"id": "T1", "title": "Write add", "files": list(CALC), "covers": ["R1"]}],
+    }
+    acceptance = {"path": "test_accept.py", "content": adding_test(5, 7), "covers": ["R1"]}
+    return {
+        "architect": [{"answer": plan}],
+        "coder": [{"files": dict(CALC), "answer": {"summary": "Write add"}}],
+        "tester:acceptance": [{"answer": {"tests": [acceptance]}}],
+        "tester": [{"answer": {"verdict": "NO_ISSUES_FOUND"}}],
+        "security": [{"answer": {"verdict": "CLEAN"}}],
+        "qa": [{"answer": {"verdict": "APPROVE"}}],
+    }
