@@ -40,6 +40,8 @@ class Sandbox:
     """The readable paths that the user named. Only there may a command use a Unix socket that is not its own."""
     dotfiles: Mapping[str, Path] = field(default_factory=dict)
     """What the private home folder holds, by name."""
+    logins: tuple[Path, ...] = ()
+    """The toolchains' own index settings, which only installs may read."""
     key_variables: frozenset[str] = frozenset()
 
     @classmethod
@@ -63,7 +65,6 @@ class Sandbox:
                 paths.config_folder(),
                 paths.state_folder(),
                 paths.cache_folder(),
-                *toolchains.logins,
                 *hidden,
             ),
             granted=granted,
@@ -72,6 +73,7 @@ class Sandbox:
                 for path in shown
                 if Path.home() in path.parents and path.exists()
             },
+            logins=toolchains.logins,
             key_variables=frozenset(key_variables),
         )
 
@@ -88,15 +90,18 @@ class Sandbox:
         env["PATH"] = os.pathsep.join([*map(str, path), env["PATH"]])
         return replace(self, env=env, writable=(*self.writable, *writable), readable=(*self.readable, *readable, *path))
 
-    def for_installing(self) -> Self:
-        """With the network, and the user's package index, proxy and certificate settings."""
+    def for_installing(self, *, locking: bool = False) -> Self:
+        """With the network, and the user's package index, proxy and certificate settings.
+
+        When `locking`, uv does not get pip's indexes, since it would write their addresses into the project's lockfile.
+        """
         from .sandbox_indexes import find_indexes
 
-        indexes = find_indexes()
+        indexes = find_indexes(locking)
         env = {name: value for name, value in indexes.env.items() if name not in self.key_variables}
         readable = [path for path in (*indexes.readable, *indexes.dotfiles.values()) if not is_shared(path)]
         wider = self.allowing(readable=readable, env=env | dict(self.env))
-        return replace(wider, network=True, dotfiles={**self.dotfiles, **indexes.dotfiles})
+        return replace(wider, network=True, logins=(), dotfiles={**self.dotfiles, **indexes.dotfiles})
 
     def wrap(self, command: Command, cwd: Path) -> list[str]:
         """The confined argv, environment included, for callers that start it themselves."""
@@ -139,7 +144,7 @@ class Sandbox:
         return " ".join(one_line(hint, 600) for hint in list(dict.fromkeys(hints))[:5]) or None
 
     def _view(self, cwd: Path, *scratch: Path) -> View:
-        hidden, readable = [*self.hidden], [*self.readable]
+        hidden, readable = [*self.hidden, *self.logins], [*self.readable]
         if sys.platform == "linux":
             allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
             hidden += [path for path in sandbox_linux.sockets() if not any(map(path.is_relative_to, allowed))]

@@ -45,7 +45,7 @@ class Indexes:
     """Files to put in the private home, by their name there."""
 
 
-def find_indexes() -> Indexes:
+def find_indexes(locking: bool) -> Indexes:
     home = Path.home()
     env = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
     npmrc = next(
@@ -62,7 +62,7 @@ def find_indexes() -> Indexes:
             env[name] = os.environ[name]
     go = _text(Path(os.environ.get("GOENV") or platformdirs.user_config_path(roaming=True) / "go/env"))
     env = {name: value for name, value in re.findall(r"(?m)^(\w+)=(.*)", go) if _VARIABLES.fullmatch(name)} | env
-    env = _python_settings(env) | env
+    env = _python_settings(locking or bool(_UV_INDEX_VARIABLES & env.keys())) | env
     authorities = re.findall(r"""(?im)^\W*(?:cafile|cainfo|httpsCaFilePath)[\s=:"']+([^"'\n]+)""", texts)
     uv_sources = re.findall(r"""["'](file:[^"']+|/[^"']+)""", _text(_uv_file()))
     mentioned = [
@@ -74,10 +74,9 @@ def find_indexes() -> Indexes:
     return Indexes(env, tuple(path for word in mentioned for path in _files_behind(word)), dotfiles)
 
 
-def _python_settings(env: dict[str, str]) -> dict[str, str]:
-    """pip's settings, for pip and for uv, which does not read them."""
+def _python_settings(own_index: bool) -> dict[str, str]:
+    """pip's settings, for pip and for uv, which does not read them. With `own_index`, uv keeps to its own sources."""
     settings = {}
-    own_index = bool(_UV_INDEX_VARIABLES & env.keys())
     if text := _text(uv_file := _uv_file()):
         settings["UV_CONFIG_FILE"] = str(uv_file)
         try:

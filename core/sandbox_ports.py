@@ -27,7 +27,8 @@ def inside(ports: str, argv: list[str]) -> None:
                         socket.send_fds(channel, [b"."], [listener.fileno()])
                 except OSError as error:
                     if family == socket.AF_INET:  # IPv6 may be turned off.
-                        sys.exit(f"Cannot open port {port} in the sandbox: {error.strerror}. Use --allow-network.")
+                        reason = os.strerror(error.errno or 0)
+                        sys.exit(f"The sandbox cannot forward port {port}: {reason}. Pass --allow-network instead.")
         channel.shutdown(socket.SHUT_WR)  # bubblewrap still holds a copy.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -11,8 +11,13 @@ so it imports only what is built into Python.
 import ctypes
 import os
 import select
-import signal
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # The same calls without the enum module, which would add half to the start-up time.
 
 PR_SET_CHILD_SUBREAPER = 36
 MARK = "GAUNTLET_SUPERVISOR"

@@ -44,6 +44,8 @@ def test_programs_under_home_run_and_their_logins_do_not_show(home, tmp_path, mo
     ran = run_in(sandbox(), "; ".join(f"tool{number}" for number in range(10)), tmp_path).output
     assert ran.split() == ["cargo", "docker", "project", "conda", "nvm", "pyenv", "asdf", "mise", "uv", "app"]
     assert "decoy" not in run_in(sandbox(), ["cat", *(home / name for name in LOGINS)], tmp_path).output
+    installing = run_in(sandbox().for_installing(), ["grep", "-ls", "decoy", *(home / n for n in LOGINS)], tmp_path)
+    assert [Path(line).name for line in installing.output.splitlines()] == [".npmrc", "npmrc", ".condarc"]
 
 
 def test_the_checkouts_own_programs_are_not_on_path(tmp_path, home, monkeypatch):
@@ -103,6 +105,7 @@ def test_uv_uses_pips_indexes_unless_it_has_its_own(tmp_path, home, monkeypatch,
     done = run_in(box, [UV, "pip", "install", "--python", PYTHON, "--target", ".", "sample"], tmp_path)
     assert done.exit_code == 0, done.output
     assert (tmp_path / f"sample-{version}.dist-info").is_dir()
+    assert sandbox().for_installing(locking=True).env.get("UV_DEFAULT_INDEX") in (None, uvs)
 
 
 def test_installs_get_proxies_and_certificates_but_not_destinations(tmp_path, home, monkeypatch):
