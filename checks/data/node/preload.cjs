@@ -1,0 +1,37 @@
+// Loaded into every Node process of a test run. When the process is a test runner, it adds that runner's observer.
+const path = require("node:path");
+
+const script = (process.argv[1] || "").split(path.sep).join("/");
+const isProgram = (names) => new RegExp(`/node_modules/(\\.bin/(${names})|(${names})/(bin/[^/]+|[^/]+\\.m?js))$`).test(script);
+const here = (name) => path.join(__dirname, name);
+
+function attach() {
+  const { request, fromRoot, selected } = require("./report.cjs");
+  const files = (request.files || []).map((file) => path.join(request.root, file));
+  const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const titles = (request.ids || []).map((id) => escape(id.split("::").pop().replace(/\[\d+\]$/, "")));
+  const named = process.argv.some((word) => /^(-t$|--testNamePattern)/.test(word));
+  const byTitle = titles.length && titles.length < 200 && !named ? [`--testNamePattern=${titles.join("|")}`] : [];
+  const inside = { GAUNTLET_INSIDE_TEST: "1" };
+
+  if (request.probing && isProgram("eslint|standard|xo|prettier|biome|oxlint|tsd")) {
+    process.exit(0);
+  } else if (process.env.NODE_TEST_CONTEXT) {
+    Object.assign(process.env, inside);
+    if (script && !selected({ file: fromRoot(process.argv[1]) })) process.exit(0);
+  } else if (isProgram("jest|jest-cli") || script.endsWith("/react-scripts/scripts/test.js")) {
+    Object.assign(process.env, inside);
+    process.argv.splice(2, 0, ...files.map(escape));
+    process.argv.push("--reporters=default", `--reporters=${here("jest.cjs")}`, "--testLocationInResults", ...byTitle);
+    if (request.files) process.argv.push("--passWithNoTests");
+    if (request.files || request.probing) process.argv.push("--coverageThreshold={}");
+  } else if (isProgram("vitest")) {
+    Object.assign(process.env, inside);
+    process.argv.push(...files, "--reporter=default", `--reporter=${here("vitest.mjs")}`, ...byTitle);
+    if (request.files && !process.argv.includes("--passWithNoTests")) process.argv.push("--passWithNoTests");
+  } else if (isProgram("_?mocha") || /\/mocha\/lib\/cli\/cli\.c?js$/.test(script)) {
+    if (!process.argv.includes(here("mocha.cjs"))) process.argv.push("--require", here("mocha.cjs"));
+  }
+}
+
+if (process.env.GAUNTLET_OBSERVE && !process.env.GAUNTLET_INSIDE_TEST && !process.versions.bun) attach();

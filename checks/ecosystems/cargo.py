@@ -1,0 +1,175 @@
+"""Rust: `cargo test`, read from its output."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ast_grep_py import SgNode, SgRoot
+
+from ...core.evidence import TestResult
+from ...core.files import remove
+from ...core.sandbox import Sandbox
+from ..bench import Bench, identity
+from ..layout import is_test_file
+from ..syntax import is_test_module
+from ..tree import Tree, dig, folder_of, join
+from .base import Command, Ecosystem, Kind
+
+_TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(\S+) \(\S*?([\w]+)-[0-9a-f]+(?:\.exe)?\)|Doc-tests (\S+))$")
+_RESULT = re.compile(r"(?m)^test (.+?) \.\.\. (ok|FAILED|ignored)\b")
+_OUTCOMES = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+
+
+class Cargo(Ecosystem):
+    name = "cargo"
+    manifests = ("Cargo.toml",)
+    lockfiles = ("Cargo.lock",)
+    suffixes = (".rs",)
+    programs = ("cargo",)
+    reads_output = True
+
+    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+        if not (manifest := tree.first(folder, "Cargo.toml")):
+            return {}
+        # Without --no-fail-fast, one failing target would hide the others' results.
+        members = " --workspace" if "workspace" in tree.toml(manifest) else ""
+        return {"test": Command(f"cargo test{members} --no-fail-fast", manifest)}
+
+    def includes(self, tree: Tree, folder: str, nested: str) -> bool:
+        return "workspace" in tree.toml(join(folder, "Cargo.toml"))
+
+    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+        tree = bench.tree
+        bench.which("cargo")
+
+        async def install(cached: Path, sandbox: Sandbox) -> str:
+            if join(folder, "Cargo.toml") in tree:
+                vendoring = ["cargo", "vendor", "--quiet", "--respect-source-config", str(cached / "crates")]
+                await bench.must(vendoring, bench.root / folder, sandbox)
+                if join(folder, "Cargo.lock") not in tree:
+                    remove(bench.root / folder / "Cargo.lock")
+            return await bench.must(["cargo", "--version"], bench.root / folder, sandbox)
+
+        manifests = [tree.toml(path) for path in tree.under(folder) if path.endswith("Cargo.toml")]
+        needs = [
+            {key: value for key, value in each.items() if re.search("dependencies|target|workspace|patch", key)}
+            for each in manifests
+        ]
+        key = needs, tree.text(join(folder, "Cargo.lock")), identity("cargo", bench.sandbox)
+        cached = await bench.dependencies(self.name, key, install)
+        # Cargo finds what changed by the files' times, so a build folder must stay with one worktree.
+        home, builds = bench.scratch / "cargo", bench.kept / f"cargo-{bench.root.parent.name}"
+        home.mkdir(exist_ok=True)
+        builds.mkdir(exist_ok=True)
+        gits = set(
+            re.findall(r'source = "git\+(([^?#"]+)(?:\?(\w+)=([^#"]+))?)', tree.text(join(folder, "Cargo.lock")))
+        )
+        sources = [
+            "[source.crates-io]",
+            *(
+                f'[source."git+{whole}"]\ngit = "{url}"' + f'\n{kind} = "{name}"' * bool(kind)
+                for whole, url, kind, name in gits
+            ),
+        ]
+        config = "".join(f'{source}\nreplace-with = "cached"\n' for source in sources)
+        if (cached / "crates").is_dir():
+            (home / "config.toml").write_text(f"{config}[source.cached]\ndirectory = '{cached / 'crates'}'\n", "utf-8")
+        variables = {"CARGO_HOME": str(home), "CARGO_TARGET_DIR": str(builds), "CARGO_NET_OFFLINE": "true"}
+        bench.sandbox = bench.sandbox.allowing(writable=[home, builds], env=variables)
+
+    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+        await bench.must(["cargo", "update", "--workspace"], bench.root / folder, bench.sandbox.for_installing())
+
+    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+        tree, targets = bench.tree, list(_TARGET.finditer(output))
+        if not targets:
+            errors = re.findall(r"(?ms)^(error\S*: [^\n]*\n *--> (\S+?):\d+.*?)\n\n", output)
+            files = {join(folder, name): text for text, name in reversed(errors)}
+            return [
+                TestResult(id=path, file=path, outcome="error", message=text) for path, text in files.items()
+            ] or None
+        sources = tree.texts(path for path in tree.under(folder) if path.endswith(".rs"))
+        places: dict[str, list[tuple[str, int]]] = {}
+        for path, source in sources.items():
+            for number, line in enumerate(source.split("\n"), 1):
+                for name in re.findall(r"\bfn (\w+)\(", line):
+                    places.setdefault(name, []).append((path, number))
+        tests = []
+        for target, end in zip(targets, [*(each.start() for each in targets[1:]), len(output)], strict=True):
+            text = output[target.end() : end]
+            messages = dict(re.findall(r"(?ms)^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", text))
+            start = _target_file(tree, folder, target[1] or "", target[2] or target[3])
+            for title, word in _RESULT.findall(text):
+                name, message = title.removesuffix(" - should panic"), ""
+                if doctest := re.match(r"(\S+) - (.*?) ?\(line \d+\)", title):
+                    file, number, short = join(folder, doctest[1]), 0, f"doc {doctest[2]}"
+                else:
+                    candidates = places.get(name.rpartition("::")[2], [])
+                    file, number = max(
+                        candidates, key=lambda place: _nearness(place[0], start, name), default=(start, 0)
+                    )
+                    short = name
+                message = messages.get(name, "").strip()
+                fields = {
+                    "outcome": _OUTCOMES[word],
+                    "line": number,
+                    "message": message,
+                    "inline": not is_test_file(file),
+                }
+                asserted = word == "FAILED" and _asserted(message, folder, sources)
+                tests.append(
+                    TestResult.model_validate({"id": f"{file}::{short}", "file": file, "asserted": asserted, **fields})
+                )
+        return tests
+
+    def mixes_tests_in(self, path: str) -> bool:
+        return path.endswith(".rs")
+
+    def with_tests_of(self, old: str, new: str) -> str:
+        before, now = ([text[start:end] for start, end in _test_items(text)] for text in (old, new))
+        if before == now:
+            return new
+        for start, end in reversed(_test_items(new)):
+            new = new[:start] + new[end:]
+        return "\n".join([new, *before, ""])
+
+
+def _test_items(text: str) -> list[tuple[int, int]]:
+    """Where the file's own tests are, with their attributes."""
+
+    def first(node: SgNode) -> SgNode:
+        before = node.prev()
+        return first(before) if before and before.kind() == "attribute_item" else node
+
+    items = [node for node in SgRoot(text, "rust").root().children() if is_test_module(node)]
+    return [(first(node).range().start.index, node.range().end.index) for node in items]
+
+
+def _target_file(tree: Tree, folder: str, path: str, crate: str) -> str:
+    """Cargo names a target from its own package's folder, which in a workspace is not the project's."""
+    packages = [folder_of(each) for each in tree.under(folder) if posixpath.basename(each) == "Cargo.toml"]
+    found = [each for each in packages if join(each, path) in tree] or [folder]
+    names = {
+        str(dig(tree.toml(join(each, "Cargo.toml")), "package").get("name")).replace("-", "_"): each for each in found
+    }
+    return join(names.get(crate, found[0]), path)
+
+
+def _nearness(path: str, target: str, name: str) -> tuple[bool, int, bool]:
+    modules = set(name.split("::")[:-1])
+    inside = path.startswith(f"{folder_of(target)}/")
+    return inside, len(modules & set(path.removesuffix(".rs").split("/"))), path == target
+
+
+def _asserted(message: str, folder: str, sources: dict[str, str]) -> bool:
+    """Whether the panic came from an assertion in the test, and not from the code under it."""
+    panic = re.search(r"panicked at (\S+?):(\d+):\d+:\n(.*)", message)
+    if not panic:
+        return "did not panic" in message
+    path, number = join(folder, panic[1]), int(panic[2])
+    source = sources.get(path, "")
+    offset = len("\n".join(source.split("\n")[:number]))
+    in_test = is_test_file(path) or any(start <= offset <= end for start, end in _test_items(source))
+    is_doctest = "Test executable failed" in message and panic[3].startswith("assertion")
+    return is_doctest or (in_test and not re.match(r"called `|attempt to|index out of", panic[3]))

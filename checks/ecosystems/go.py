@@ -1,0 +1,150 @@
+"""Go: `go test`, read from its verbose output."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...core.evidence import TestResult
+from ...core.sandbox import Sandbox
+from ..bench import INSTALL_SECONDS, Bench, identity
+from ..tree import Tree, folder_of, join
+from .base import Command, Ecosystem, Kind, Selection
+
+_TEST_FUNCTION = re.compile(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(")
+_OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+_MOST_NAMES = 500
+
+
+class Go(Ecosystem):
+    name = "go"
+    manifests = ("go.mod",)
+    lockfiles = ("go.sum",)
+    suffixes = (".go",)
+    programs = ("go", "gotestsum")
+    reads_output = True
+
+    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+        manifest = tree.first(folder, "go.mod")
+        return {"test": Command("go test ./...", manifest)} if manifest else {}
+
+    def includes(self, tree: Tree, folder: str, nested: str) -> bool:
+        return False
+
+    def mixes_tests_in(self, path: str) -> bool:
+        return False
+
+    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+        bench.which("go")
+        manifest = bench.tree.text(join(folder, "go.mod"))
+
+        async def install(cached: Path, sandbox: Sandbox) -> str:
+            variables = {
+                "GOMODCACHE": str(cached / "modules"),
+                "GOCACHE": str(cached / "builds"),
+                "GOFLAGS": "-modcacherw",
+            }
+            sandbox = sandbox.allowing(env=variables)
+            (cached / "builds").mkdir()
+            if manifest:
+                await bench.must(["go", "mod", "download"], bench.root / folder, sandbox)
+                # Compiles what the tests import, the standard library included, and runs none of them.
+                warming = ["go", "test", "-exec=true", "./..."]
+                await sandbox.run(warming, cwd=bench.root / folder, timeout=INSTALL_SECONDS)
+            return await bench.must(["go", "env", "GOVERSION"], bench.root / folder, sandbox)
+
+        needs = re.findall(r"(?m)^.*\S v\d.*$|^toolchain .*", manifest), bench.tree.text(join(folder, "go.sum"))
+        cached = await bench.dependencies(self.name, (needs, bool(manifest), identity("go", bench.sandbox)), install)
+        # The compiler must write to its cache, so tests get one of their own that only links to the shared entries.
+        builds = bench.kept / cached.name
+        await asyncio.to_thread(_link_entries, cached / "builds", builds)
+        variables = {"GOMODCACHE": str(cached / "modules"), "GOCACHE": str(builds), "GOPROXY": "off"}
+        bench.sandbox = bench.sandbox.allowing(writable=[builds], env=variables)
+
+    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+        sandbox = bench.sandbox.for_installing().allowing(env={"GOFLAGS": "-mod=mod -modcacherw"})
+        await bench.must(["go", "list", "-deps", "-test", "./..."], bench.root / folder, sandbox)
+
+    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+        # Not -json, which would also change what `go list` prints in a Makefile.
+        flags = [bench.sandbox.env.get("GOFLAGS", ""), "-v", "-count=1"]
+        if selection.ids is not None:
+            names = {each.partition("::")[2].partition("/")[0] for each in selection.ids}
+        else:
+            names = set(_TEST_FUNCTION.findall("\n".join(bench.tree.texts(selection.files or ()).values())))
+        if selection.files is not None and len(names) < _MOST_NAMES:
+            flags.append(f"-run=^({'|'.join(sorted(name for name in names if name.isidentifier()))})$")
+        return {"GOFLAGS": " ".join(flags).strip()}
+
+    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+        module = re.search(r'(?m)^module\s+"?([^\s"]+)', bench.tree.text(join(folder, "go.mod")))
+        places = _places(bench.tree, folder)
+        output = re.sub(
+            r'(?m)^\{"(Time|ImportPath)":.*\}\n', lambda event: json.loads(event[0]).get("Output", ""), output
+        )
+        tests, at, seen = [], 0, False
+        for end in re.finditer(r"(?m)^(ok  |FAIL|\?   )\t(\S+)(.*)$", output):
+            text, at = output[at : end.start()], end.end()
+            if not module or not f"{end[2]}/".startswith(f"{module[1]}/"):
+                continue
+            seen, package = True, join(folder, f".{end[2].removeprefix(module[1])}")
+            functions = places.get(package, {})
+            tests += _package_results(text, functions, package)
+            if re.search(r"\[(build|setup) failed\]", end[3]):
+                errors = "\n".join(re.findall(r"(?m)^\S+\.go:\d+:.*", output)) or output[-2000:]
+                files = {file for file, _ in functions.values()}
+                at_fault = {file for file in files if f"{Path(file).name}:" in errors} or files or {package}
+                tests += [TestResult(id=file, file=file, outcome="error", message=errors) for file in sorted(at_fault)]
+        return tests if seen else None
+
+
+def _link_entries(source: Path, target: Path) -> None:
+    if not target.exists():
+        draft = target.with_name(f"{target.name}-{os.urandom(4).hex()}")
+        link = shutil.copyfile if os.name == "nt" else os.symlink
+        shutil.copytree(source, draft, ignore=shutil.ignore_patterns("*.txt"), copy_function=link)
+        try:
+            draft.rename(target)
+        except OSError:
+            shutil.rmtree(draft)  # Another bench was first.
+
+
+def _places(tree: Tree, folder: str) -> dict[str, dict[str, tuple[str, int]]]:
+    """For each package, the file and line of each test function."""
+    places: dict[str, dict[str, tuple[str, int]]] = {}
+    for path, text in tree.texts(path for path in tree.under(folder) if path.endswith("_test.go")).items():
+        for number, line in enumerate(text.split("\n"), 1):
+            if found := _TEST_FUNCTION.match(line):
+                places.setdefault(folder_of(path), {})[found[1]] = path, number
+    return places
+
+
+def _package_results(text: str, places: dict[str, tuple[str, int]], package: str) -> list[TestResult]:
+    said: dict[str, list[str]] = {}
+    ended: dict[str, tuple[str, float]] = {}
+    current = ""
+    for line in text.split("\n"):
+        if event := re.search(r"=== (?:RUN|CONT|NAME|PAUSE) +(\S+)$", line):
+            said.setdefault(current := event[1], [])
+        elif event := re.search(r"--- (PASS|FAIL|SKIP): (\S+) \(([\d.]+)s\)$", line):
+            said.setdefault(current := event[2], [])
+            if ended.get(current, ("",))[0] != "failed":
+                ended[current] = _OUTCOMES[event[1]], float(event[3])
+        elif current and line not in ("PASS", "FAIL"):
+            said[current].append(line.strip())
+    crashed = bool(re.search(r"(?m)^(panic|fatal error): ", text))
+    results = []
+    for name, lines in said.items():
+        file, number = places.get(name.partition("/")[0], (package, 0))
+        outcome, seconds = ended.get(name, ("failed", 0))
+        message = "" if outcome == "passed" else "\n".join(lines).strip()
+        message = message if name in ended else f"It never finished: the test process ended first.\n{message}"
+        fields = {"outcome": outcome, "seconds": seconds, "line": number, "message": message}
+        asserted = outcome == "failed" and name in ended and not crashed
+        results.append(
+            TestResult.model_validate({"id": f"{file}::{name}", "file": file, "asserted": asserted, **fields})
+        )
+    return results

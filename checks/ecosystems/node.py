@@ -1,0 +1,245 @@
+"""Node and TypeScript: npm, yarn, pnpm and bun, with node:test, Jest, Vitest, Mocha and bun's runner.
+
+The installed packages are cached and read-only. Each bench gets `node_modules` folders of links to them.
+"""
+
+import json
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...core.evidence import TestResult
+from ...core.files import remove
+from ...core.sandbox import Sandbox
+from ..bench import DATA, Bench, identity
+from ..layout import is_test_file
+from ..reports import read_junit
+from ..tree import BadManifest, Tree, dig, folder_of, join
+from .base import Command, Ecosystem, Kind, Selection
+
+_MANAGERS = {"bun.lock": "bun", "bun.lockb": "bun", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
+_MANAGERS |= {"package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
+# Not frozen: an author may have added a dependency. The lockfile still decides every version that it names.
+_INSTALL = {
+    "npm": ["install", "--no-audit", "--no-fund"],
+    "pnpm": ["install", "--no-frozen-lockfile", "--config.package-import-method=copy"],
+    "yarn": ["install"],
+    "bun": ["install", "--backend=copyfile"],
+}
+_RELOCK = {"npm": "--package-lock-only", "pnpm": "--lockfile-only", "bun": "--lockfile-only"}
+_SCRIPTS: dict[Kind, tuple[str, ...]] = {
+    "test": ("test",),
+    "build": ("build",),
+    "lint": ("lint",),
+    "typecheck": ("typecheck", "type-check", "check-types"),
+}
+_DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+_FOR_INSTALLER = (*_DEPENDENCIES, "name", "version", "private", "bin", "workspaces", "overrides", "resolutions", "pnpm")
+_FOR_INSTALLER += ("peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager")
+_INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-workspace\.yaml|(patches|\.yarn)/.*|.*\.tgz")
+_QUIET = {"npm_config_update_notifier": "false", "npm_config_verify_deps_before_run": "false"}
+
+
+class Node(Ecosystem):
+    name = "node"
+    manifests = ("package.json",)
+    lockfiles = tuple(_MANAGERS)
+    suffixes = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+    programs = ("node", "npm", "npx", "yarn", "pnpm", "bun", "jest", "vitest", "mocha")
+    registry = "npm"
+
+    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+        path, manager = join(folder, "package.json"), _manager(tree, folder)
+        scripts = {name: str(script) for name, script in dig(tree.json(path), "scripts").items()}
+        if "no test specified" in scripts.get("test", ""):
+            del scripts["test"]  # What `npm init` writes.
+        commands = {}
+        for kind, names in _SCRIPTS.items():
+            if name := next((each for each in names if scripts.get(each)), None):
+                text = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
+                commands[kind] = Command(text, path, _recipe(scripts, name))
+        if "test" not in commands:
+            tests = tree.texts(
+                path for path in tree.under(folder) if path.endswith(self.suffixes) and is_test_file(path)
+            )
+            for module, text in (("node:test", "node --test"), ("bun:test", "bun test")):
+                if source := next((path for path, code in tests.items() if module in code), None):
+                    commands["test"] = Command(text, source)
+        return commands
+
+    def includes(self, tree: Tree, folder: str, nested: str) -> bool:
+        if join(nested, "package.json") in tree and not {*_DEPENDENCIES, "scripts"} & set(
+            tree.json(join(nested, "package.json"))
+        ):
+            return True  # It only sets the module type.
+        return _is_workspace(tree, folder) and "test" in dig(tree.json(join(folder, "package.json")), "scripts")
+
+    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+        tree, top = bench.tree, _workspace_root(bench.tree, folder)
+        programs = [bench.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
+        bench.sandbox = bench.sandbox.allowing(env=_QUIET, path=programs)
+        manager, files = _manager(tree, top), _installer_files(tree, top, extra)
+        manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
+        if not any(manifest.get(key) for manifest in manifests for key in (*_DEPENDENCIES, "workspaces")):
+            return
+        bench.which(manager)
+
+        async def install(cached: Path, sandbox: Sandbox) -> str:
+            for name, text in files.items():
+                (cached / name).parent.mkdir(parents=True, exist_ok=True)
+                if name.endswith("package.json"):
+                    (cached / name).write_text(text, "utf-8")
+                else:
+                    shutil.copyfile(bench.root / top / name, cached / name)
+            sandbox = sandbox.allowing(env={"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"})
+            await bench.must([manager, *_INSTALL[manager]], cached, sandbox)
+            return await bench.must(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
+
+        cached = await bench.dependencies(self.name, (files, manager, identity("node", bench.sandbox)), install)
+        for member in (folder_of(name) for name in files if name.endswith("package.json")):
+            target = bench.root / top / member / "node_modules"
+            if (cached / member / "node_modules").is_dir() and not tree.under(join(join(top, member), "node_modules")):
+                remove(target)
+                _link_packages(cached / member / "node_modules", target, cached, bench.root / top)
+
+    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+        manager = _MANAGERS[lockfile]
+        command = [manager, *_INSTALL[manager], "--ignore-scripts", *filter(None, [_RELOCK.get(manager)])]
+        await bench.must(command, bench.root / folder, bench.sandbox.for_installing())
+
+    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+        # Node wants a destination for every reporter, the project's own included.
+        own = len(re.findall(r"--test-reporter[= ]", bench.recipes))
+        lacking = max(0, own - bench.recipes.count("--test-reporter-destination"))
+        reporters = [(DATA / "node/node_test.cjs").as_uri(), *([] if own else ["spec"])]
+        options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
+        options += [f"--test-reporter={each}" for each in reporters]
+        options += ["--test-reporter-destination=stdout"] * (len(reporters) + lacking)
+        variables = {"NODE_OPTIONS": " ".join(options)}
+        if re.search(r"\bbun test\b", bench.recipes):
+            variables["BUN_OPTIONS"] = f"--reporter=junit --reporter-outfile={reports / 'bun.xml'}"
+        return variables
+
+    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+        if not (report := reports / "bun.xml").is_file():
+            return None
+        # Its report leaves out failure messages, and the files that could not load.
+        messages = {
+            name: text
+            for text, name in re.findall(r"(?ms)^(\w*[eE]rror: .*?)^\(fail\) (.*?)(?: \[[\d.]+ms\])?$", output)
+        }
+        tests = []
+        for test in read_junit(report, bench.root, bench.tree, folder):
+            if test.failing:
+                name = test.id.rpartition("::")[2]
+                message = next((text for title, text in messages.items() if title.endswith(name)), test.message)
+                asserted = bool(re.match(r"error: expect\(|AssertionError", message))
+                test = test.model_copy(update={"message": message, "asserted": asserted})
+            tests.append(test)
+        unloadable = re.findall(
+            r"(?ms)^(?:::group::)?(\S+):\n\n# Unhandled error between tests\n-+\n(.*?)^-----", output
+        )
+        paths = {join(folder, name): text for name, text in unloadable}
+        return tests + [TestResult(id=path, file=path, outcome="error", message=text) for path, text in paths.items()]
+
+    def mixes_tests_in(self, path: str) -> bool:
+        return posixpath.basename(path) == "package.json"
+
+    def with_tests_of(self, old: str, new: str) -> str:
+        try:
+            before, now = json.loads(old), json.loads(new)
+            scripts = dig(before, "scripts")
+            checks = "\n".join(
+                _recipe(scripts, name) for kind in _SCRIPTS if kind != "build" for name in _SCRIPTS[kind]
+            )
+            merged = {key: value for key, value in now.items() if key not in ("jest", "mocha", "vitest", "ava")}
+            merged |= {key: before[key] for key in ("jest", "mocha", "vitest", "ava") if key in before}
+        except (ValueError, AttributeError, TypeError):
+            return new
+        own = {
+            name: script
+            for name, script in dig(now, "scripts").items()
+            if name in scripts or not re.match("pre|post", name)
+        }
+        own |= {
+            name: script
+            for name, script in scripts.items()
+            if str(script) in checks.split("\n") and "build" not in name
+        }
+        merged |= {"scripts": own} if own else {}
+        return new if merged == now else json.dumps(merged, indent=2) + "\n"
+
+
+def _recipe(scripts: dict[str, str], name: str) -> str:
+    """The script, and those that run with it or from it."""
+    names = [name]
+    for each in names:
+        called = re.findall(r"(?:run(?:-[sp])?|yarn|pnpm|npm-run-all) +([\w:-]+)", str(scripts.get(each, "")))
+        names += [other for other in (f"pre{each}", f"post{each}", *called) if other in scripts and other not in names]
+    return "\n".join(str(scripts[each]) for each in names if each in scripts)
+
+
+def _is_workspace(tree: Tree, folder: str) -> bool:
+    return join(folder, "pnpm-workspace.yaml") in tree or "workspaces" in tree.json(join(folder, "package.json"))
+
+
+def _workspace_root(tree: Tree, folder: str) -> str:
+    outer = folder
+    while outer != "." and not tree.first(outer, *_MANAGERS):
+        if _is_workspace(tree, outer := folder_of(outer)):
+            return outer
+    return folder
+
+
+def _manager(tree: Tree, folder: str) -> str:
+    top = _workspace_root(tree, folder)
+    if lockfile := tree.first(top, *_MANAGERS):
+        return _MANAGERS[posixpath.basename(lockfile)]
+    named = str(tree.json(join(top, "package.json")).get("packageManager")).partition("@")[0]
+    return named if named in _INSTALL else "pnpm" if join(top, "pnpm-workspace.yaml") in tree else "npm"
+
+
+def _installer_files(tree: Tree, top: str, extra: Sequence[str]) -> dict[str, str]:
+    """All that an install depends on: manifests without the project's own scripts, and the blob ids of the rest."""
+    root = tree.json(join(top, "package.json"))
+    has_members = _is_workspace(tree, top) or bool(re.search(r'"(file|link):', json.dumps(root)))
+    files = {"package.json": ""}
+    for path in tree.under(top):
+        name = posixpath.relpath(path, top) if top != "." else path
+        if name in _MANAGERS or _INSTALLER_FILES.fullmatch(name):
+            files[name] = tree.files[path]
+        elif has_members and name.endswith("/package.json") and not is_test_file(name) and "node_modules/" not in name:
+            files[name] = ""
+    for name in [name for name in files if name.endswith("package.json")]:
+        manifest = {key: value for key, value in tree.json(join(top, name)).items() if key in _FOR_INSTALLER}
+        if any(not isinstance(manifest.get(key, {}), dict) for key in _DEPENDENCIES):
+            raise BadManifest(join(top, name), "its dependencies must be names with versions")
+        for request in extra if name == "package.json" else ():
+            package, version = re.findall(r"(@?[^@<>=~ ]+)@?(.*)", request)[0]
+            if not any(package in manifest.get(key, {}) for key in _DEPENDENCIES):
+                manifest["devDependencies"] = {**manifest.get("devDependencies", {}), package: version or "*"}
+        if not has_members:  # So that a release, or a project with the same needs, finds the cache.
+            manifest = {key: value for key, value in manifest.items() if key not in ("name", "version", "bin")}
+        files[name] = json.dumps(manifest, sort_keys=True)
+    return files
+
+
+def _link_packages(source: Path, target: Path, cached: Path, checkout: Path) -> None:
+    """A real folder of links, since tools write their caches there. The workspace's own packages are the tree's."""
+    target.mkdir(parents=True)
+    for entry in source.iterdir():
+        link = target / entry.name
+        if entry.is_symlink():
+            leads_to = Path(os.path.normpath(entry.parent / entry.readlink()))
+            local = leads_to.is_relative_to(cached) and "node_modules" not in leads_to.relative_to(cached).parts
+            to_tree = local or (source.name == ".bin" and leads_to.is_relative_to(cached))
+            link.symlink_to(checkout / leads_to.relative_to(cached) if to_tree else entry, entry.is_dir())
+        elif entry.name.startswith("@") or entry.name == ".bin":
+            _link_packages(entry, link, cached, checkout)
+        elif source.name == ".bin":
+            shutil.copy(entry, link)  # pnpm's scripts find their packages from where they stand.
+        elif entry.name != ".cache":
+            link.symlink_to(entry, entry.is_dir())
