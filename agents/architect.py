@@ -1,12 +1,14 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ..core.answers import Plan
+from ..core.settings import Role
 from .base import Agent
 
 
 @dataclass(frozen=True)
 class Architect(Agent[Plan]):
-    role = "architect"
+    role: ClassVar[Role] = "architect"
     template = "architect"
     answers = Plan
 

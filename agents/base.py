@@ -11,21 +11,11 @@ from pydantic import ValidationError
 
 from ..core.answers import Part, Plan
 from ..core.paths import SHIPPED
-from ..core.record import Record
 from ..core.settings import Role
+from ..core.standards import Standards
 from ..core.text import clip, one_line
 
 A = TypeVar("A", bound=Part)
-
-
-class Standards(Record):
-    """Read once, when the run starts, so that no author can edit what it is judged by."""
-
-    ours: str
-    project: str = ""
-    lessons: str = ""
-    learned: list[str] = []
-    trading_rules: str = ""
 
 
 @dataclass

@@ -67,6 +67,8 @@ class Checkout:
     def uncommitted(self) -> list[str]:
         return [entry[3:] for entry in self.git.fields("status", "--porcelain", "--no-renames", "-z")]
 
-    def identity(self) -> tuple[str, str]:
+    def identity(self) -> dict[str, str]:
+        """The variables that sign a commit with the user's name, or with ours if they have set none."""
         name, email = (self.git.maybe("config", f"user.{key}") for key in ("name", "email"))
-        return name or "Gauntlet", email or "gauntlet@localhost"
+        values = {"NAME": name or "Gauntlet", "EMAIL": email or "gauntlet@localhost"}
+        return {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in values.items()}

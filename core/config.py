@@ -21,7 +21,7 @@ def load_settings(*layers: Path | Layer) -> Settings:
     user_file = config_folder() / "config.json"
     values: dict[str, Any] = {}
     for layer in (SHIPPED / "config.json", *([user_file] if user_file.exists() else []), *layers):
-        values = merged(values, _read(layer) if isinstance(layer, Path) else layer)
+        values = merged(values, read_layer(layer) if isinstance(layer, Path) else layer)
         # Checked layer by layer, so that the message names the file at fault.
         settings = validated(Settings, values, str(layer) if isinstance(layer, Path) else "the options")
     _check_names(settings)
@@ -51,7 +51,7 @@ def validated(model: type[M], values: object, source: str) -> M:
     raise GauntletError(f"{where or 'The content'} in {source} cannot be {fault['input']!r:.80}.", f"{problem}.")
 
 
-def _read(path: Path) -> Layer:
+def read_layer(path: Path) -> Layer:
     values = read_mapping(path, "config file")
     values.pop("$schema", None)
     return _from_pipeline_yaml(values, path) if is_yaml(path) else values

@@ -85,6 +85,14 @@ class Git:
         return done
 
 
+def git_version() -> str:
+    """Raises if git is too old to merge without a worktree."""
+    version = Git.of_user(Path.cwd())("version").removeprefix("git version ")
+    if [int(part) for part in version.split(".")[:2]] < [2, 38]:
+        raise GauntletError(f"git {version} is too old.", "Install git 2.38 or later.")
+    return version
+
+
 def locating_variables() -> set[str]:
     return {f"GIT_{name}" for name in _LOCATING}
 

@@ -34,6 +34,8 @@ class Journal:
 
     def __init__(self, path: Path, redact: Callable[[Any], Any] = lambda data: data) -> None:
         self.path = path
+        self.listeners: list[Callable[[Kind[Any], Any], None]] = []
+        """Told of each new entry, once it is on the disk."""
         self._redact = redact
         self._entries: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         content = path.read_bytes() if path.exists() else b""
@@ -78,13 +80,17 @@ class Journal:
 
     def put(self, kind: Kind[T], key: str, value: T) -> T:
         """Record `value`, unless the key is settled already. Returns what stands, which is what a resume will see."""
-        if not self.has(kind, key):
-            # Through JSON text, because a model's answer or a file name can hold half of a surrogate pair.
-            text = json.dumps(kind.adapter.dump_python(value), ensure_ascii=False)
-            data = self._redact(json.loads(text.encode(errors="replace")))
-            self._append({"kind": kind.name, "key": key, "value": data})
-            self._entries[kind.name][key] = data
-        return kind.adapter.validate_python(self._entries[kind.name][key])
+        if (settled := self.get(kind, key)) is not None:
+            return settled
+        # Through JSON text, because a model's answer or a file name can hold half of a surrogate pair.
+        text = json.dumps(kind.adapter.dump_python(value), ensure_ascii=False)
+        data = self._redact(json.loads(text.encode(errors="replace")))
+        stored = kind.adapter.validate_python(data)
+        self._append({"kind": kind.name, "key": key, "value": data})
+        self._entries[kind.name][key] = data
+        for listener in self.listeners:
+            listener(kind, stored)
+        return stored
 
     def add(self, kind: Kind[T], value: T) -> T:
         """Record something that no resume will ask for again."""

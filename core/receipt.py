@@ -109,11 +109,15 @@ class Receipt(Record):
     format: int = RECEIPT_FORMAT
     gauntlet: str = __version__
     run: str = ""
+    file: str = ""
+    """Where this receipt was saved."""
     mode: Mode
     status: Status
     reason: str
     next_step: str = ""
     """What the user can type next."""
+    paused_until: float | None = None
+    """When a usage limit lifts."""
     name: str
     path: str
     subfolder: str = "."

@@ -91,8 +91,9 @@ class Store:
             changes[path] = (None if status == "A" else was, None if status == "D" else now)
         return changes
 
-    def diff(self, old: str, new: str, *options: str) -> str:
-        return self.git.run("diff-tree", "-r", "-M", *(options or ["-p"]), old, new).stdout.decode(errors="replace")
+    def diff(self, old: str, new: str, form: str = "--patch", files: Sequence[str] = ()) -> str:
+        only = [f":(literal){file}" for file in files]
+        return self.git.run("diff-tree", "-r", "-M", form, old, new, "--", *only).stdout.decode(errors="replace")
 
     def is_ancestor(self, old: str, new: str) -> bool:
         return self.git.run("merge-base", "--is-ancestor", old, new, ok=(0, 1)).returncode == 0
@@ -118,10 +119,7 @@ class Store:
 
     @cached_property
     def _committer(self) -> Git:
-        name, email = self.checkout.identity()
-        return self.git.using(
-            GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_COMMITTER_NAME=name, GIT_COMMITTER_EMAIL=email
-        )
+        return self.git.using(None, **self.checkout.identity())
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """No ref names it: this repository is never pruned, and the journal says what each commit is."""
@@ -137,7 +135,10 @@ class Store:
             return Merge(self.tree_of(after), [])
         # merge-tree takes no --merge-base before git 2.40, so give both sides that parent.
         sides = [self.commit(self.tree_of(side), [before], "Side of a merge") for side in (onto, after)]
-        done = self.git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides, ok=(0, 1))
+        return self.merge(*sides)
+
+    def merge(self, one: str, other: str) -> Merge:
+        done = self.git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other, ok=(0, 1))
         tree, *conflicts = done.stdout.decode(errors="surrogateescape").split("\0")[:-1]
         # A conflict between folder renames names no file.
         return Merge(tree, conflicts or (["."] if done.returncode else []))

@@ -74,19 +74,21 @@ class Worktrees:
         yield worktree
         self._idle.append(worktree)  # Not after an exception, when something may still be writing there.
 
+    async def reset(self, worktree: Worktree) -> None:
+        """Drop whatever was done in an author's worktree."""
+        await asyncio.to_thread(self._fill, worktree, worktree.commit, False)
+
     def _check_out(self, used: Worktree | None, commit: str, for_tests: bool) -> Worktree:
-        worktree = used or self._new()
-        try:
-            if used:
-                remove(worktree.path / ".git")
-                worktree.git("clean", "-ffdxq")
-            worktree.git("read-tree", "--reset", "-u", commit)
-            if used:
-                worktree.git("clean", "-ffdxq")
-        except (GitError, OSError):
-            if not used:
-                raise
-            return self._check_out(None, commit, for_tests)  # Its last user left it past cleaning.
+        if used:
+            with contextlib.suppress(GitError, OSError):  # Its last user may have left it past cleaning.
+                return self._fill(used, commit, for_tests)
+        return self._fill(self._new(), commit, for_tests)
+
+    def _fill(self, worktree: Worktree, commit: str, for_tests: bool) -> Worktree:
+        remove(worktree.path / ".git")
+        worktree.git("read-tree", "--reset", "-u", commit)
+        if worktree.commit:
+            worktree.git("clean", "-ffdxq")
         worktree.commit, worktree.readable = commit, self.store.object_folders
         self._add_git_metadata(worktree)
         self._add_submodules(worktree.git, self.store.checkout.root)

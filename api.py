@@ -1,0 +1,112 @@
+"""Gauntlet from Python. Each function does what the command of its name does, and returns the run's receipt.
+
+A mistake that is caught before a run begins raises GauntletError. After that, the receipt's status says how it ended.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from .core.checkout import Checkout
+from .core.files import MAX_TEXT_BYTES
+from .core.receipt import Mode, Receipt
+from .core.status import GauntletError, Status
+from .engine import sitting, workspace
+from .engine.audit import audit as audit_loop
+from .engine.branch import free_branch_name
+from .engine.existing import inheritance, starting_point
+from .engine.folders import run_to_resume
+from .engine.options import Options
+from .engine.sitting import Job, Loop
+from .engine.standalone import verify_path
+from .orchestrator import build as build_loop
+from .quality.loop import quality as quality_loop
+from .quality.request import request_quality
+
+__all__ = ["GauntletError", "Options", "Receipt", "Status", "audit", "build", "quality", "refactor", "resume", "verify"]
+
+MAX_REQUIREMENTS_CHARACTERS = MAX_TEXT_BYTES // 2
+LOOPS: dict[Mode, Loop] = {
+    "build": Loop(("architect", "coder", "tester", "bug_fixer", "security", "qa", "weakness_router"), build_loop),
+    "refactor": Loop(
+        ("refactor_architect", "coder", "tester", "bug_fixer", "security", "qa", "weakness_router"), build_loop
+    ),
+    "audit": Loop(("tester", "security", "qa", "weakness_router"), audit_loop),
+    "quality": Loop(("round", "reviewer", "weakness_router"), quality_loop),
+}
+_DEFAULTS = Options()
+
+
+def build(
+    requirements: str, name: str | None = None, *, parent: Path | str = "workspace", options: Options = _DEFAULTS
+) -> Receipt:
+    """Build a new project in `parent`/`name`."""
+    requirements = _checked(requirements)
+    path = workspace.choose_workspace(Path(parent), name, requirements).resolve()
+    return _begin(
+        Job(mode="build", checkout=Checkout(path), branch=workspace.BRANCH, requirements=requirements), options
+    )
+
+
+def refactor(path: Path | str, goal: str, *, allow_red: bool = False, options: Options = _DEFAULTS) -> Receipt:
+    """Make one change to an existing repository, on a new branch."""
+    goal, checkout = _checked(goal), Checkout.find(Path(path))
+    head, notices = starting_point(checkout)
+    job = Job(
+        mode="refactor",
+        checkout=checkout,
+        branch=free_branch_name(checkout, f"gauntlet/{workspace.slug(goal)}"),
+        commit=head,
+        base=head,
+        requirements=goal,
+        allow_red=allow_red,
+        inherited=inheritance(checkout, head),
+        notices=notices,
+    )
+    return _begin(job, options)
+
+
+def audit(path: Path | str, *, base: str | None = None, options: Options = _DEFAULTS) -> Receipt:
+    """Review the files as they stand, or their change since `base`."""
+    checkout = Checkout.find(Path(path))
+    return _begin(Job(mode="audit", checkout=checkout, base=checkout.resolve(base) if base else None), options)
+
+
+def quality(
+    path: Path | str = ".",
+    *,
+    start_from: int | None = None,
+    allow_red: bool = False,
+    log_folder: Path | None = None,
+    options: Options = _DEFAULTS,
+) -> Receipt:
+    """Run quality rounds, on a new branch."""
+    request = request_quality(Path(path), options, start_from, allow_red, log_folder)
+    return _begin(request.job, options, *request.layers)
+
+
+def resume(run: Path | str, *, options: Options = _DEFAULTS) -> Receipt:
+    """Go on with a run, given by its id or its repository."""
+    return asyncio.run(sitting.resume(run_to_resume(str(run)), LOOPS, options))
+
+
+def verify(
+    path: Path | str = ".", *, base: str | None = None, waive: Sequence[str] = (), options: Options = _DEFAULTS
+) -> Receipt:
+    """Judge the files as they stand, with no model."""
+    return verify_path(Path(path), base, waive, options)
+
+
+def _begin(job: Job, options: Options, *layers: Path) -> Receipt:
+    return asyncio.run(sitting.begin(job, LOOPS[job.mode], options, *layers))
+
+
+def _checked(requirements: str) -> str:
+    if not any(character.isalnum() for character in requirements):
+        raise GauntletError("The requirements are empty.", 'Say what is wanted, as in: gauntlet "Build a todo app".')
+    if len(requirements) > MAX_REQUIREMENTS_CHARACTERS:
+        raise GauntletError(
+            f"The requirements are over the limit of {MAX_REQUIREMENTS_CHARACTERS:,} characters.",
+            "Build the core first, and add the rest with `gauntlet refactor`.",
+        )
+    return requirements.strip()

@@ -1,0 +1,75 @@
+"""doctor: what this machine has, and where each role would run. It spends nothing."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from ..core.status import GauntletError, Status
+from .ending import Ending
+from .options import config_option, json_option, profile_option, settings_from
+
+if TYPE_CHECKING:
+    from ..core.calls import Route
+    from ..core.settings import Role, Settings
+    from ..runtimes.base import Availability
+
+
+@click.command()
+@config_option
+@profile_option
+@json_option
+def doctor(config: Path | None, **flags: Any) -> Ending:
+    """Show the runtimes that were found, where each role would run, and whether there is a sandbox.
+
+    \b
+    Example:
+      gauntlet doctor --profile codex
+    """
+    import asyncio
+
+    from ..core.config import load_settings
+    from ..core.git import git_version
+    from ..core.paths import config_folder
+    from ..core.sandbox import unavailable_because
+    from .printing import print_lines, print_table
+
+    settings = load_settings(*filter(None, [config]), settings_from(flags))
+    runtimes, routes, problem = asyncio.run(_look(settings))
+    git, no_sandbox = git_version(), unavailable_because()
+    problem = problem or (no_sandbox if settings.sandbox.enabled else None)
+    reason = problem or "Ready. Every role has somewhere to run."
+
+    def render() -> None:
+        rows = [(each.runtime, "yes" if each.usable else "no", each.version, each.detail) for each in runtimes]
+        print_table(("Runtime", "Usable", "Version", "Detail"), rows)
+        if routes:
+            rows = [(role, route.runtime, route.model, route.account) for role, route in routes.items()]
+            print_table(("Role", "Runtime", "Model", "Account"), rows)
+        print_lines(
+            f"Git: {git}", f"Sandbox: {no_sandbox or 'works'}", f"Your settings: {config_folder() / 'config.json'}"
+        )
+        print_lines("", reason, style="red" if problem else "green")
+
+    fields = {
+        "runtimes": [each.model_dump() for each in runtimes],
+        "roles": {role: route.model_dump() for role, route in routes.items()},
+        "git": git,
+        "sandbox": no_sandbox is None,
+    }
+    return Ending(Status.ERROR if problem else Status.CLEAN, reason, fields, render)
+
+
+async def _look(settings: "Settings") -> tuple[list["Availability"], dict["Role", "Route"], str | None]:
+    import asyncio
+
+    from ..core.settings import Role
+    from ..runtimes.discovery import survey
+    from ..runtimes.dispatch import Dispatcher
+
+    surveying = asyncio.create_task(survey(settings))
+    try:
+        routes = await Dispatcher(settings, lambda text: None).prepare(get_args(Role))
+    except GauntletError as error:
+        return await surveying, {}, str(error)
+    return await surveying, routes, None

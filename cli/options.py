@@ -1,0 +1,140 @@
+"""The options that several commands share, and the engine's Options that they become."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from ..engine.options import Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+FILE = click.Path(path_type=Path, readable=False)
+
+
+def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def json_option(command: F) -> F:
+    help = "Print one JSON object; progress goes to stderr."
+    return click.option("--json", is_flag=True, expose_value=False, help=help)(command)
+
+
+def config_option(command: F) -> F:
+    return click.option("--config", type=FILE, metavar="FILE", help="Settings, as JSON or pipeline YAML.")(command)
+
+
+def profile_option(command: F) -> F:
+    return click.option("--profile", metavar="NAME", help="Where roles run: mixed, claude, codex or api.")(command)
+
+
+def verifier_options(command: F) -> F:
+    return _all_of(
+        config_option,
+        click.option("--test-command", metavar="CMD", help="In place of the one that is detected."),
+        click.option("--carry", multiple=True, metavar="PATH", help="Give test runs this ignored path, such as .env."),
+        click.option("--allow-path", multiple=True, metavar="PATH", help="Let the sandbox read this."),
+        click.option("--allow-variable", multiple=True, metavar="NAME", help="Pass this variable into the sandbox."),
+        click.option(
+            "--allow-port",
+            multiple=True,
+            type=click.IntRange(1, 65535),
+            metavar="N",
+            help="Let the sandbox reach this local port.",
+        ),
+        click.option("--allow-network", is_flag=True, help="Give the sandbox the whole network."),
+        click.option("--forget-allowed", is_flag=True, help="Drop the --allow choices remembered for this repository."),
+        click.option("--no-sandbox", is_flag=True, help="Run the project's code unconfined."),
+        json_option,
+    )(command)
+
+
+def model_options(command: F) -> F:
+    return _all_of(
+        click.option("--budget", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause at this cost."),
+        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Model calls at once (default 4)."),
+        profile_option,
+        click.option("--replay", type=FILE, metavar="FILE", help="Answer every model call from this script."),
+        click.option("--wait", is_flag=True, help="Wait out a subscription's usage limit."),
+        click.option("--note", default="", metavar="TEXT", help="Answer a question, or steer every role."),
+        click.option("--allow-secret", multiple=True, metavar="FINGERPRINT", help="This finding is not a secret."),
+        verifier_options,
+    )(command)
+
+
+def push_option(command: F) -> F:
+    return click.option("--push/--no-push", default=None, help="Push the result if it is clean.")(command)
+
+
+def loop_options(command: F) -> F:
+    return _all_of(
+        click.option("--requirements-file", type=FILE, metavar="FILE", help="Read the request from this file."),
+        click.option(
+            "--max-iterations", type=click.IntRange(1), metavar="N", help="Times to face the gates (default 5)."
+        ),
+        click.option("--plan-only", is_flag=True, help="Pause after the plan, so that you can read it."),
+        push_option,
+        model_options,
+    )(command)
+
+
+def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
+    """Flags that were given, in the shape of config.json."""
+
+    def given(**values: Any) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value not in (None, [], {})}
+
+    flag = flags.get
+    carried = [*flag("carry", ()), *(flag("worktree_symlinks") or "").split()]
+    return given(
+        profile=flag("profile"),
+        jobs=flag("jobs"),
+        max_iterations=flag("max_iterations"),
+        budget_usd=flag("budget"),
+        budget_counts_subscriptions=bool(flag("budget")) or None,
+        wait=flag("wait") or None,
+        verify=given(test_command=flag("test_command"), carry=carried),
+        sandbox=given(enabled=False if flag("no_sandbox") else None),
+        secrets=given(allow=list(flag("allow_secret", ()))),
+        delivery=given(push=flag("push"), public=flag("public") or None),
+        quality=given(rounds=flag("rounds"), review=flag("review")),
+    )
+
+
+@contextlib.contextmanager
+def options_from(flags: dict[str, Any]) -> Iterator["Options"]:
+    """The engine's options, with a view that is shown until the block ends."""
+    from ..core.settings import SandboxSettings
+    from ..engine.options import Options
+    from .view import open_view
+
+    grants = SandboxSettings(
+        enabled=True,
+        paths=[str(Path(path).expanduser().resolve()) for path in flags.get("allow_path", ())],
+        variables=list(flags.get("allow_variable", ())),
+        ports=list(flags.get("allow_port", ())),
+        network=bool(flags.get("allow_network")),
+    )
+    with open_view() as view:
+        options = Options(
+            config=flags.get("config"),
+            settings=settings_from(flags),
+            replay=flags.get("replay"),
+            note=flags.get("note", "").strip(),
+            plan_only=bool(flags.get("plan_only")),
+            grants=grants,
+            forget_grants=bool(flags.get("forget_allowed")),
+            progress=view,
+            ask=view.confirm if sys.stdin.isatty() and sys.stderr.isatty() else None,
+        )
+        adjust = click.get_current_context().obj
+        yield adjust(options) if adjust else options

@@ -1,0 +1,47 @@
+"""status: what each run is doing, read from its journal."""
+
+from typing import Any
+
+import click
+
+from ..core.status import Status
+from ..core.text import counted, dollars, one_line
+from .ending import Ending
+from .options import json_option
+
+NEWEST = 20
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--all", "everything", is_flag=True, help=f"List every run, not only the newest {NEWEST}.")
+@json_option
+def status(run: str | None, everything: bool) -> Ending:
+    """List your runs. Given a folder or a run id, list its runs and exit with the newest one's status.
+
+    \b
+    Examples:
+      gauntlet status
+      gauntlet status workspace/todo-cli
+    """
+    from ..engine.folders import find_runs, known_runs, read_runs
+    from ..engine.overview import overview
+
+    runs = find_runs(run) if run else read_runs(known_runs()[: None if everything else NEWEST])
+    rows = [overview(folder, journal) for folder, journal in runs]
+    if run:
+        return Ending(rows[0]["status"], rows[0]["reason"], {**rows[0], "runs": rows}, lambda: _print(rows))
+    if not rows:
+        return Ending(Status.CLEAN, "There are no runs yet. Try `gauntlet demo`.", {"runs": []})
+    return Ending(Status.CLEAN, f"{counted(len(rows), 'run')} listed.", {"runs": rows}, lambda: _print(rows))
+
+
+def _print(rows: list[dict[str, Any]]) -> None:
+    from .printing import COLOURS, print_lines
+
+    for row in rows:
+        state = "running" if row["live"] else row["status"].replace("_", " ")
+        print_lines(f"{state:<8} {row['run']}  {row['mode']}  {row['path']}", style=COLOURS[row["status"]])
+        spent = f"{counted(row['calls'], 'call')}, cost {dollars(row['cost_usd'])}"
+        lines = [one_line(row["reason"], 300), f"{spent}; last step: {row['step']}"]
+        print_lines(*(f"    {line}" for line in lines + [f"go on: {row['next_step']}"] * bool(row["next_step"])))

@@ -1,0 +1,37 @@
+"""What binds every role. It is read once, when the run starts, so that no author can edit what it is judged by."""
+
+from .checkout import Checkout
+from .files import inside, read_text
+from .paths import SHIPPED
+from .record import Record
+
+MAX_STANDARDS_CHARACTERS = 200_000
+
+
+class Standards(Record):
+    ours: str
+    project: str
+    lessons: str
+    learned: list[str]
+    trading_rules: str
+
+
+def read_standards(checkout: Checkout, learned: list[str]) -> Standards:
+    names = dict.fromkeys(
+        f"{at}/{name}" for at in (".", checkout.subfolder) for name in ("CLAUDE.md", "tasks/lessons.md")
+    )
+    return Standards(
+        ours=read_text(SHIPPED / "CLAUDE.md", "standards"),
+        project="\n\n".join(filter(None, (_project_file(checkout, name) for name in names))),
+        lessons=read_text(SHIPPED / "tasks/lessons.md", "lessons"),
+        learned=learned,
+        trading_rules=read_text(SHIPPED / "tasks/trading_rules.md", "trading rules"),
+    )
+
+
+def _project_file(checkout: Checkout, name: str) -> str:
+    try:
+        path = inside(checkout.root, name)
+    except ValueError:
+        return ""  # A link that leads out of the repository would put any file of the user's in a prompt.
+    return read_text(path, "standards file", MAX_STANDARDS_CHARACTERS) if path.is_file() else ""

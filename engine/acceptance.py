@@ -1,0 +1,85 @@
+"""Acceptance tests: written from the requirements alone, tried on the code, then locked."""
+
+import re
+
+from ..agents.tester import AcceptanceTester
+from ..core.answers import Plan, Remedy, TestFile
+from ..core.evidence import TestResult
+from .gaps import consult
+from .history import History
+from .locks import Locks
+from .new_tests import add_tests
+from .run import Run
+
+_MISSING_NAME = re.compile(
+    r"(?:cannot import name|has no attribute|No module named|unexpected keyword argument|an export named"
+    r"|Cannot find module) ['\"](?:[^'\"]*[./])?([\w-]+)|(\w+) is not a (?:function|constructor)"
+)
+_PRIVATE_NAME = re.compile(r"(?:(?<!self)(?<!cls)(?<!this)\.|\bimport )(_[A-Za-z]\w*)")
+
+
+class AcceptanceTests:
+    def __init__(self, run: Run, history: History, locks: Locks, plan: Plan) -> None:
+        self._run, self._history, self._locks, self._plan = run, history, locks, plan
+        self._start = history.head
+        self._files: list[TestFile] = []
+
+    async def write(self, offers: tuple[Remedy, ...]) -> None:
+        """On the tree as it was before any coder touched it."""
+        self._files = (await consult(self._run, AcceptanceTester(), self._start, offers=offers)).answer.tests
+
+    async def lock_in(self) -> bool:
+        """Add the tests to the history. False if the plan changes behaviour and none of them shows it."""
+        run = self._run
+        commit, files, results = await self._try(self._files)
+        returned = [(file, why) for file in files if (why := self._fault_in(file, results[file.path]))]
+        shows_change = await self._shows_change(files)
+        if not shows_change and not returned:
+            returned = [(file, "It passes on the old code too, so it does not show the change.") for file in files]
+        if returned:
+            reply = await consult(run, AcceptanceTester(tuple(returned)), self._history.head)
+            replaced = {file.path for file, _ in returned} | {file.path for file in reply.answer.tests}
+            resent = {file.content for file in reply.answer.tests}
+            kept = [file for file in files if file.path not in replaced and file.content not in resent]
+            commit, files, results = await self._try(kept + reply.answer.tests)
+            if unseen := [file for file in files if not results[file.path]]:
+                run.notice(f"Acceptance tests that never ran were dropped: {', '.join(f.path for f in unseen)}.")
+                commit, files, results = await self._try([file for file in files if file not in unseen])
+            shows_change = await self._shows_change(files)
+        if files:
+            await self._history.advance(run.store.tree_of(commit), "Add acceptance tests")
+        for file in files:
+            self._locks.lock_reviewers_file(file.path, file.covers)
+            self._locks.pin(self._history.head, results[file.path])
+        return shows_change
+
+    async def _try(self, files: list[TestFile]) -> tuple[str, list[TestFile], dict[str, list[TestResult]]]:
+        """The whole suite is run, because the gates will want that result for this same tree."""
+        run = self._run
+        commit, files = add_tests(run, self._history.head, files)
+        if not files:
+            return commit, [], {}
+        seen = (await run.verify(commit, run.start.base, self._locks.waivers, probe=False)).tests
+        # When nothing runs at all the project is at fault, and each file must pass once it is mended.
+        seen = seen or [TestResult(id=file.path, file=file.path, outcome="error") for file in files]
+        ran = [test for test in seen if test.outcome != "skipped"]
+        return commit, files, {file.path: [test for test in ran if test.file == file.path] for file in files}
+
+    def _fault_in(self, file: TestFile, results: list[TestResult]) -> str:
+        if not results:
+            return "The project's test command did not run any test in it."
+        if unloaded := [test.message for test in results if test.outcome == "error" and test.message]:
+            return f"It could not be loaded or set up:\n{unloaded[0]}"
+        names = _PRIVATE_NAME.findall(file.content)
+        names += ["".join(found) for test in results for found in _MISSING_NAME.findall(test.message)]
+        used, planned = (set(re.findall(r"[\w-]+", text)) for text in (file.content, self._plan.interface))
+        beyond = sorted(set(names) & used - planned)
+        return f"It uses {', '.join(beyond)}, which the plan's interface does not offer." if beyond else ""
+
+    async def _shows_change(self, files: list[TestFile]) -> bool:
+        run = self._run
+        if not (run.start.base and self._plan.changes_behaviour):
+            return True
+        commit, files = add_tests(run, run.start.base, files)
+        results = await run.run_tests(commit, [file.path for file in files]) if files else []
+        return any(test.outcome in ("failed", "error") for test in results)

@@ -1,0 +1,42 @@
+"""An audit: the gates alone, on the files as they stand. Nothing is fixed and nothing is committed."""
+
+import asyncio
+
+from ..checks.analyzers import ANALYZERS
+from ..core.status import Status
+from .analysis import run_analyzers
+from .docket import Docket
+from .entries import ITERATION, Result
+from .gates import Panel, Verdict
+from .run import Run
+from .views import located
+
+SECURITY_ANALYZERS = ("bandit", "semgrep")
+
+
+async def audit(run: Run) -> Result:
+    commit, base, docket = run.start.commit, run.start.base, Docket(run.journal)
+    run.journal.put(ITERATION, "1", 1)
+    checked = await run.verify(commit, base, probe=False)
+    probing = asyncio.ensure_future(run.verify(commit, base, probe=True))
+
+    changed = run.store.changes(base, commit) if base else None
+    leads: dict[str, list[str]] = {"tester": [], "security": []}
+    for analysis in await run_analyzers(run, list(ANALYZERS), commit):
+        findings = [each for each in analysis.findings if changed is None or each.file in changed]
+        docket.report(analysis.analyzer, findings, "noted", checked.tree, commit)
+        reader = "security" if analysis.analyzer in SECURITY_ANALYZERS else "tester"
+        leads[reader] += [f"{analysis.analyzer}: {located(finding)}" for finding in findings]
+    secrets = await asyncio.to_thread(run.scanner.scan_change, run.store, base or run.store.empty_tree, commit)
+    docket.report("secrets", secrets, "blocking", checked.tree, commit)
+
+    await Panel(run, docket).review(commit, checked, probing, 1, leads=leads)
+    verification = await probing
+    proven_first = sorted(docket.open(), key=lambda case: case.fate != "confirmed")
+    verdict = Verdict(commit, verification, proven_first, reviewed=True)
+    return Result(
+        status=Status.FAILED if verdict.cases else verification.status,
+        reason=verdict.blockers or f"All four gates passed this tree: {verification.reason}",
+        commit=commit,
+        verification=verification,
+    )

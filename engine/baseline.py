@@ -1,0 +1,36 @@
+"""Looking at an existing repository before anything is spent on it."""
+
+import asyncio
+
+from ..core.evidence import Verification, Waiver
+from ..core.text import counted
+from .entries import WAIVER
+from .run import Run
+from .views import located
+
+SHOWN = 5
+
+
+async def check_baseline(run: Run, *, probe: bool) -> tuple[Verification, list[Waiver]]:
+    """The verdict on the starting commit, and with --allow-red a waiver for each test that fails there."""
+    commit = run.start.commit
+    scanning = asyncio.create_task(asyncio.to_thread(run.scanner.scan_tree, run.store, commit))
+    verification = await run.verify(commit, commit, probe=False)
+    excused = []
+    for name in failing(verification) if run.start.allow_red else ():
+        waiver = Waiver(
+            subject=name, reason="It failed before the run.", granted_by="--allow-red", excuses_failure=True
+        )
+        excused.append(run.journal.put(WAIVER, name, waiver))
+    if excused or probe:
+        verification = await run.verify(commit, commit, excused, probe=probe)
+    for note in verification.notes:
+        run.notice(note)
+    if secrets := await scanning:
+        places = "; ".join(map(located, secrets[:SHOWN]))
+        run.notice(f"The starting commit has {counted(len(secrets), 'possible secret')}, left alone: {places}.")
+    return verification, excused
+
+
+def failing(verification: Verification) -> list[str]:
+    return [test.id for test in verification.tests if test.outcome in ("failed", "error")]

@@ -1,0 +1,202 @@
+"""One question to one role: asked once, journalled, and validated."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Generic
+
+from ..agents.base import A, Agent, InvalidAnswer, quoted
+from ..core.calls import Call, Route, Step
+from ..core.settings import CallSettings
+from ..core.status import GauntletError, Stop
+from ..core.text import one_line
+from ..core.worktrees import MAX_FILE_BYTES, Worktree
+from ..runtimes.base import Fault, Meter, Request, Trouble
+from .entries import CALL, LOST_CALL
+from .limits import Budget, Slots
+from .line_endings import keep_line_endings
+from .views import file_map
+
+if TYPE_CHECKING:
+    from .run import Run
+
+_OWN_LIMITS = (Trouble.TURN_LIMIT, Trouble.TIME_LIMIT, Trouble.SPEND_LIMIT)
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a question is put."""
+
+    redo: int = 0
+    limits: CallSettings | None = None
+    """A round's own. Reaching one of them ends the attempt with OverLimit."""
+    escalated: bool = False
+    dependencies: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+
+    def telling(self, follow_up: str) -> "Manner":
+        return replace(self, follow_ups=(*self.follow_ups, follow_up))
+
+
+@dataclass(frozen=True)
+class Reply(Generic[A]):
+    answer: A
+    step: Step
+    commit: str
+    """With an author's edits."""
+
+
+class OverLimit(Exception):
+    def __init__(self, call: Call) -> None:
+        super().__init__(f"{call.step.name} was cut short ({call.fault}).")
+        self.commit = call.after or call.before
+
+
+class Caller:
+    def __init__(self, run: "Run") -> None:
+        self._run = run
+        self._slots = Slots(run.settings.jobs)
+        self._budget = Budget(run.settings, run.journal.all(CALL) + run.journal.all(LOST_CALL))
+        self._attempts: Counter[tuple[str, str, int]] = Counter()
+        self._stopped: Stop | None = None
+
+    async def ask(self, agent: Agent[A], commit: str, manner: Manner) -> Reply[A]:
+        """An unusable answer gets one repair. After that the run stops, and a resume gets two more tries."""
+        failures, asked = 0, manner
+        while True:
+            step = self._next_step(agent, commit, manner.redo)
+            fresh = not self._run.journal.has(CALL, step.key)
+            call = await self._call(agent, step, commit, asked) if fresh else self._run.journal.get(CALL, step.key)
+            assert call
+            commit = call.after or commit
+            if call.fault and manner.limits and call.fault.startswith(_OWN_LIMITS):
+                raise OverLimit(call)
+            if call.fault:
+                problem, remedy = f"was cut short ({call.fault})", "Raise `call` in a --config file, and resume."
+                asked = replace(manner, escalated=manner.escalated or not call.fault.startswith(_OWN_LIMITS))
+                asked = asked.telling(f"It {problem}. Any edits are still in place. Finish in fewer, smaller steps.")
+            else:
+                try:
+                    return Reply(agent.parse(call.answer), step, commit)
+                except InvalidAnswer as invalid:
+                    problem, remedy = f"gave an unusable answer ({one_line(str(invalid), 500)})", "Resume to ask again."
+                    asked = manner.telling(
+                        f"Your answer was refused:\n{quoted(str(invalid), 2000)}\nIt was:\n"
+                        f"{quoted(str(call.answer), 40_000)}\nAny edits are kept. Give the whole answer again."
+                    )
+            failures += 1
+            if fresh and failures % 2 == 0:
+                self._stopped = GauntletError(f"On its second try too, {step.name} {problem}.", remedy)
+                raise self._stopped
+
+    def _next_step(self, agent: Agent[A], commit: str, redo: int) -> Step:
+        """The step's next attempt, passing over any that was journalled for another tree."""
+        tree_of = self._run.store.tree_of
+        while True:
+            self._attempts[counter := (agent.role, agent.label, redo)] += 1
+            step = Step(role=agent.role, label=agent.label, attempt=self._attempts[counter], redo=redo)
+            call = self._run.journal.get(CALL, step.key)
+            if not call or call.before == commit or tree_of(call.before) == tree_of(commit):
+                return step
+
+    async def _call(self, agent: Agent[A], step: Step, commit: str, manner: Manner) -> Call:
+        async with self._slots.take(), self._run.worktrees.open(commit) as worktree:
+            if self._stopped:
+                raise self._stopped
+            tries: list[Call] = []
+            answer = None
+            try:
+                request = await self._request(agent, step, worktree, manner)
+                answer = await self._run.dispatcher.call(request, partial(self._meter, request, tries))
+            except Fault as fault:
+                if fault.trouble is Trouble.SPEND_LIMIT and self._budget.is_spent():
+                    self._stopped = self._budget.exhausted()
+                    raise self._stopped from None
+            except Stop as stop:
+                self._stopped = stop
+                raise
+            # Nothing is awaited from here to the journal, so Ctrl-C cannot lose a finished call.
+            after = self._commit_edits(worktree, step) if agent.writes else ""
+            call = tries[-1].model_copy(update={"answer": answer, "before": commit, "after": after})
+            # A try that was cut short has its cost among the lost calls already.
+            return self._run.journal.put(
+                CALL, step.key, call.model_copy(update={"cost_usd": 0}) if call.fault else call
+            )
+
+    async def _request(self, agent: Agent[A], step: Step, worktree: Worktree, manner: Manner) -> Request:
+        run, commit = self._run, worktree.commit
+        files, commands = await asyncio.gather(
+            asyncio.to_thread(file_map, run.store, commit), run.verifier.describe(commit)
+        )
+        checks = [f"{each.kind} (in {each.project}): {each.command}" for each in commands]
+        sandbox = run.sandbox.allowing(readable=(worktree.path, *worktree.readable))
+        if agent.writes:
+            with run.verifying(f"set-up for {step.name}"):
+                sandbox = await run.verifier.equip(worktree, manner.dependencies)
+
+        async def reset() -> None:
+            await run.worktrees.reset(worktree)
+            if agent.writes:
+                await run.verifier.equip(worktree, manner.dependencies)
+
+        return Request(
+            step=step,
+            system=agent.system(run.situation),
+            prompt=run.scanner.redact(agent.brief(run.situation, files, checks, list(manner.follow_ups))),
+            answer_type=agent.answers,
+            worktree=worktree.path,
+            tree=run.store.tree_of(commit),
+            writes=agent.writes,
+            sandbox=sandbox,
+            limits=manner.limits or run.settings.call,
+            escalated=manner.escalated,
+            reset=reset,
+        )
+
+    @contextlib.asynccontextmanager
+    async def _meter(self, request: Request, tries: list[Call], route: Route) -> AsyncIterator[Meter]:
+        """One try on one runtime. However it ends, what it used is counted."""
+        async with self._budget.hold(route, request.limits.max_budget_usd) as allowed:
+            meter, started, fault = Meter(allowed), time.time(), "interrupted"
+            try:
+                with self._run.progress.activity(request.step.name, lambda: meter.cost_usd) as show:
+                    meter.show = self._redacting(show)
+                    show(f"asking {route.model}")
+                    yield meter
+                fault = ""
+                self._slots.widen()
+            except Fault as trouble:
+                fault = one_line(str(trouble), 300)
+                if trouble.trouble is Trouble.RATE_LIMITED:
+                    self._slots.narrow()
+                raise
+            finally:
+                call = Call(
+                    step=request.step,
+                    route=route,
+                    started=started,
+                    seconds=round(time.time() - started, 3),
+                    tokens=meter.tokens,
+                    cost_usd=meter.cost_usd,
+                    prompt_bytes=len((request.system + request.prompt).encode(errors="replace")),
+                    fault=fault,
+                )
+                tries.append(call)
+                self._budget.charge(call)
+                if fault:
+                    self._run.journal.add(LOST_CALL, call)
+
+    def _redacting(self, show: Callable[[str], None]) -> Callable[[str], None]:
+        return lambda action: show(self._run.scanner.redact(action))
+
+    def _commit_edits(self, worktree: Worktree, step: Step) -> str:
+        store = self._run.store
+        tree = keep_line_endings(store, worktree.commit, worktree.snapshot())
+        for name in worktree.too_large:
+            self._run.notice(f"{step.name} wrote {name}, which is over {MAX_FILE_BYTES // 10**6} MB and was left out.")
+        unchanged = tree == store.tree_of(worktree.commit)
+        return worktree.commit if unchanged else store.commit(tree, [worktree.commit], step.key)

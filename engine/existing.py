@@ -1,0 +1,37 @@
+"""Starting on a repository that is already there."""
+
+from ..core.checkout import Checkout
+from ..core.status import GauntletError, Status
+from ..core.text import counted
+from .entries import END, LOCKED, START, TRADING, Inheritance
+from .folders import runs_in
+
+
+def starting_point(checkout: Checkout) -> tuple[str, list[str]]:
+    """The commit that work begins from, and what the user should know about it."""
+    head, notices = checkout.resolve("HEAD"), []
+    if checkout.subfolder != "." and not checkout.git("ls-tree", head, "--", f":(literal){checkout.subfolder}"):
+        raise GauntletError(f"Nothing in {checkout.project} is committed.", "Commit the project's files first.")
+    if dirty := checkout.uncommitted():
+        notices.append(f"Uncommitted work in {counted(len(dirty), 'path')} is left out, and left alone.")
+    if checkout.git.maybe("config", "--type=bool", "commit.gpgsign") == "true":
+        notices.append(
+            "The commits are not signed, since nobody is here to unlock a key. "
+            f"To sign them, on the branch: git rebase --force-rebase --gpg-sign {head[:10]}"
+        )
+    return head, notices
+
+
+def inheritance(checkout: Checkout, head: str) -> Inheritance:
+    """From the newest clean build or refactor that `head` contains."""
+    for _, journal in runs_in(checkout):
+        start, end = journal.get(START), journal.last(END)
+        if not (start and end and end.commit and end.status is Status.CLEAN and start.mode in ("build", "refactor")):
+            continue
+        if checkout.git.maybe("merge-base", "--is-ancestor", end.commit, head) is not None:
+            return Inheritance(
+                requirements="\n\n".join(filter(None, (start.inherited.requirements, start.requirements))),
+                locked=journal.keys(LOCKED),
+                trading=journal.has(TRADING),
+            )
+    return Inheritance()

@@ -1,0 +1,16 @@
+"""Passing on to later runs what this one was taught."""
+
+from pathlib import PurePosixPath
+
+from ..core.lessons import Lessons
+from .entries import LEARNED
+from .run import Run, digest
+
+
+def learn(run: Run, lesson: str, source: str, commit: str) -> None:
+    """Once only, so that a resume does not bring back a lesson that the user removed."""
+    if not (run.learns and lesson.strip()) or run.journal.has(LEARNED, key := digest(lesson)):
+        return
+    names = {run.start.name, *(PurePosixPath(path).name for path in run.store.entries(commit))}
+    Lessons().add(lesson, source, project=str(run.store.checkout.root), private_words=names)
+    run.journal.put(LEARNED, key, lesson)

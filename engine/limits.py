@@ -1,0 +1,92 @@
+"""The two things that a model call waits for: a free slot, and room in the budget."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+
+from ..core.calls import Call, Route
+from ..core.settings import Settings
+from ..core.status import Paused
+from ..core.text import dollars
+
+
+class Slots:
+    """At most `jobs` calls at once, and fewer while a provider is limiting the rate."""
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs = self._width = jobs
+        self._busy = 0
+        self._changed = asyncio.Condition()
+
+    @contextlib.asynccontextmanager
+    async def take(self) -> AsyncIterator[None]:
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._busy < self._width)
+            self._busy += 1
+        try:
+            yield
+        finally:
+            self._busy -= 1
+            async with self._changed:
+                self._changed.notify_all()
+
+    def narrow(self) -> None:
+        self._width = max(1, self._width // 2)
+
+    def widen(self) -> None:
+        self._width = min(self._jobs, self._width + 1)
+
+
+class Budget:
+    """Each call in flight holds the most that it may spend, so calls side by side cannot pass the cap together."""
+
+    def __init__(self, settings: Settings, earlier: Iterable[Call]) -> None:
+        self._cap = settings.budget_usd
+        self._counts_subscriptions = settings.budget_counts_subscriptions
+        self._spent = 0.0
+        self._cheapest = 0.0
+        self._held: list[float] = []
+        self._changed = asyncio.Condition()
+        for call in earlier:
+            self.charge(call)
+
+    def charge(self, call: Call) -> None:
+        if call.cost_usd and self._counts(call.route):
+            self._spent += call.cost_usd
+            if not call.fault:
+                self._cheapest = min(self._cheapest or call.cost_usd, call.cost_usd)
+
+    @contextlib.asynccontextmanager
+    async def hold(self, route: Route, wanted: float) -> AsyncIterator[float]:
+        """What one call may spend: `wanted`, or less if that is all that is left."""
+        if not self._counts(route):
+            yield wanted
+            return
+        async with self._changed:
+            await self._changed.wait_for(lambda: not self._held or self._left() >= wanted)
+            # A call with less than any has needed would be cut short, and its cost wasted.
+            if self._left() <= 0 or self._left() < min(self._cheapest, wanted):
+                raise self.exhausted()
+            allowed = min(wanted, self._left())
+            self._held.append(allowed)
+        try:
+            yield allowed
+        finally:
+            self._held.remove(allowed)
+            async with self._changed:
+                self._changed.notify_all()
+
+    def is_spent(self) -> bool:
+        return self._spent >= self._cap
+
+    def exhausted(self) -> Paused:
+        return Paused(
+            f"The budget of {dollars(self._cap)} has no room for another call: {dollars(self._spent)} is spent.",
+            "Resume with a higher --budget.",
+        )
+
+    def _left(self) -> float:
+        return round(self._cap - self._spent - sum(self._held), 6)
+
+    def _counts(self, route: Route) -> bool:
+        return route.account in ("api", "script") or (route.account == "subscription" and self._counts_subscriptions)

@@ -1,0 +1,48 @@
+"""What the caller chooses for one sitting, and the settings that follow from it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from ..core.config import load_settings, merged, read_layer
+from ..core.grants import forget_grants, settle, with_grants
+from ..core.settings import SandboxSettings, Settings
+from ..runtimes.base import Runtime
+from .progress import Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    config: Path | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """In the shape of config.json. These win over every file."""
+    replay: Path | None = None
+    note: str = ""
+    plan_only: bool = False
+    grants: SandboxSettings | None = None
+    """What the sandbox should allow from now on in this repository."""
+    forget_grants: bool = False
+    progress: Progress = field(default_factory=Progress)
+    ask: Callable[[str], bool] | None = None
+    """Puts a yes-or-no question to the user. None when nobody is there."""
+    host: Runtime | None = None
+    """Serves the calls in place of a CLI or an API, for this sitting only."""
+    learn: bool = True
+
+
+def choose_settings(options: Options, *below: Path | Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and the part of them that was chosen for this run."""
+    layers = [*below, *([options.config] if options.config else []), options.settings]
+    settings = load_settings(*layers, {"profile": "native"} if options.host else {})
+    chosen: dict[str, Any] = reduce(merged, (read_layer(x) if isinstance(x, Path) else x for x in layers), {})
+    return settings, chosen
+
+
+def with_sandbox(settings: Settings, repository: Path, options: Options) -> Settings:
+    """Add what the user has allowed in this repository, and make sure that there is a sandbox to be had."""
+    if options.forget_grants:
+        forget_grants(repository)
+    sandbox = settle(with_grants(settings.sandbox, repository, options.grants), options.ask)
+    return settings.model_copy(update={"sandbox": sandbox})

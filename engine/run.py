@@ -1,0 +1,138 @@
+"""A run in progress: the parts that every loop works with."""
+
+import asyncio
+import contextlib
+import hashlib
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from ..agents.base import Situation
+from ..checks.secrets import SecretScanner
+from ..core.evidence import Pin, TestResult, Verification, Waiver
+from ..core.journal import Journal
+from ..core.sandbox import Sandbox
+from ..core.settings import Settings
+from ..core.status import GauntletError
+from ..core.store import Store
+from ..core.text import one_line
+from ..core.worktrees import Worktrees
+from ..runtimes.dispatch import Dispatcher
+from ..verifier import Verifier
+from .branch import Branch
+from .calls import Caller
+from .entries import COMMIT, NOTICE, STEERING, TEST_RUN, VERIFICATION, Start
+from .folders import RunFolder
+from .inbox import Inbox
+from .progress import Progress
+
+T = TypeVar("T")
+# One verifier serves checks that run side by side, and each has its own line in the live view.
+_show: ContextVar[Callable[[str], None]] = ContextVar("show", default=lambda action: None)
+
+
+@dataclass
+class Run:
+    start: Start
+    folder: RunFolder
+    journal: Journal
+    settings: Settings
+    worktrees: Worktrees
+    sandbox: Sandbox
+    scanner: SecretScanner
+    dispatcher: Dispatcher
+    branch: Branch
+    progress: Progress
+    plan_only: bool
+    learns: bool
+
+    @property
+    def store(self) -> Store:
+        return self.worktrees.store
+
+    @cached_property
+    def verifier(self) -> Verifier:
+        return Verifier(self.worktrees, self.settings.verify, self.sandbox, lambda action: _show.get()(action))
+
+    @cached_property
+    def caller(self) -> Caller:
+        return Caller(self)
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        return Inbox(self.journal)
+
+    @cached_property
+    def situation(self) -> Situation:
+        return Situation(
+            standards=self.start.standards,
+            requirements=self.start.requirements,
+            earlier_requirements=self.start.inherited.requirements,
+            subfolder=self.start.subfolder,
+            notes=[steering.note for steering in self.journal.all(STEERING) if steering.note],
+        )
+
+    def notice(self, text: str) -> None:
+        """Tell the user, once, something that belongs in the receipt too."""
+        self.journal.put(NOTICE, digest(text), text)
+
+    def commit(self, key: str, parents: Sequence[str], make_tree: Callable[[], str], message: str = "") -> str:
+        """A commit whose id is the same after a resume."""
+        key = digest(key, *parents)
+        return self.journal.get(COMMIT, key) or self.journal.put(
+            COMMIT, key, self.store.commit(make_tree(), parents, message or "Work in progress")
+        )
+
+    @contextlib.contextmanager
+    def verifying(self, name: str) -> Iterator[None]:
+        with self.progress.activity(name) as show:
+            token = _show.set(show)
+            try:
+                yield
+            finally:
+                _show.reset(token)
+
+    async def verify(
+        self, commit: str, base: str | None, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = (), *, probe: bool
+    ) -> Verification:
+        """Without `probe`, only the quick rules: R1, R4 and R5."""
+
+        async def judge() -> Verification:
+            with self.verifying("verifier"):
+                judging = self.verifier.verify if probe else self.verifier.check
+                verification = await judging(commit, base, waivers=waivers, pins=pins)
+            # Not journalled: once the user has mended the cause, a resume must look again.
+            for block in verification.blocks:
+                if (block.needs_user or (block.sandbox and commit == base)) and not block.unchecked:
+                    raise GauntletError(self.scanner.redact(f"{one_line(block.title, 500).rstrip('.')}."), block.remedy)
+            return verification
+
+        terms = [each.model_dump_json() for each in (*waivers, *pins)]
+        return await self.journal.once(VERIFICATION, digest(commit, base, probe, self.inbox.epoch, *terms), judge)
+
+    async def run_tests(self, commit: str, paths: Sequence[str], time: int = 1) -> list[TestResult]:
+        """Run just these files. A second `time` is a second run, not the first one's result."""
+
+        async def run() -> list[TestResult]:
+            with self.verifying("reviewer's tests"):
+                return await self.verifier.run_files(commit, paths)
+
+        return await self.journal.once(TEST_RUN, digest(commit, time, *paths), run)
+
+
+class Replan(Exception):
+    """The plan is at fault. The text says how."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+async def together(*work: Awaitable[T]) -> list[T]:
+    """Run side by side. If one fails, the others still finish, since a call in flight has been paid for."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise min(errors, key=lambda error: isinstance(error, Replan))
+    return [result for result in results if not isinstance(result, BaseException)]

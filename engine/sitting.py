@@ -1,0 +1,230 @@
+"""One process's turn at a run: begin or resume it, run its loop, publish and deliver, and always leave a receipt."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..core.checkout import Checkout
+from ..core.git import git_version
+from ..core.journal import Journal
+from ..core.lessons import Lessons
+from ..core.receipt import Mode, Receipt
+from ..core.settings import Role, Settings
+from ..core.standards import read_standards
+from ..core.status import GauntletError, Paused, Status, Stop
+from ..core.store import Store
+from ..core.text import dollars
+from ..runtimes.dispatch import Dispatcher
+from . import entries
+from .branch import Branch
+from .entries import End, Inheritance, Result, Sitting, Start, Steering
+from .folders import RunFolder
+from .inbox import open_question
+from .learning import learn
+from .options import Options, choose_settings, with_sandbox
+from .outputs import Outputs, check_push, push
+from .receipts import resume_command
+from .run import Run
+from .standalone import scanner_for, workbench
+from .workspace import create_workspace
+
+
+@dataclass(frozen=True)
+class Loop:
+    roles: Sequence[Role]
+    run: Callable[[Run], Awaitable[Result]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    mode: Mode
+    checkout: Checkout
+    """For a build, where the workspace is to be made."""
+    branch: str | None = None
+    commit: str | None = None
+    """Where to begin. None takes the files as they stand."""
+    base: str | None = None
+    requirements: str = ""
+    allow_red: bool = False
+    inherited: Inheritance = field(default_factory=Inheritance)
+    data: Mapping[str, Any] = field(default_factory=dict)
+    notices: Sequence[str] = ()
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, receipt: Receipt) -> None:
+        self.receipt = receipt
+
+
+class Tools:
+    """What a sitting needs from the machine, all checked before anything is spent or created."""
+
+    def __init__(self, settings: Settings, chosen: dict[str, Any], checkout: Checkout, options: Options) -> None:
+        git_version()
+        self.options, self.checkout, self.chosen = options, checkout, chosen
+        self.settings = with_sandbox(settings, checkout.root, options)
+        self.scanner = scanner_for(checkout, self.settings)
+        self.announce = options.progress.say
+
+    async def prepare(self, roles: Sequence[Role], replay: Path | None) -> None:
+        self.replay = replay
+        self.dispatcher = Dispatcher(self.settings, lambda text: self.announce(text), replay, self.options.host)
+        loading = asyncio.create_task(asyncio.to_thread(self.scanner.load))
+        routes = await self.dispatcher.prepare(roles) if roles else {}
+        by_route = defaultdict(list)
+        for role, route in routes.items():
+            by_route[route].append(role)
+        for route, names in by_route.items() if not replay else ():
+            self.announce(f"{route.model} through {route.runtime} ({route.account}): {', '.join(names)}")
+        if replay and roles:
+            self.announce(f"The answers are scripted, from {replay}. No model is called; everything else is real.")
+        if roles:
+            self.announce(f"Budget: {dollars(self.settings.budget_usd)}.")
+        with self.options.progress.activity("loading the secret scanner"):
+            await loading
+
+    def sitting(self) -> Sitting:
+        replay = str(self.replay.resolve()) if self.replay else None
+        return Sitting(settings=self.settings, chosen=self.chosen, replay=replay)
+
+    @contextlib.contextmanager
+    def open_run(self, folder: RunFolder, journal: Journal, store: Store, start: Start) -> Iterator[Run]:
+        with workbench(store.checkout, self.settings, store) as (worktrees, sandbox):
+            run = Run(
+                start=start,
+                folder=folder,
+                journal=journal,
+                settings=self.settings,
+                worktrees=worktrees,
+                sandbox=sandbox,
+                scanner=self.scanner,
+                dispatcher=self.dispatcher,
+                branch=Branch(store, journal, start),
+                progress=self.options.progress,
+                plan_only=self.options.plan_only,
+                learns=self.options.learn,
+            )
+            self.announce = run.notice
+            self.options.progress.follow(journal)
+            yield run
+
+
+async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receipt:
+    tools = Tools(*choose_settings(options, *layers), job.checkout, options)
+    check_push(tools.settings, job.checkout, job.mode)
+    await tools.prepare(loop.roles, options.replay)
+    checkout = create_workspace(job.checkout.root) if job.mode == "build" else job.checkout
+    folder = RunFolder.new(checkout)
+    with folder.hold():
+        journal, store = Journal(folder.journal_file, tools.scanner.redact), Store(folder.store_folder, checkout)
+        learned = Lessons().choose(job.requirements or job.mode, project=str(checkout.root))
+        start = Start(
+            mode=job.mode,
+            name=checkout.project.name,
+            subfolder=checkout.subfolder,
+            branch=job.branch,
+            commit=job.commit or store.snapshot(),
+            base=job.base,
+            started=time.time(),
+            requirements=job.requirements,
+            standards=read_standards(checkout, learned),
+            allow_red=job.allow_red,
+            inherited=job.inherited,
+            job=dict(job.data),
+        )
+        journal.add(entries.SITTING, tools.sitting())
+        if options.note:
+            journal.add(entries.STEERING, Steering(after=0, note=options.note))
+        # Last, because a folder with no start is not a run.
+        with tools.open_run(folder, journal, store, journal.put(entries.START, "", start)) as run:
+            for notice in job.notices:
+                run.notice(notice)
+            return await _conduct(run, loop)
+
+
+async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options) -> Receipt:
+    with folder.hold():
+        journal = Journal(folder.journal_file, lambda data: tools.scanner.redact(data))
+        start, earlier = journal.get(entries.START), journal.last(entries.SITTING)
+        assert start and earlier
+        options.progress.say(f"Resuming {start.mode} {folder.id} in {folder.checkout.root}.")
+        checkout = Checkout(folder.checkout.root, start.subfolder, folder.checkout.git_dir)
+        tools = Tools(*choose_settings(options, earlier.chosen), checkout, options)
+        store, loop = Store(folder.store_folder, checkout), loops[start.mode]
+        branch = Branch(store, journal, start)
+        steering = _steering(journal, earlier.settings, tools.settings, options.note, branch.edits())
+        has_work = steering is not None or not journal.has(entries.RESULT, str(journal.count(entries.STEERING)))
+        if has_work:
+            branch.require_free()
+        if has_work or not journal.count(entries.DELIVERY):
+            check_push(tools.settings, checkout, start.mode)
+        # A scripted run stays scripted, unless the user names the models that should take it over.
+        keeps_script = earlier.replay and has_work and not options.host and "profile" not in options.settings
+        replay = options.replay or (Path(str(earlier.replay)) if keeps_script else None)
+        await tools.prepare(loop.roles if has_work else (), replay)
+        sitting = tools.sitting()
+        journal.add(entries.SITTING, sitting if has_work else sitting.model_copy(update={"replay": earlier.replay}))
+        if steering:
+            steering = journal.add(entries.STEERING, steering)
+        if steering and steering.edits:
+            branch.acknowledge(steering.edits[1])
+        with tools.open_run(folder, journal, store, start) as run:
+            if steering:
+                learn(run, steering.note, "the user's note", start.commit)
+            return await _conduct(run, loop)
+
+
+def _steering(
+    journal: Journal, old: Settings, new: Settings, note: str, edits: tuple[str, str] | None
+) -> Steering | None:
+    judges = ("verify", "sandbox", "secrets", "trading_rules")
+    has_new_judges = any(getattr(old, name) != getattr(new, name) for name in judges)
+    if not (note or edits or has_new_judges or new.max_iterations > old.max_iterations):
+        return None
+    reopens = has_new_judges or (bool(note) and not open_question(journal))
+    return Steering(after=journal.count(entries.CHECKPOINT), note=note, edits=edits, reopens=reopens)
+
+
+async def _conduct(run: Run, loop: Loop) -> Receipt:
+    journal, outputs = run.journal, Outputs(run)
+    commit = None
+
+    def end(status: Status, reason: str, next_step: str, until: float | None = None) -> Receipt:
+        at, sitting = time.time(), journal.count(entries.SITTING)
+        record = End(
+            status=status, reason=reason, next_step=next_step, at=at, sitting=sitting, commit=commit, until=until
+        )
+        journal.add(entries.END, record)
+        return outputs.finish()
+
+    try:
+        try:
+            result = await journal.once(entries.RESULT, str(journal.count(entries.STEERING)), lambda: loop.run(run))
+        finally:
+            await _cancel_leftovers()
+        commit = run.branch.publish(result.commit) if run.start.branch and result.commit else result.commit
+        if commit and result.status is Status.CLEAN:
+            await push(run, result, commit)
+    except Stop as stop:
+        return end(stop.status, str(stop), resume_command(run.folder), stop.until if isinstance(stop, Paused) else None)
+    except OSError as error:
+        fault = GauntletError(f"{error}.", "Nothing that was finished is lost. Mend that, and resume.")
+        with contextlib.suppress(OSError):
+            return end(fault.status, str(fault), resume_command(run.folder))
+        raise fault from error
+    except asyncio.CancelledError:
+        raise Interrupted(end(Status.PAUSED, "Interrupted.", resume_command(run.folder))) from None
+    return end(result.status, result.reason, result.next_step)
+
+
+async def _cancel_leftovers() -> None:
+    """Nothing may still be running, or about to write to the journal, when the sitting ends."""
+    if leftovers := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in leftovers:
+            task.cancel()
+        await asyncio.gather(*leftovers, return_exceptions=True)

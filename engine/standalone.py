@@ -1,0 +1,108 @@
+"""The verifier alone: no model, no journal, and nothing written in the user's repository."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..checks.secrets import SecretScanner
+from ..core.checkout import Checkout
+from ..core.evidence import CommandRun, Verification, Waiver
+from ..core.paths import state_folder
+from ..core.receipt import Receipt
+from ..core.sandbox import Sandbox
+from ..core.settings import Settings
+from ..core.store import Store
+from ..core.worktrees import Worktrees, scratch_folder
+from ..delivery.receipts import ReceiptCheck, compare, read_receipt
+from ..verifier import Verifier
+from .folders import RunFolder
+from .options import Options, choose_settings, with_sandbox
+from .progress import Progress
+from .receipts import save_receipt
+
+
+@contextlib.contextmanager
+def workbench(
+    checkout: Checkout, settings: Settings, store: Store | None = None
+) -> Iterator[tuple[Worktrees, Sandbox]]:
+    """Scratch worktrees and the sandbox for them. Without a run's `store`, a throwaway one is used."""
+    hidden = [path for path in (checkout.root, checkout.git_dir) if path]
+    sandbox = Sandbox.create(settings.sandbox, hidden=hidden, key_variables=settings.key_variables())
+    with scratch_folder() as scratch:
+        store = store or Store(scratch / "store.git", checkout)
+        yield Worktrees(store, scratch, settings.verify.carry, read_only_links=sandbox.enabled), sandbox
+
+
+def scanner_for(checkout: Checkout, settings: Settings) -> SecretScanner:
+    return SecretScanner(settings, [checkout.project / name for name in settings.verify.carry])
+
+
+def verify_path(path: Path, base: str | None, waive: Sequence[str], options: Options) -> Receipt:
+    checkout = Checkout.find(path)
+    commit = checkout.resolve(base) if base is not None else None
+    settings = with_sandbox(choose_settings(options)[0], checkout.root, options)
+    waivers = [Waiver(subject=name, reason="Waived on the command line.", granted_by="the user") for name in waive]
+    return asyncio.run(_verify(checkout, settings, commit, waivers, options.progress))
+
+
+def check_receipt(path: Path, file: Path, options: Options) -> tuple[ReceiptCheck, Receipt]:
+    """Whether the files are the receipt's tree and its evidence reproduces; and the receipt of that second look."""
+    claimed, checkout = read_receipt(file), Checkout.find(path)
+    checkout = replace(checkout, subfolder=claimed.subfolder) if checkout.git_dir else checkout
+    # The receipt may come from anyone, so it does not choose which of the user's ignored files are handed over.
+    verify = claimed.verify_settings.model_dump(exclude={"carry"})
+    settings = with_sandbox(choose_settings(options, {"verify": verify})[0], checkout.root, options)
+    base = checkout.commit_of(claimed.verification.base) if claimed.verification and claimed.verification.base else None
+    fresh = asyncio.run(_verify(checkout, settings, base, claimed.waivers, options.progress, claimed.tree or ""))
+    assert fresh.verification
+    return compare(claimed, fresh.verification), fresh
+
+
+async def _verify(
+    checkout: Checkout,
+    settings: Settings,
+    base: str | None,
+    waivers: Sequence[Waiver],
+    progress: Progress,
+    expected_tree: str | None = None,
+) -> Receipt:
+    """Judge the files as they stand. If they are not `expected_tree`, nothing is run."""
+    started, scanner = time.time(), scanner_for(checkout, settings)
+    loading = asyncio.create_task(asyncio.to_thread(scanner.load))
+    with workbench(checkout, settings) as (worktrees, sandbox), progress.activity("verifier") as show:
+        commit = worktrees.store.snapshot()
+        verification = Verification(tree=worktrees.store.tree_of(commit))
+        if expected_tree in (None, verification.tree):
+            verification = await Verifier(worktrees, settings.verify, sandbox, show).verify(
+                commit, base, waivers=waivers
+            )
+    await loading
+    name = RunFolder.new(checkout).id
+    receipt = Receipt(
+        run=name,
+        file=str(state_folder() / "receipts" / f"{name}.json"),
+        mode="verify",
+        status=verification.status,
+        reason=verification.reason,
+        name=checkout.project.name,
+        path=str(checkout.project),
+        subfolder=checkout.subfolder,
+        base=base,
+        commit=commit if commit == checkout.commit_of("HEAD") else None,
+        tree=verification.tree,
+        started=started,
+        ended=time.time(),
+        sandboxed=sandbox.enabled,
+        verify_settings=settings.verify,
+        verification=verification,
+        waivers=verification.waivers,
+    )
+    return save_receipt(Receipt.model_validate(scanner.redact(receipt.model_dump(mode="json"))))
+
+
+async def describe_commands(checkout: Checkout, settings: Settings, commit: str) -> list[CommandRun]:
+    with workbench(checkout, settings) as (worktrees, sandbox):
+        return await Verifier(worktrees, settings.verify, sandbox).describe(commit)

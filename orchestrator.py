@@ -1,0 +1,180 @@
+"""The build loop: plan, code, then verify, review and fix until all four gates pass one tree.
+
+This is ordinary code. Every step that costs money or depends on the outside is journalled where it happens, so
+resuming a run means running this again from the top.
+"""
+
+from .agents.architect import Architect, RefactorArchitect
+from .agents.bug_fixer import BugFixer
+from .core.answers import Plan, Remedy, Task
+from .core.evidence import Waiver
+from .core.status import Paused, Status
+from .core.text import counted
+from .engine.acceptance import AcceptanceTests
+from .engine.baseline import check_baseline
+from .engine.calls import Manner
+from .engine.entries import PLAN, Result
+from .engine.gaps import consult
+from .engine.gates import Gates, Verdict
+from .engine.history import History, commit_message
+from .engine.leads import bind_trading_rules
+from .engine.learning import learn
+from .engine.locks import Locks
+from .engine.receipts import resume_command
+from .engine.run import Replan, Run, together
+from .engine.tasks import Coding
+from .engine.user_edits import keep_user_edits
+
+MAX_REPLANS = 2
+FAILURES_SHOWN = 15
+
+
+async def build(run: Run) -> Result:
+    return await Build(run).finish()
+
+
+class Build:
+    """A new project, or with a base commit a refactor."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.history = History(run, run.start.commit)
+        self.locks = Locks(run)
+        self.gates = Gates(run, self.history, self.locks)
+        self.offers: tuple[Remedy, ...] = ("replan",)
+        self.plans = 0
+        self.built: list[Task] = []
+        self.change_is_shown = True
+        self.best: Verdict | None = None
+        self.dead_ends = 0
+        self.lessons: list[str] = []
+
+    async def finish(self) -> Result:
+        if self.run.start.base:
+            _, excused = await check_baseline(self.run, probe=False)
+            self.locks.waivers += excused
+        revise_because, replans = "", 0
+        while True:
+            try:
+                plan = await self.plan(revise_because)
+                await self.code(plan)
+                return await self.converge()
+            except Replan as replan:
+                revise_because, replans = str(replan), replans + 1
+                self.offers = self.offers if replans < MAX_REPLANS else ()
+
+    async def plan(self, revise_because: str) -> Plan:
+        run = self.run
+        await self.take_user_input()
+        while True:
+            bind_trading_rules(run, self.history.head)
+            role = RefactorArchitect if run.start.base else Architect
+            reply = await consult(run, role(revise_because, tuple(task.id for task in self.built)), self.history.head)
+            plan = run.situation.plan = run.journal.put(PLAN, reply.step.key, reply.answer)
+            if not any(steering.note and steering.reopens for steering in run.inbox.waiting()):
+                break
+            await self.take_user_input()
+            revise_because = "The user has read the plan and left a note."
+        if run.plan_only and not run.inbox.is_retracing():
+            raise Paused("The plan is ready to read.", 'Resume to build it, or steer it with --note "TEXT".')
+        await self.take_user_input()
+        bind_trading_rules(run, self.history.head)
+        for claim in plan.supersedes if run.start.base else ():
+            self.locks.waive(Waiver(subject=claim.test, reason=claim.reason, granted_by="refactor_architect"))
+        return plan
+
+    async def code(self, plan: Plan) -> None:
+        """The coders and the acceptance tester work at the same time, and neither sees the other's files."""
+        coding = Coding(self.run, self.history, self.locks, self.offers)
+        acceptance = AcceptanceTests(self.run, self.history, self.locks, plan)
+        try:
+            await together(
+                coding.code([task for task in plan.in_order() if task not in self.built]),
+                acceptance.write(self.offers),
+            )
+        finally:
+            self.built += coding.built
+        self.change_is_shown = await acceptance.lock_in()
+
+    async def converge(self) -> Result:
+        inbox, cap = self.run.inbox, self.run.settings.max_iterations
+        while True:
+            await self.take_user_input()
+            verdict = await self.gates.judge(self.offers)
+            self.remember(verdict)
+            if inbox.waiting():
+                continue
+            if verdict.passed:
+                return self.success(verdict)
+            if self.dead_ends > 1 and not inbox.is_retracing():
+                return self.failure(verdict, "The fixes stopped making progress.", "--note", "YOUR ADVICE")
+            if self.gates.iterations >= cap and not inbox.is_retracing():
+                used = counted(self.gates.iterations, "iteration")
+                return self.failure(verdict, f"Not clean after {used}.", "--max-iterations", str(cap + 3))
+            inbox.pass_checkpoint()
+            await self.fix(verdict)
+
+    async def fix(self, verdict: Verdict) -> None:
+        """Everything that blocks goes to one fixer. After a dead end, to a stronger one."""
+        locks, before, blocks = self.locks, self.history.head, verdict.verification.fixable
+        fixer = BugFixer(
+            blocks=blocks,
+            failures=locks.failures(verdict.verification)[:FAILURES_SHOWN],
+            cases=verdict.cases,
+            locked=sorted(locks.files),
+            waivers=list(locks.waivers),
+            told=list(locks.told),
+            stuck=self.dead_ends > 0,
+        )
+        reply = await consult(self.run, fixer, before, Manner(escalated=fixer.stuck), self.offers)
+        locks.told.clear()
+        # Lint may demand an edit to a locked file. Its tests must still pass in their locked form.
+        linted = [file for file in locks.files if any(b.rule == "R5" and file in b.evidence for b in blocks)]
+        after, undone = await locks.settle(reply, before, spare=linted)
+        message = commit_message(reply.answer)
+        await self.history.advance(self.run.store.tree_of(after), message)
+        addressed = [f"{b.rule}: {b.title}" for b in blocks] + [f"{c.id}: {c.finding.title}" for c in verdict.cases]
+        self.history.record(
+            reply, before, after, message, label=str(self.gates.iterations), undone=undone, addressed=addressed
+        )
+        self.dead_ends += self.gates.has_judged_head()
+        self.lessons += reply.answer.lessons[:3]
+
+    async def take_user_input(self) -> None:
+        epoch = self.run.inbox.epoch
+        for steering in self.run.inbox.take():
+            self.dead_ends = 0
+            if steering.edits:
+                await keep_user_edits(self.run, self.history, self.locks, *steering.edits)
+                self.best = None  # An older tree would undo the user's edits.
+        if self.history.secrets and epoch != self.run.inbox.epoch:
+            await self.history.advance(self.run.store.tree_of(self.history.head), "")  # One may now be allowed.
+
+    def remember(self, verdict: Verdict) -> None:
+        if not verdict.has_secret and (self.best is None or verdict.distance <= self.best.distance):
+            self.best = verdict
+
+    def success(self, verdict: Verdict) -> Result:
+        for lesson in self.lessons:
+            learn(self.run, lesson, "a bug that was fixed", verdict.commit)
+        status, reason = verdict.verification.status, verdict.verification.reason
+        if status is not Status.CLEAN:
+            reason = f"The reviewers passed it, but {reason} {verdict.verification.blocks[0].remedy}"
+        elif not self.change_is_shown:
+            status, reason = Status.NOT_REVIEWED, "No acceptance test failed at the base, so nothing shows the change."
+        else:
+            reason = f"All four gates passed this tree: {reason}"
+        return Result(status=status, reason=reason, commit=verdict.commit, verification=verdict.verification)
+
+    def failure(self, last: Verdict, why: str, *flags: str) -> Result:
+        kept = self.best or last
+        self.gates.reinstate(kept)
+        unchecked = kept.verification.status is Status.NOT_REVIEWED and not kept.cases and not last.cases
+        also = f" The best tree is kept; the last had: {last.blockers}" if last.blockers != kept.blockers else ""
+        return Result(
+            status=Status.NOT_REVIEWED if unchecked else Status.FAILED,
+            reason=f"{why} {kept.blockers}{also}",
+            next_step=resume_command(self.run.folder, *flags),
+            commit=kept.commit if self.best else None,
+            verification=kept.verification,
+        )

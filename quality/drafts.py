@@ -1,0 +1,124 @@
+"""One round's work: an author's draft, and the gate and the reviewer that judge it."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from ..agents.rounds import RoundAuthor, RoundReviewer
+from ..core.answers import Finding, RoundReview, Work
+from ..core.evidence import Block, Verification, Waiver
+from ..core.receipt import Case
+from ..engine.analysis import run_analyzers
+from ..engine.calls import Manner, OverLimit
+from ..engine.entries import Landing
+from ..engine.gaps import consult
+from ..engine.run import Run
+from ..engine.views import bounded_diff, located
+from .definitions import Round
+
+OUTPUT_LINES = 100
+
+
+@dataclass
+class Draft:
+    round: Round
+    redo: int
+    before: str
+    after: str
+    work: Work | None
+    """None if the author ran into one of the round's limits."""
+    cut_short: str = ""
+    review: asyncio.Task[RoundReview] | None = None
+    """Kept, because the same diff needs no second review when it lands on another parent."""
+
+
+@dataclass
+class Judgement:
+    failure: str = ""
+    detail: str = ""
+    """What a retry is shown."""
+    final: bool = False
+    """No retry is made."""
+    verification: Verification | None = None
+    waivers: list[Waiver] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+async def write(run: Run, round: Round, redo: int, before: str, start: str, failure: str = "") -> Draft:
+    """A retry starts from the failed attempt, with half the money and time."""
+    limits, analysis = round.limits, []
+    if failure:
+        halves = {"max_budget_usd": limits.max_budget_usd / 2, "max_time_minutes": limits.max_time_minutes / 2}
+        limits = limits.model_copy(update=halves)
+    for each in await run_analyzers(run, round.analyzers, before) if not failure else ():
+        analysis += [f"{each.analyzer}: {located(finding)}" for finding in each.findings]
+        analysis += [f"{each.analyzer}: and {each.omitted} more"] if each.omitted else []
+    try:
+        author = RoundAuthor(round.name, round.prompt, analysis, failure)
+        reply = await consult(run, author, start, Manner(redo=redo, limits=limits))
+    except OverLimit as limit:
+        return Draft(round, redo, before, limit.commit, None, str(limit))
+    return Draft(round, redo, before, reply.commit, reply.answer)
+
+
+async def judge(
+    run: Run, draft: Draft, parent: str, landing: Landing, waivers: list[Waiver], tolerated: list[Block]
+) -> Judgement:
+    """The gate sees the tree that the round really produces. `tolerated` could not be checked at the start either."""
+    round, tree = draft.round, run.store.tree_of(landing.commit)
+
+    def cases(source: str, findings: list[Finding], blocking: bool) -> list[Case]:
+        return [
+            Case(id=f"{round.name}-{n}", source=source, finding=f, fate="blocking" if blocking else "noted", tree=tree)
+            for n, f in enumerate(findings, 1)
+        ]
+
+    if draft.work is None:
+        return Judgement(draft.cut_short, draft.cut_short)
+    if landing.commit == parent:
+        return Judgement()
+    if landing.secrets:
+        found = "\n".join(f"{located(each)}\n{each.detail}" for each in landing.secrets)
+        failure = f"It adds a secret. {located(landing.secrets[0])}"
+        return Judgement(failure, found, cases=cases("secrets", landing.secrets, True))
+
+    asked = [Waiver(subject=each.test, reason=each.reason, granted_by="reviewer") for each in draft.work.appeals]
+    judgement = Judgement(waivers=asked)
+    if round.gate != "none":
+        judgement.verification = verification = await run.verify(landing.commit, parent, waivers + asked, probe=True)
+        if blocks := new_blocks(verification, tolerated):
+            return Judgement(verification.reason, _evidence(verification, blocks), verification=verification)
+        judgement.waivers = [waiver for waiver in asked if waiver in verification.waivers]
+
+    if round.review or judgement.waivers:
+        draft.review = draft.review or asyncio.create_task(_review(run, draft, draft.work))
+        review = await asyncio.shield(draft.review)
+        critical = [each.title for each in review.findings if each.severity == "critical"]
+        if review.verdict == "BLOCK" or critical:
+            titles = critical or [each.title for each in review.findings] or [review.summary or "no reason given"]
+            judgement.failure, judgement.final = f"The reviewer undid it: {titles[0]}", True
+        elif refused := [waiver.subject for waiver in judgement.waivers if waiver.subject not in review.granted]:
+            judgement.failure = f"The reviewer did not grant a waiver for {', '.join(refused)}."
+            judgement.detail = f"{judgement.failure}\n{review.summary}"
+        judgement.cases, judgement.notes = cases("reviewer", review.findings, judgement.final), review.notes
+    return judgement
+
+
+def new_blocks(verification: Verification, tolerated: list[Block]) -> list[Block]:
+    known = {(block.rule, block.title) for block in tolerated}
+    return [block for block in verification.blocks if not block.unchecked or (block.rule, block.title) not in known]
+
+
+async def _review(run: Run, draft: Draft, work: Work) -> RoundReview:
+    diff = await asyncio.to_thread(bounded_diff, run.store, draft.before, draft.after)
+    reviewer = RoundReviewer(draft.round.name, draft.round.prompt, work.summary, diff, work.appeals)
+    return (await consult(run, reviewer, draft.after, Manner(redo=draft.redo))).answer
+
+
+def _evidence(verification: Verification, blocks: list[Block]) -> str:
+    parts = [f"{block.rule}: {block.title}\n{block.evidence}\n{block.remedy}" for block in blocks]
+    for command in verification.commands:
+        if command.kind == "test" and command.exit_code != 0:
+            tail = "\n".join(command.output.splitlines()[-OUTPUT_LINES:])
+            parts.append(f"The last lines of `{command.command}`:\n{tail}")
+    return "\n\n".join(parts)

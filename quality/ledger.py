@@ -1,0 +1,114 @@
+"""The rounds that are settled, the branch that holds them, and their logs."""
+
+from pathlib import Path
+from typing import Literal
+
+from ..core.evidence import Block, Verification, Waiver
+from ..core.files import write_atomically
+from ..core.journal import Kind
+from ..core.receipt import RoundResult
+from ..core.record import Record
+from ..core.text import one_line
+from ..engine.entries import CASE, HEAD, ROUND, STEERING, WAIVER
+from ..engine.run import Run, digest
+from .definitions import Round
+from .drafts import Draft, Judgement
+
+DRAFT_START = Kind("draft_start", str)
+PASSED = Kind("passed", Verification)
+
+
+class QualityJob(Record):
+    rounds: list[Round]
+    first_number: int = 1
+    log_folder: str | None = None
+    earlier_waivers: list[Waiver] = []
+    """Of the run whose branch this one continues."""
+
+
+class Ledger:
+    def __init__(self, run: Run, job: QualityJob, baseline: Verification, excused: list[Waiver]) -> None:
+        self._run, self._job, self._baseline = run, job, baseline
+        self.excused = excused
+        self.tolerated: list[Block] = [block for block in baseline.blocks if block not in baseline.fixable]
+        self.log_folder = Path(job.log_folder) if job.log_folder else run.folder.path / "logs"
+        # Each is recorded once, so the newest wins: a round's commit, or one that the user put on the branch.
+        user_commits = [steering.edits[1] for steering in run.journal.all(STEERING) if steering.edits]
+        for commit in (run.start.commit, *(result.commit for result in self.results if result.commit)):
+            run.journal.put(HEAD, commit, commit)
+        for number, commit in enumerate(user_commits):
+            run.journal.put(HEAD, f"user {number}", commit)
+        self._was_edited = bool(user_commits)
+
+    @property
+    def head(self) -> str:
+        return self._run.journal.last(HEAD) or self._run.start.commit
+
+    @property
+    def results(self) -> list[RoundResult]:
+        return self._run.journal.all(ROUND)
+
+    @property
+    def verification(self) -> Verification:
+        """Of the last tree that passed a gate."""
+        passed = (self._run.journal.get(PASSED, result.commit) for result in reversed(self.results))
+        return next(filter(None, passed), self._baseline)
+
+    @property
+    def stopped(self) -> bool:
+        """By a hard gate, or because the round that had to supply tests did not."""
+        results = self.results
+        return bool(results) and (results[-1].outcome == "stopped" or bool(self.verification.fixable))
+
+    @property
+    def is_gated_throughout(self) -> bool:
+        ungated = any(result.commit and not result.verified for result in self.results)
+        return not (ungated or self._was_edited or self._run.start.commit != self._run.start.base)
+
+    def settle(self, round: Round, attempts: list[tuple[Draft, Judgement]], commit: str) -> None:
+        run, (draft, judgement), parent = self._run, attempts[-1], self.head
+        lands = not judgement.failure and commit != parent
+        sizes = [line.split("\t") for line in run.store.diff(parent, commit, "--numstat").splitlines()]
+        added, removed = (sum(int(size[column]) for size in sizes if size[column] != "-") for column in (0, 1))
+        failed_as: Literal["stopped", "dropped"] = "stopped" if round.gate == "hard" else "dropped"
+        result = RoundResult(
+            name=round.name,
+            outcome=failed_as if judgement.failure else "committed" if lands else "unchanged",
+            reason=one_line(judgement.failure or (draft.work.summary if draft.work else ""), 500),
+            commit=commit if lands else "",
+            verified=lands and judgement.verification is not None,
+            files=len(sizes),
+            added=added,
+            removed=removed,
+            tests_passed=judgement.verification.count("passed") if judgement.verification else None,
+            notes=judgement.notes,
+        )
+        for case in judgement.cases:
+            run.journal.put(CASE, case.id, case)
+        for waiver in judgement.waivers if lands else ():
+            run.journal.put(WAIVER, digest(waiver.subject, round.name), waiver)
+        if lands and judgement.verification:
+            run.journal.put(PASSED, commit, judgement.verification)
+        self._write_log(result, attempts)
+        run.journal.put(ROUND, round.name, result)
+        if lands:
+            run.journal.put(HEAD, commit, commit)
+            self.publish()
+
+    def publish(self) -> None:
+        """A user who has checked the branch out to look at it gets the rest when the run ends."""
+        if not self._run.branch.is_in_use():
+            self._run.branch.publish(self.head)
+
+    def _write_log(self, result: RoundResult, attempts: list[tuple[Draft, Judgement]]) -> None:
+        parts = [f"{result.name}: {result.outcome} {result.commit}".strip()]
+        for number, (draft, judgement) in enumerate(attempts, 1):
+            parts += [f"== Attempt {number}", draft.work.summary if draft.work else draft.cut_short]
+            parts.append(self._run.store.diff(draft.before, draft.after, "--stat"))
+            commands = judgement.verification.commands if judgement.verification else []
+            parts += [f"$ {each.command}\n{each.output}" for each in commands]
+            parts += [f"{case.source}: {case.finding.title}\n{case.finding.detail}" for case in judgement.cases]
+            parts += [*judgement.notes, judgement.failure, judgement.detail]
+        number = self._job.first_number + len(self.results)
+        text = "\n\n".join(part.rstrip() for part in parts if part) + "\n"
+        write_atomically(self.log_folder / f"{number:02}-{result.name}.log", self._run.scanner.redact(text))

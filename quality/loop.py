@@ -1,0 +1,58 @@
+"""Quality rounds: check the starting point, run the rounds, and say what the branch is worth."""
+
+from ..core.evidence import Verification
+from ..core.status import Status
+from ..core.text import counted, one_line
+from ..engine.baseline import SHOWN, check_baseline, failing
+from ..engine.entries import WAIVER, Result
+from ..engine.leads import bind_trading_rules
+from ..engine.receipts import command_line, shown_path
+from ..engine.run import Run, digest
+from .ledger import Ledger, QualityJob
+from .schedule import GUARD, Schedule
+
+
+async def quality(run: Run) -> Result:
+    job = QualityJob.model_validate(run.start.job)
+    baseline, excused = await check_baseline(run, probe=True)
+    lacks_only_tests = all(block.unchecked or block.rule == "R3" for block in baseline.blocks)
+    if baseline.fixable and not (lacks_only_tests and job.rounds[0].name == GUARD):
+        return _unfit(baseline, lacks_only_tests)
+    bind_trading_rules(run, run.start.commit)
+    for waiver in job.earlier_waivers:
+        run.journal.put(WAIVER, digest(waiver.subject, "earlier"), waiver)
+
+    ledger = Ledger(run, job, baseline, excused)
+    ledger.publish()
+    run.progress.say(f"Working on the branch {run.start.branch}. Logs are in {ledger.log_folder}.")
+    await Schedule(run, ledger, job.rounds[len(ledger.results) :]).finish()
+
+    verification = ledger.verification
+    if not ledger.is_gated_throughout:
+        verification = await run.verify(ledger.head, run.start.base, run.journal.all(WAIVER), probe=True)
+    results = ledger.results
+    reason = f"{counted(sum(bool(result.commit) for result in results), 'round')} committed"
+    if dropped := [result.name for result in results if result.outcome == "dropped"]:
+        reason += f"; dropped: {', '.join(dropped)}"
+    status, reason, next_step = verification.status, f"{reason}. {verification.reason}", ""
+    if results[-1].outcome == "stopped":
+        status, reason = Status.FAILED, f"{results[-1].name} failed its hard gate: {results[-1].reason} {reason}"
+        flags = ["--project-dir", shown_path(run.store.checkout.project)]
+        flags += ["--rounds", " ".join(names)] if (names := run.settings.quality.rounds) else []
+        next_step = command_line(
+            "gauntlet", "quality", *flags, "--start-from", str(job.first_number + len(results) - 1)
+        )
+    return Result(status=status, reason=reason, next_step=next_step, commit=ledger.head, verification=verification)
+
+
+def _unfit(baseline: Verification, lacks_only_tests: bool) -> Result:
+    if red := failing(baseline):
+        names = ", ".join(one_line(name) for name in red[:SHOWN]) + (" and more" if len(red) > SHOWN else "")
+        cause = f"{counted(len(red), 'test')} failed before any round: {names}."
+        remedy = "Mend them, or excuse them with --allow-red."
+    elif lacks_only_tests:
+        cause, remedy = baseline.reason, f"Put {GUARD} first in --rounds, so that it can supply tests."
+    else:
+        cause, remedy = baseline.reason, baseline.fixable[0].remedy
+    reason = f"Nothing was spent. {cause} {remedy}"
+    return Result(status=baseline.status, reason=reason, commit=None, verification=baseline)

@@ -1,0 +1,81 @@
+"""From the quality command's options to a job, or to the plan that a dry run shows."""
+
+import datetime
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.checkout import Checkout
+from ..core.evidence import Waiver
+from ..core.settings import Settings
+from ..core.status import GauntletError
+from ..engine.branch import free_branch_name
+from ..engine.entries import START, WAIVER
+from ..engine.existing import starting_point
+from ..engine.folders import runs_in
+from ..engine.options import Options, choose_settings
+from ..engine.sitting import Job
+from .definitions import plan_rounds
+from .ledger import QualityJob
+
+
+@dataclass(frozen=True)
+class QualityRequest:
+    job: Job
+    layers: list[Path]
+    settings: Settings
+    plan: QualityJob
+
+    @property
+    def most_usd(self) -> float:
+        """Every round, retry and review at its own cap."""
+        review = self.settings.call.max_budget_usd
+        return sum(
+            round.limits.max_budget_usd * (1 + round.max_retries / 2) + review * round.review
+            for round in self.plan.rounds
+        )
+
+
+def request_quality(
+    path: Path, options: Options, start_from: int | None, allow_red: bool, log_folder: Path | None
+) -> QualityRequest:
+    checkout = Checkout.find(path)
+    head, notices = starting_point(checkout)
+    project_file = checkout.project / ".claude/pipeline.yaml"
+    layers = [project_file] if project_file.is_file() else []
+    settings, _ = choose_settings(options, *layers)
+    rounds = plan_rounds(settings.quality, checkout.project, notices.append)
+    if start_from is not None and not 1 <= start_from <= len(rounds):
+        raise GauntletError(f"There is no round {start_from} to start from.", f"Give 1 to {len(rounds)}.")
+    if log_folder:
+        log_folder.mkdir(parents=True, exist_ok=True)
+
+    branch, commit, waivers = _latest_branch(checkout, head) if start_from else (None, head, [])
+    if start_from and not branch:
+        notices.append("No quality branch was made from this commit, so a new one is begun.")
+    plan = QualityJob(
+        rounds=rounds[(start_from or 1) - 1 :],
+        first_number=start_from or 1,
+        log_folder=str(log_folder.resolve()) if log_folder else None,
+        earlier_waivers=waivers,
+    )
+    fresh = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}"
+    job = Job(
+        mode="quality",
+        checkout=checkout,
+        branch=branch or free_branch_name(checkout, fresh),
+        commit=commit,
+        base=head,
+        allow_red=allow_red,
+        data=plan.model_dump(),
+        notices=notices,
+    )
+    return QualityRequest(job, layers, settings, plan)
+
+
+def _latest_branch(checkout: Checkout, head: str) -> tuple[str | None, str, list[Waiver]]:
+    for _, journal in runs_in(checkout):
+        start = journal.get(START)
+        is_ours = start and (start.mode, start.base, start.subfolder) == ("quality", head, checkout.subfolder)
+        if start and is_ours and (tip := checkout.commit_of(f"refs/heads/{start.branch}")):
+            return start.branch, tip, [waiver for waiver in journal.all(WAIVER) if not waiver.excuses_failure]
+    return None, head, []
