@@ -1,6 +1,7 @@
 """Installs a package from conda-forge where there is no micromamba: conda_create.py FOLDER PACKAGE [PLATFORM]"""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -15,3 +16,4 @@ async def create(folder, package, platform=None):
 
 if __name__ == "__main__":
     asyncio.run(create(*sys.argv[1:]))
+    os._exit(0)  # rattler's threads can crash an interpreter that is shutting down.

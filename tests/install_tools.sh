@@ -70,9 +70,10 @@ unpack_wine() {
     "${apt[@]}" update >/dev/null 2>&1 || true
     "${apt[@]}" install -y --download-only --no-install-recommends wine64 >/dev/null || return 1
     for package in "$root"/cache/archives/*.deb; do dpkg --extract "$package" "$root"; done
+    ln -sf wineserver64 "$root/usr/lib/wine/wineserver" # Debian's script there looks under /usr.
     cat >"$tools/bin/wine" <<WRAPPER
 #!/bin/sh
-export LD_LIBRARY_PATH="$root/usr/lib/$HOSTTYPE-linux-gnu" WINESERVER="$root/usr/lib/wine/wineserver64"
+export LD_LIBRARY_PATH="$root/usr/lib/$HOSTTYPE-linux-gnu"
 exec "$root/usr/lib/wine/wine64" "\$@"
 WRAPPER
     chmod +x "$tools/bin/wine"
@@ -132,7 +133,8 @@ if [[ ! -x $tools/bin/pg_isready ]]; then
 fi
 
 if [[ $OSTYPE == linux* ]]; then
-    works command -v wine || from_apt wine wine64 || unpack_wine || fail "could not install Wine. Install it and run this again."
+    works command -v wine || from_apt wine wine64 || unpack_wine ||
+        fail "could not install Wine. Install it and run this again."
     if [[ ! -e $tools/windows/ready ]]; then
         conda_create "$tools/windows/python" python=3.11 win-64
         WINEPREFIX=$tools/windows/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' works wine winecfg -v win10 ||
