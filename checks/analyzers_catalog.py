@@ -84,7 +84,7 @@ CATALOG = {
     ),
     "pyright": Analyzer(
         ("pyright", "--pythonpath", "{python}"),
-        r" *" + _PLACE + r":\d+ - (?:(?P<medium>error)|warning): (?P<message>.+)",
+        r" *" + _PLACE + r":\d+ - (?:error(?=: Import )|(?P<medium>error)|warning): (?P<message>.+)",
         _PYTHON,
         "pyright[nodejs]>=1.1.414,<1.2",
     ),

@@ -12,6 +12,8 @@ from ..core.text import one_line
 MAX_LEADS_OF_A_KIND = 10
 _MAX_FILE_BYTES = 300_000
 _BATCH = 200
+# A helper that prints a price does not make a large program a financial one.
+_ENOUGH_NAMES, _ENOUGH_SHARE = 5, 0.02
 _PARSED = {".py": "python", ".tsx": "tsx"}
 _PARSED |= dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript")
 _PARSED |= dict.fromkeys((".ts", ".mts", ".cts"), "typescript")
@@ -45,12 +47,15 @@ def concerns_money(text: str) -> bool:
 
 
 def code_concerns_money(store: Store, commit: str) -> bool:
-    """Judged by what the code defines and imports. Comments and strings mention money for too many other reasons."""
+    """Judged by what the code imports and defines. Comments and strings mention money for too many other reasons."""
+    defined = about_money = 0
     for _, source in _sources(store, commit):
-        names = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", "; ".join(_DEFINED.findall(source)))
-        if _MONEY_LIBRARY.search(source) or concerns_money(names):
+        names = _DEFINED.findall(source)
+        defined += len(names)
+        about_money += sum(concerns_money(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name)) for name in names)
+        if about_money >= _ENOUGH_NAMES or _MONEY_LIBRARY.search(source):
             return True
-    return False
+    return about_money > defined * _ENOUGH_SHARE
 
 
 def trading_leads(store: Store, commit: str) -> list[str]:

@@ -108,6 +108,8 @@ def test_other_meanings_of_the_same_words_are_not(text):
         ({"a.go": "func (b *Broker) SubmitOrder() {}"}, True),
         ({"a.js": "const ccxt = require('ccxt');"}, True),
         ({"a.py": "def sort_order(): ...  # Saves money.\ndef place(): ...\ndef order(): ..."}, False),
+        ({"a.py": "def other(): ...\n" * 500 + "def price(): ...\n"}, False),
+        ({"a.py": "def other(): ...\n" * 500 + "def price(): ...\n" * 5}, True),
         ({"tests/test_a.py": "def test_refund(): ...", "README.md": "class Payment"}, False),
     ],
 )

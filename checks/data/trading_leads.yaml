@@ -8,7 +8,7 @@ shared:
     kind: string
     regex: ^[a-zA-Z]?["'][^\s{]{8,}["']$
   - &risky
-    regex: (?i)risk|limit|margin|exposure|position|balance|price|quote|(\b|_)order|(?-i:Order)(s|_|\b)|trade|pay|refund|charge
+    regex: (?i)risk|limit|margin|exposure|position|balance|price|quote|(\b|_)order|(?-i:Order)(s|_|\b)|trade|pay(ment|out|_|\b)|refund|charge
   - &sends_order
     regex: (?i)^_?((place|submit|send|create|execute|make|process|issue)\w{0,12}?(order|trade|payment|charge|refund|payout)s?|buy|sell|withdraw|transfer_?(funds|money))$
   - &keyed
