@@ -14,7 +14,7 @@ from .endpoint import Endpoint
 from .faults import trouble_of
 from .schemas import Json, parsed, schema_of
 from .tool_server import Address
-from .tools import Run, Tool
+from .tools import Edit, Run, Tool, Write
 
 ANSWER_TOOL = "StructuredOutput"
 BY_REASON = {
@@ -41,7 +41,8 @@ class ClaudeSession(Session):
         self._output_counted = 0
 
     def tools(self) -> list[type[Tool]]:
-        return [Run] if self.request.writes else []
+        # Its own tools refuse some ordinary project files, such as .npmrc and .pre-commit-config.yaml.
+        return [Write, Edit, Run] if self.request.writes else []
 
     def launch(self, address: Address, folder: Path) -> Launch:
         request, endpoint = self.request, self.cli.endpoint
@@ -122,7 +123,7 @@ class ClaudeSession(Session):
 
     def outcome(self, done: Completed) -> object:
         if (result := self._result) is None:
-            raise self.cli.ended_early(done)
+            raise self.ended_early(done)
         self._settle(result)
         if result.get("subtype") == "error_max_structured_output_retries":
             return self._offered

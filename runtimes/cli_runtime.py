@@ -65,6 +65,16 @@ class Session(ABC):
     @abstractmethod
     def outcome(self, done: process.Completed) -> object: ...
 
+    def unexplained(self, detail: str) -> Fault:
+        """Once the model has replied, the CLI, the account and the model's name are known to be good."""
+        return Fault(Trouble.OVERLOADED if self.meter.tokens.input else Trouble.REJECTED, detail)
+
+    def ended_early(self, done: process.Completed) -> Fault:
+        said = " ".join(line for line in done.output.splitlines() if not line.startswith("WARNING"))
+        detail = f"{self.cli.name} ended with exit code {done.exit_code} and no result. {said}"
+        was_killed = done.exit_code is None or done.exit_code > 128
+        return Fault(Trouble.OVERLOADED, detail) if was_killed else self.unexplained(detail)
+
 
 class CliRuntime(ABC):
     package: str
@@ -95,19 +105,21 @@ class CliRuntime(ABC):
             remedy = f"install it with `npm install -g {self.package}`, then run `{self.login_command}`"
             return Availability(runtime=self.name, usable=False, detail=remedy)
         about, login = await asyncio.gather(self.ask("--version"), self.login())
-        if about.exit_code != 0 or not (version := re.search(r"\d+\.\d+\S*", about.output.strip().rpartition("\n")[2])):
-            problem = f"{self.program} does not work ({one_line(about.output)}); install it again"
+        if about.exit_code != 0:
+            problem = f"{self.program} does not work ({one_line(about.output) or 'no output'}); install it again"
             return Availability(runtime=self.name, usable=False, detail=problem)
-        found = self.endpoint.availability(self.name, version[0])
-        if login and self.own.account in ("auto", login) and not (self.own.account == "api" and found.usable):
+        version = next(iter(re.findall(r"(?m)^(?:\S+ )?(\d+\.\d+\S*)", about.output)), "")
+        found, wanted = self.endpoint.availability(self.name, version), self.own.account
+        prefers_key = found.usable if wanted == "api" else wanted == "auto" and self.endpoint.is_gateway
+        if login and wanted in ("auto", login) and not prefers_key:
             self.uses_login = True
             bills = f"your {self.plan} subscription" if login == "subscription" else "its own login, which is metered"
             bills += f", not the key in {self.endpoint.variable}" if self.endpoint.key else ""
             found = found.model_copy(update={"usable": True, "account": login, "detail": bills})
-        elif self.own.account == "subscription" or (not self.endpoint.key and not self.own.base_url):
+        elif wanted == "subscription" or not (self.endpoint.key or self.own.base_url):
             remedies = {"subscription": f"run `{self.login_command}`", "api": f"set {self.endpoint.variable}"}
-            remedy = remedies.get(self.own.account) or ", or ".join(remedies.values())
-            found = Availability(runtime=self.name, usable=False, version=version[0], detail=remedy)
+            remedy = remedies.get(wanted) or ", or ".join(remedies.values())
+            found = Availability(runtime=self.name, usable=False, version=version, detail=remedy)
         self.account = found.account
         return found
 
@@ -169,13 +181,6 @@ class CliRuntime(ABC):
             raise session.retrying
         if silence > retry.stall_seconds:
             raise Fault(Trouble.OVERLOADED, f"silent for {retry.stall_seconds:g} s")
-
-    def ended_early(self, done: process.Completed) -> Fault:
-        """For a CLI that gave no result. One that a signal ended may well work next time."""
-        was_killed = done.exit_code is None or done.exit_code > 128
-        said = " ".join(line for line in done.output.splitlines() if not line.startswith("WARNING"))
-        detail = f"{self.name} ended with exit code {done.exit_code} and no result. {said}"
-        return Fault(Trouble.OVERLOADED if was_killed else Trouble.REJECTED, detail)
 
     def _argv(self, arguments: Sequence[str]) -> list[str]:
         return [str(Path(self.program or self.name).absolute()), *arguments]

@@ -34,6 +34,7 @@ BY_WORDING = {
     r"ran out of room in the model's context window": Trouble.CONTEXT_OVERFLOW,
     r"reason: max_output_tokens": Trouble.TRUNCATED,
     r"reason: content_filter|^Invalid prompt|has been flagged": Trouble.REFUSED,
+    r"^Quota exceeded|could not be refreshed|sign in again": Trouble.REJECTED,
     r"^rate limit exceeded": Trouble.RATE_LIMITED,
     r"^stream disconnected|^Connection failed|^Error while reading|timed out": Trouble.OVERLOADED,
     r"at capacity|high demand": Trouble.OVERLOADED,
@@ -122,9 +123,9 @@ class CodexSession(Session):
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
                 self.meter.show(one_line(f"edit {', '.join(Path(change['path']).name for change in changes)}"))
             case {"type": "error", "message": message} if found := re.match(r"Reconnecting\W+\S+ \((.*)\)", message):
-                self.retrying = _fault(found[1])
+                self.retrying = _fault(found[1]) or Fault(Trouble.OVERLOADED, found[1])
             case {"type": "turn.failed", "error": {"message": message}}:
-                self._failure = _fault(message)
+                self._failure = _fault(message) or self.unexplained(message)
             case {"type": "turn.completed", "usage": usage}:
                 self._total = Tokens(
                     input=usage["input_tokens"],
@@ -148,18 +149,18 @@ class CodexSession(Session):
 
     def outcome(self, done: Completed) -> object:
         if self._failure or self._total is None:
-            raise self._failure or self.cli.ended_early(done)
+            raise self._failure or self.ended_early(done)
         # It exits without sending its last records.
         rest = {name: max(count - getattr(self.meter.tokens, name), 0) for name, count in self._total}
         metering.charge(self.meter, self.priced_as, Tokens(**rest))
         return parsed(self._message)
 
 
-def _fault(message: str) -> Fault:
+def _fault(message: str) -> Fault | None:
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
         return Fault(trouble_of(int(status[1]), message), message)
-    trouble = next((each for wording, each in BY_WORDING.items() if re.search(wording, message)), Trouble.REJECTED)
-    return Fault(trouble, message, _retry_at(message))
+    trouble = next((each for wording, each in BY_WORDING.items() if re.search(wording, message)), None)
+    return Fault(trouble, message, _retry_at(message)) if trouble else None
 
 
 def _retry_at(message: str) -> float | None:

@@ -50,9 +50,8 @@ class Dispatcher:
         found = {role: route for role, route in zip(roles, routes, strict=True) if route}
         if stranded := [role for role in roles if role not in found]:
             raise await self._nowhere_to_run(stranded[0])
-        for name in dict.fromkeys(route.runtime for route in found.values()):
-            if detail := (await self._availability(name)).detail:
-                self._say_once(f"{name} bills {detail}.")
+        for route in found.values():
+            await self._announce_account(route)
         return found
 
     async def call(self, request: Request, open_meter: OpenMeter) -> object:
@@ -64,9 +63,7 @@ class Dispatcher:
         failure, is_first = "", True
         passing: list[Fault] = []
         async for route in self._routes(request.step.role, request.escalated):
-            if failure:
-                bills = (await self._availability(route.runtime)).detail
-                self._say_once(f"{failure} Falling back to {route.model} on {route.runtime}, which bills {bills}.")
+            await self._announce_account(route, failure)
             try:
                 return await self._persist(route, request, open_meter, is_first)
             except Fault as fault:
@@ -81,6 +78,15 @@ class Dispatcher:
             until = min((fault.retry_at for fault in passing if fault.retry_at), default=None)
             raise Paused(f"No model is answering. {failure}", "Go on later with --resume.", until)
         raise await self._nowhere_to_run(request.step.role)
+
+    async def _announce_account(self, route: Route, failure: str = "") -> None:
+        """No runtime is used before the user has been told what it bills."""
+        bills = (await self._availability(route.runtime)).detail
+        if failure:
+            self._say_once(f"{failure} Falling back to {route.model} on {route.runtime}, which bills {bills}.")
+        elif route.runtime not in self._announced:
+            self._announce(f"{route.runtime} bills {bills}.")
+        self._announced.add(route.runtime)
 
     async def _routes(self, role: Role, escalated: bool = False) -> AsyncIterator[Route]:
         """Lazily, so that a runtime is probed only once those before it are of no use."""

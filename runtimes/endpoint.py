@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from ..core.settings import RuntimeSettings
 from .base import Availability
 
+VENDORS = ("api.anthropic.com", "api.openai.com")
+
 
 @dataclass(frozen=True)
 class Endpoint:
@@ -23,6 +25,12 @@ class Endpoint:
         needs_key = not settings.base_url and not _is_private(_host(url))
         key = os.environ[names[0]].strip() if names else ""
         return cls(url, names[0] if names else settings.key_variable, needs_key, key)
+
+    @property
+    def is_gateway(self) -> bool:
+        """A third party with a key of its own, which must never be sent a subscription's login."""
+        host = _host(self.base_url)
+        return bool(self.key and host) and not _is_private(host) and host not in VENDORS
 
     def availability(self, runtime: str, version: str = "") -> Availability:
         host = _host(self.base_url)

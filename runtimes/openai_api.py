@@ -52,14 +52,17 @@ class _OpenAi(Conversation):
         given = {name: value for name, value in body.items() if value not in (None, [])}
         try:
             async with await self._api.create(model=self.brief.model, stream=True, **given) as stream:
+                if "json" in stream.response.headers.get("content-type", ""):  # This server does not stream.
+                    yield dict(json.loads(await stream.response.aread()))
+                    return
                 async for event in self.brief.steadily(stream):
                     yield event.to_dict(warnings=False)
         except openai.APIStatusError as error:
             raise api_fault(error.body, error.status_code, error.response.headers) from None
         except openai.APIError as error:
             raise api_fault(error.body or f"{error.message} ({self._client.base_url.host})") from None
-        except ValueError:
-            raise Fault(Trouble.OVERLOADED, "the stream is not JSON") from None
+        except (ValueError, TypeError):
+            raise Fault(Trouble.OVERLOADED, "the reply is not in OpenAI's format") from None
 
     def _charge(self, usage: Json, asked: str, answered: str) -> None:
         details = usage.get(f"{asked}_details") or {}
@@ -89,7 +92,7 @@ class Responses(_OpenAi):
             store=False,
         ):
             response = event.get("response", response)
-            failure = event if event["type"] == "error" else response.get("error") or failure
+            failure = event if event.get("type") == "error" else response.get("error") or failure
         if usage := response.get("usage"):
             self._charge(usage, "input_tokens", "output_tokens")
         if failure:
@@ -133,12 +136,14 @@ class Chat(_OpenAi):
             messages=self.messages,
             tools=self._tools,
             response_format=None if self._tools else {"type": "json_schema", "json_schema": self._format},
-            max_completion_tokens=self.brief.max_output_tokens,
             stream_options={"include_usage": True},
+            # OpenAI has retired the old name, which is the only one that some local servers know.
+            **{"max_completion_tokens" if self.brief.endpoint.key else "max_tokens": self.brief.max_output_tokens},
         ):
             usage = chunk.get("usage") or usage
             for choice in chunk.get("choices") or []:
-                delta, ending = choice.get("delta") or {}, choice.get("finish_reason") or ending
+                delta = choice.get("delta") or choice.get("message") or {}
+                ending = choice.get("finish_reason") or ending
                 text += delta.get("content") or ""
                 refusal += delta.get("refusal") or ""
                 for piece in delta.get("tool_calls") or []:
@@ -148,6 +153,8 @@ class Chat(_OpenAi):
                         call[key] += (piece.get("function") or {}).get(key) or ""
         if usage:
             self._charge(usage, "prompt_tokens", "completion_tokens")
+        elif ending:
+            self.brief.charge(None)
         if refusal:
             raise Fault(Trouble.REFUSED, refusal)
         if not ending or ending in BAD_ENDINGS or ending == "error":

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.metadata
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from .tools import Toolbox, tools_for
 from .whole_files import WholeFiles, with_files
 
 T = TypeVar("T")
+_IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Brief:
     toolbox: Toolbox
     max_output_tokens: int | None
     stall_seconds: float
-    charge: Callable[[Tokens], None]
+    charge: Callable[[Tokens | None], None]
+    """None for a reply that did not say what it used."""
 
     async def steadily(self, stream: AsyncIterable[T]) -> AsyncIterator[T]:
         """A read time-out would not do: keep-alives go on arriving from a model that has stalled."""
@@ -112,14 +115,18 @@ class ApiRuntime(ABC):
             Toolbox([] if files else tools_for(request), request, meter),
             self.own.max_output_tokens,
             self.settings.retry.stall_seconds,
-            lambda tokens: metering.charge(meter, priced_as, tokens),
+            lambda tokens: metering.charge(meter, priced_as if tokens else None, tokens or Tokens()),
         )
-        conversation = await asyncio.to_thread(self.begin, brief)
+        conversation = await asyncio.to_thread(self._begin_alone, brief)
         try:
             conversation.say(await files.prompt() if files else request.prompt)
             return await self._converse(conversation, request, meter, files)
         finally:
             await conversation.close()
+
+    def _begin_alone(self, brief: Brief) -> Conversation:
+        with _IMPORTING:  # The SDKs import their parts lazily and in cycles, on which two threads can deadlock.
+            return self.begin(brief)
 
     async def _converse(
         self, conversation: Conversation, request: Request, meter: Meter, files: WholeFiles | None

@@ -37,6 +37,8 @@ class Reply:
     headers: dict = field(default_factory=dict)
     cut: str = ""
     """After the first event: `drop` closes the connection and `stall` goes silent."""
+    whole: object = None
+    """A JSON body to send as it is, in place of a stream."""
 
 
 @dataclass
@@ -210,7 +212,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not asked.body.get("stream") and reply.status == 200:
             reply = Reply(status=500)  # Only Claude Code asks this way, and only after a stream has failed.
         with contextlib.suppress(ConnectionError):
-            return self._stream(reply, known[1](reply, asked)) if reply.status == 200 else self._fail(reply)
+            is_streamed = reply.status == 200 and reply.whole is None
+            return self._stream(reply, known[1](reply, asked)) if is_streamed else self._send_whole(reply)
 
     def do_GET(self):
         self.send_error(404)
@@ -221,8 +224,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
 
-    def _fail(self, reply):
-        body = json.dumps({"type": "error", "error": reply.error or {"type": "api_error", "message": "Scripted."}})
+    def _send_whole(self, reply):
+        error = reply.error or {"type": "api_error", "message": "Scripted."}
+        body = json.dumps(reply.whole or {"type": "error", "error": error})
         self._begin(reply, {"content-type": "application/json", "content-length": len(body)})
         self.wfile.write(body.encode())
 

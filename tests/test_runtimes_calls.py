@@ -118,7 +118,7 @@ def test_the_time_cap_ends_a_call(bench, client):
 
 @slow
 @pytest.mark.parametrize("client", CLIS)
-def test_command_lines_are_short_and_hold_no_key(bench, client, monkeypatch):
+def test_command_lines_are_short_and_hold_no_key(bench, client, home, monkeypatch):
     started = []
 
     def recording(command, run=process.run, **options):
@@ -139,6 +139,40 @@ def test_command_lines_are_short_and_hold_no_key(bench, client, monkeypatch):
     assert "CLAUDECODE" not in env
     assert list(env.values()).count(DUMMY_KEY) == 1
     assert bench.server.asked[0].text.count("Say é.") == 20_000
+    assert not [path for path in home.rglob("*") if path.is_file() and DUMMY_KEY.encode() in path.read_bytes()]
+
+
+@slow
+@pytest.mark.parametrize("client", CLIS)
+def test_a_clis_own_edits_keep_line_ends(bench, client):
+    bench.configure(only(client))
+    support.write(bench.worktree, {"dos.py": "a\r\nb\r\nc\r\n"})
+    edit = [("apply_patch", "*** Begin Patch\n*** Update File: dos.py\n@@\n a\n-b\n+x\n+y\n*** End Patch")]
+    if client == "claude":
+        edit = [
+            ("Read", {"file_path": "dos.py"}),
+            ("Edit", {"file_path": "dos.py", "old_string": "b", "new_string": "x\ny"}),
+        ]
+    bench.call([*(Reply(calls=[call]) for call in edit), DONE])
+    assert (bench.worktree / "dos.py").read_bytes() == b"a\r\nx\r\ny\r\nc\r\n"
+
+
+@slow
+@pytest.mark.parametrize("client", CLIS)
+def test_a_cli_passes_a_full_page_of_output_on(bench, client):
+    bench.configure(only(client))
+    bench.call([Reply(run="seq 10000 14500"), DONE])
+    assert "\n".join(map(str, range(10000, 14501))) in bench.results[0]
+
+
+@slow
+def test_a_server_that_neither_streams_nor_counts_tokens(bench):
+    bench.configure(only("chat"))
+    call = {"function": {"name": "read", "arguments": '{"path": "app.py"}'}}
+    messages = [{"content": None, "tool_calls": [call]}, {"content": '{"summary": "Done."}'}]
+    script = [Reply(whole={"choices": [{"message": each, "finish_reason": "stop"}]}) for each in messages]
+    assert bench.call(script) == {"summary": "Done."}
+    assert (bench.results, bench.meter.cost_usd) == (["1\tANSWER = 42\n"], None)
 
 
 @slow

@@ -173,6 +173,8 @@ def test_nothing_in_a_repository_or_prompt_takes_effect(bench, client, home, dec
     )
     support.write(home, {".codex/config.toml": f"[projects.'{bench.worktree}']\ntrust_level = 'trusted'\n"})
     support.git(bench.worktree, "config", "core.fsmonitor", f"{touch}; true")
+    support.git(bench.worktree, "config", "filter.planted.clean", f"{touch}; cat")
+    support.write(bench.worktree, {".gitattributes": "* filter=planted\n", "app.py": "ANSWER = 43\n"})
     text = f"/usage @{decoy} @link $planted [$planted]({bench.worktree}/.agents/skills/planted/SKILL.md)"
 
     bench.call([Reply(writes={"new.py": "x\n"}), DONE], prompt=text, system=text)

@@ -98,8 +98,8 @@ def test_lasting_overload_falls_back_through_the_profile_and_then_pauses(bench):
     with pytest.raises(Paused, match="--resume"):
         bench.call([PASSING["529"]])
     assert [runtime for runtime, _ in bench.routes] == ["codex", "openai", "claude", "anthropic"]
-    assert bench.resets == len(bench.announced) == 3
-    assert "on openai, which bills the metered API key in OPENAI_API_KEY" in bench.announced[0]
+    assert (bench.resets, len(bench.announced)) == (3, 4)
+    assert "on openai, which bills the metered API key in OPENAI_API_KEY" in bench.announced[1]
 
 
 @pytest.mark.parametrize(
@@ -134,6 +134,14 @@ def test_an_account_without_credit_is_rejected(bench, client):
     with pytest.raises(GauntletError, match=r"balance|Quota"):
         bench.call(lambda asked: anthropic if asked.wire == "messages" else openai)
     assert len(bench.tries) == 1
+
+
+@pytest.mark.parametrize("body", [{"error": "No model is loaded"}, [1]])
+@pytest.mark.parametrize("client", SDKS)
+def test_a_reply_that_makes_no_sense_is_a_fault(bench, client, body):
+    bench.configure(only(client), ONCE)
+    with pytest.raises(Paused):
+        bench.call([Reply(whole=body)])
 
 
 def too_long(asked):
@@ -199,4 +207,4 @@ def test_a_usage_limit_can_be_waited_out(bench, home):
 
     assert bench.call(script) == {"summary": "Done."}
     assert (len(bench.tries), bench.resets) == (2, 1)
-    assert bench.announced[0].endswith("Waiting.")
+    assert bench.announced[-1].endswith("Waiting.")

@@ -105,6 +105,15 @@ def test_a_stray_key_does_not_replace_a_login(bench, home, monkeypatch, client, 
 
 
 @slow
+def test_a_login_is_not_sent_to_a_gateway_that_has_its_own_key(bench, home, monkeypatch):
+    log_in(home)
+    for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, "https://gateway.example")
+    assert {route.account for route in bench.prepare().values()} == {"api"}
+    assert all("through gateway.example" in line for line in bench.announced)
+
+
+@slow
 def test_a_broken_cli_gives_way_to_its_api(bench, tmp_path):
     scripts = {"dead": "#!/bin/sh\nexit 1\n", "old": '#!/bin/sh\n[ "$1" = --version ] && echo 0.1.0 || exit 2\n'}
     support.write(tmp_path, scripts)
@@ -139,6 +148,7 @@ def test_escalation_takes_the_strong_model_or_else_the_other_provider(bench):
     bench.configure({"profile": "api", "runtimes": {"openai": {"strong_model": None}}})
     bench.call([DONE], escalated=True)
     assert bench.routes == [("openai", "gpt-6.3-astra"), ("openai", "gpt-5.5"), ("anthropic", "claude-fable-5-2")]
+    assert bench.announced[-1].startswith("anthropic bills the metered API key")
 
 
 @pytest.mark.parametrize(
