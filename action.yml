@@ -74,7 +74,8 @@ runs:
       # Without -I, Python would import a `venv` or `pip` module that a pull request had put in the checkout.
       run: |
         "$PYTHON" -I -m venv "$RUNNER_TEMP/gauntlet-venv"
-        "$RUNNER_TEMP/gauntlet-venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/gauntlet-venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
 
     - id: run
       name: Run Gauntlet

@@ -88,7 +88,9 @@ class SecretScanner:
         return b"".join([*parts, data[at:]]).decode(errors="replace") if spans else text
 
     def _remember(self, hits: Iterable[Hit]) -> None:
-        if values := {hit.value for hit in hits if _is_distinctive(hit.value) and not GIT_ID.fullmatch(hit.value)}:
+        # A part may be quoted alone: a line of a private key, or the end of a webhook's address.
+        parts = {part for hit in hits for part in (hit.value, *re.findall("[A-Za-z0-9]{16,}", hit.value))}
+        if values := {part for part in parts if _is_distinctive(part) and not GIT_ID.fullmatch(part)}:
             with self._lock:
                 self._seen |= set(sorted(values - self._seen)[: MAX_REMEMBERED - len(self._seen)])
 

@@ -39,7 +39,7 @@ _PLACEHOLDER = re.compile(
 _NOT_A_VALUE = re.compile(r"[$%]\(?[A-Za-z_]+\)?[s%]?$|.*(\{.*\}|\$\{|<.*>|\.\.\.|\*\*\*)|.*\[REDACTED\]", re.DOTALL)
 _DIGEST_OR_ADDRESS = re.compile(r"sha\d+[-:]|\$(2[aby]|argon2|pbkdf2)|pbkdf2[_:]|\w+://|0x[0-9a-fA-F]{40}$|pk_")
 _HARMLESS_NAME = re.compile(
-    rb"public|publishable|page|next|cursor|continuation|csrf|xsrf|idempoten|hash|digest|sha\d|checksum|tokeniz|"
+    rb"public|publishable|site|cache|gpg|page|next|cursor|continuation|csrf|xsrf|idempoten|hash|digest|sha\d|checksum|tokeniz|"
     rb"address|pattern|regex|chars|alphabet|(?:id|name|url|uri|path|file|arn|type)s?\W*$",
     re.IGNORECASE,
 )
@@ -127,13 +127,20 @@ def _is_secret(hit: Hit, data: bytes) -> bool:
         if hit.kind == "configured-secret" and not re.search(r"\d|([a-z][A-Z].*){6}", hit.value[:200]):
             return False
     if hit.kind.startswith(_CHOSEN_BY_PEOPLE):
-        return looks_random(hit.value) and not (len(hit.value) < 30 and is_placeholder(hit.value))
+        return looks_random(hit.value) and not _is_invented(hit.value)
     # A provider's prefix is evidence already, and may itself say `test`. Only what is nearly all words is let go.
     return looks_random(hit.value, share=0.2)
 
 
 def is_placeholder(value: str) -> bool:
     return bool(_NOT_A_VALUE.match(value) or _PLACEHOLDER.search(value.lower().translate(_LOOKALIKES)))
+
+
+def _is_invented(value: str) -> bool:
+    """The kind of password that tests are given: a placeholder, or words with digits for some of their letters."""
+    undated = re.sub(r"20\d\d$", "", value)
+    spelled = re.sub(r"(?<=[A-Za-z])[013457@$](?![0-9])", lambda digit: digit[0].translate(_LOOKALIKES), undated)
+    return len(value) < 30 and (is_placeholder(value) or not looks_random(spelled, share=0.25))
 
 
 def looks_random(value: str, share: float = 0.4) -> bool:

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from ..core.calls import Call, Tokens
 from ..core.evidence import Block, TestResult, Waiver
 from ..core.receipt import Case, Change, Gate, Receipt, Trace, total_cost
+from ..core.settings import Role
 from ..core.text import counted, dollars
 
 ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan", "bug_fixer": "Bug Fixer", "round": "Round"}
@@ -26,6 +27,7 @@ FATES = {
     "noted": "Noted: does not block",
     "unfounded": "Unfounded: names no real line or requirement",
     "waived": "Waived",
+    "undone": "Undone with the change that caused it",
 }
 SEVERITIES = ("critical", "high", "medium", "low")
 
@@ -68,7 +70,14 @@ class Digest:
     @cached_property
     def cases(self) -> list[Case]:
         """Open ones first, and the most severe among them."""
-        return sorted(self.receipt.cases, key=lambda case: (not case.is_open, SEVERITIES.index(case.finding.severity)))
+        cases = [
+            case.model_copy(update={"fate": "undone"}) if self._went_with_its_round(case) else case
+            for case in self.receipt.cases
+        ]
+        return sorted(cases, key=lambda case: (not case.is_open, SEVERITIES.index(case.finding.severity)))
+
+    def _went_with_its_round(self, case: Case) -> bool:
+        return self.receipt.mode == "quality" and case.is_open and not self.is_current(case.tree)
 
     @property
     def waivers(self) -> list[Waiver]:
@@ -81,7 +90,8 @@ class Digest:
 
     @property
     def last_gates(self) -> list[Gate]:
-        return list({gate.role: gate for gate in self.receipt.gates}.values())
+        last = {gate.role: gate for gate in self.receipt.gates}
+        return [last[role] for role in get_args(Role) if role in last]
 
     @property
     def scripted(self) -> bool:
@@ -96,6 +106,13 @@ class Digest:
         seen = self.receipt.verification
         return tree == (self.receipt.tree or (seen.tree if seen else tree))
 
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        return {test.id: test.file for test in self.tests}
+
+    def files_of(self, trace: Trace) -> list[str]:
+        return list(dict.fromkeys(self._files.get(test) or test for test in trace.tests))
+
     def fix_of(self, case: Case) -> Change | None:
         return next((change for change in self.receipt.changes if change.commit == case.fixed_by), None)
 
@@ -104,7 +121,8 @@ class Digest:
         """Where the answers came from and what confined them, wherever that is not the usual."""
         accounts = {call.route.account for call in self.receipt.calls}
         said = {
-            "The agents' answers were scripted: no model wrote or reviewed this code.": self.scripted,
+            "The agents' answers were scripted: no model took part in this run.": accounts == {"script"},
+            "Some of the agents' answers were scripted, and came from no model.": accounts > {"script"},
             "Some calls ran in Claude Code, outside Gauntlet's sandbox and budget.": "host" in accounts,
             "The project's commands ran without the sandbox.": not self.receipt.sandboxed,
         }

@@ -1,5 +1,6 @@
 """The two Jinja environments. In each, a value is escaped unless a filter has already made it safe."""
 
+import re
 import time
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -45,6 +46,7 @@ def _environment(html: bool) -> "Environment":
         code_cell=partial(markdown.code, in_table=True),
         fenced=markdown.fenced,
         prose=markdown.prose,
+        spans=_with_code_spans,
         clip=clip,
         counted=counted,
         duration=digest.duration,
@@ -53,3 +55,10 @@ def _environment(html: bool) -> "Environment":
         short=lambda git_id: git_id[:10],
     )
     return environment
+
+
+def _with_code_spans(text: str) -> str:
+    """HTML in which backticks, as models write them, mark code."""
+    from markupsafe import Markup, escape
+
+    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", str(escape(markdown.printable(text)))))

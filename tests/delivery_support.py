@@ -58,6 +58,7 @@ def made_up_secrets(seed=0):
         "binance": (chars(64), 'binance_api_secret: str = "{}"'),
         "password": (f"{chars(9)}!{chars(8)}", 'db_password = "{}"'),
         "default value": (chars(32, HEX), 'os.environ.get("SERVICE_API_KEY", "{}")'),
+        "constant": (chars(32), 'const MAPS_KEY = "{}";'),
         "json": (chars(32), '{{"clientSecret": "{}"}}'),
         "dotenv": (f"{chars(30)}7", "PAYMENTS_TOKEN={}"),
         "bearer": (chars(40), 'headers = {{"Authorization": "Bearer {}"}}'),

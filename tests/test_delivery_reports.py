@@ -55,7 +55,7 @@ def everything(receipt, folder):
 
 def test_hostile_text_adds_no_element_to_the_page_and_is_shown():
     page = Page(render(full_receipt(HOSTILE), "html"))
-    assert page.elements == Page(render(full_receipt(), "html")).elements
+    assert page.elements == Page(render(full_receipt("One `span` of code"), "html")).elements
     assert '"><script>alert(1)</script>' in page.text
     assert not [tag for tag, attributes in page.elements if tag == "script" or {"src", "href"} & set(attributes)]
 
@@ -116,6 +116,15 @@ def test_junit_counts_its_cases_and_holds_hostile_text():
 def test_junit_is_green_only_for_a_clean_run(status, failures):
     receipt = full_receipt(status=status, verification=None, cases=[])
     assert ElementTree.fromstring(render(receipt, "junit")).get("failures") == failures
+
+
+def test_the_findings_of_a_dropped_round_block_nothing():
+    receipt = full_receipt(mode="quality", status="clean", tree="c" * 40, verification=None)
+    assert ElementTree.fromstring(render(receipt, "junit")).get("failures") == "0"
+    assert "::error" not in render(receipt, "github")
+    assert all(
+        "What blocks" not in text and "Undone" in text for text in (render(receipt, each) for each in FORMATS[:2])
+    )
 
 
 def test_sarif_lists_what_is_still_true():

@@ -7,7 +7,7 @@ rules:
     confidence: medium
     pattern: |
       (?xi)
-      (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential
+      (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential | (?-i: _KEY )
         | (?: api | access | private | signing | encryption | auth | master | account ) [_-]? key )
       [a-z0-9_-]{0,20}
       (?: \\?["'] \x20? , | (?: \\?["'] \]? )? [\x20\t]{0,8} (?: : \x20? [&a-z]{3,9} \x20? = | := | => | [:=] | \|\| | \?\? ) )
@@ -20,7 +20,7 @@ rules:
     confidence: medium
     pattern: |
       (?xi)
-      (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential
+      (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential | (?-i: _KEY )
         | (?: api | access | private | signing | encryption | auth | master | account ) [_-]? key )
       [a-z0-9_-]{0,20} [\x20\t]{0,8} [:=>] [\x20\t]{0,8}
       ( [a-z0-9/+_~!@%^*$\x23-] [a-z0-9/+_.~!@%^*$\x23-]{11,} ={0,2} )
