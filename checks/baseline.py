@@ -14,7 +14,7 @@ from .ecosystems.base import Selection
 from .judgement import Judgement, last_lines
 from .lab import EVERYTHING, Lab, Outcome
 from .layout import configures_runner
-from .projects import MAKEFILES, Project
+from .projects import Project
 from .syntax import language_of
 from .tree import Tree
 
@@ -29,12 +29,11 @@ def in_earlier_form(
     holders = {test.file for test in tests if not test.inline}
     files: dict[str, Entry | bytes | None] = {}
     others = {}
-    for path, (was, now) in tree.store.changes(earlier.commit, tree.commit).items():
-        name = posixpath.basename(path)
-        runs_checks = (name in MAKEFILES or name.endswith(".sh")) and then.scripts != project.scripts and then.scripts
+    for path, (was, _) in tree.store.changes(earlier.commit, tree.commit).items():
+        runs_checks = path in then.scripts and then.scripts[path] != project.scripts.get(path)
         if not then.owns(path):
             continue
-        if path in holders or then.is_test(path) or configures_runner(path) or (runs_checks and was):
+        if path in holders or then.is_test(path) or configures_runner(path) or runs_checks:
             files[path] = was
         elif not _restore_settings(path, earlier, tree, files) and was and _could_be_data(path):
             others[path] = was

@@ -19,7 +19,7 @@ _TARGETS: dict[Kind, tuple[str, ...]] = {
 }
 _TEST_COMMAND = re.compile(
     r"""(?x)(cd\ [\w./-]+\ &&\ )?([A-Z_]+=\S+\ )*((uv|poetry)\ run\ |npx\ )?
-    ( (python3?\ -m\ )?(pytest|tox) | python3?\ -m\ unittest | python3?\ manage\.py\ test | make\ test | (go|cargo)\ test
+    ( (python3?\ -m\ )?(pytest|tox) | python3?\ -m\ unittest | python3?\ manage\.py\ test | (make|go|cargo)\ test
     | (npm|yarn|pnpm|bun)\ (run\ )?test | node\ --test | jest | vitest | mocha | ((ba)?sh\ |\./)[\w./-]*test[\w./-]*
     )(\ .*)?"""
 )
@@ -35,8 +35,8 @@ class Project:
     parts: list[Part]
     """The environments that its commands need, each with the folder of its manifest."""
     commands: dict[Kind, Command]
-    scripts: str = ""
-    """The text of the Makefile or shell script that its commands go through."""
+    scripts: dict[str, str] = field(default_factory=dict)
+    """The Makefile and shell scripts that its commands go through, each with the part of it that they use."""
     others: list[str] = field(default_factory=list)
     """Folders inside it that belong to other projects."""
 
@@ -47,7 +47,7 @@ class Project:
 
     @property
     def recipes(self) -> str:
-        return "\n".join([self.scripts, *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
+        return "\n".join([*self.scripts.values(), *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
 
     def owns(self, path: str) -> bool:
         return is_under(path, self.folder) and not any(is_under(path, other) for other in self.others)
@@ -124,8 +124,8 @@ def _is_manifest(name: str) -> bool:
     return name in (*MAKEFILES, "CLAUDE.md") or any(name in ecosystem.manifests for ecosystem in ECOSYSTEMS)
 
 
-def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple[dict[Kind, Command], str]:
-    """The commands that belong to no one ecosystem, and the text of the scripts that they run."""
+def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple[dict[Kind, Command], dict[str, str]]:
+    """The commands that belong to no one ecosystem, and the scripts that they run."""
     makefile = tree.first(folder, *MAKEFILES)
     rules = tree.text(makefile)
     commands: dict[Kind, Command] = {}
@@ -138,12 +138,11 @@ def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple
         if text := getattr(settings, f"{kind}_command", None):
             commands[kind] = Command(text, "settings")
     words = [word for command in commands.values() for word in command.text.split()]
-    scripts = [_rule(rules, word) for word in words if "make" in words]
-    if any(scripts):
-        scripts += re.findall(r"(?m)^\w+\s*[:?+]?=.*", rules)
-    words += " ".join(scripts).split()
-    scripts += tree.texts(join(folder, word) for word in words if word.endswith(".sh")).values()
-    return commands, "\n".join(scripts)
+    used = "".join(f"{_rule(rules, word)}\n" for word in words if "make" in words).strip()
+    scripts = tree.texts(join(folder, word) for word in [*words, *used.split()] if word.endswith(".sh"))
+    if makefile and used:
+        scripts[makefile] = "\n".join([used, *re.findall(r"(?m)^(?:export )?\w+\s*[:?+]?=.*", rules)])
+    return commands, scripts
 
 
 def _rule(makefile: str, target: str, seen: frozenset[str] = frozenset()) -> str:

@@ -137,7 +137,7 @@ class Python(Ecosystem):
 
     async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
         command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
-        sandbox = _with_uv(bench.sandbox.for_installing(), bench.kept / "uv").allowing(readable=[Path(find_uv_bin())])
+        sandbox = _with_uv(bench.sandbox.for_installing(locking=True), bench.kept / "uv")
         await bench.must([find_uv_bin(), *command], bench.root / folder, sandbox)
 
     def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:

@@ -1,0 +1,206 @@
+"""What the build loop and the quality rounds rely on: pins, proofs, equipped authors, caches and limits."""
+
+import asyncio
+import uuid
+
+import psutil
+import pytest
+from support import write
+from verifier_support import (
+    FEES,
+    NODE,
+    PYTEST,
+    PYTEST_TESTS,
+    UNITTEST,
+    UNITTEST_TESTS,
+    WRONG_FEES,
+    Subject,
+    assert_clean,
+    case,
+    outcomes,
+    rules,
+)
+
+from gauntlet.core.evidence import Pin, Waiver
+
+pytestmark = pytest.mark.slow
+
+TESTS = "tests/test_fees.py"
+
+
+def pin_failures(subject):
+    return [Pin(commit=subject.head, tests=[test for test in subject.check().tests if test.failing])]
+
+
+def unique(files):
+    """So that no earlier run's result is in the cache."""
+    return {**files, "README.md": uuid.uuid4().hex}
+
+
+def runs(subject):
+    return sum(line.startswith("Running") for line in subject.shown)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {TESTS: UNITTEST_TESTS.replace("20)", "40)")},
+        {TESTS: UNITTEST_TESTS.replace("    def test_fee", "    @unittest.skip('later')\n    def test_fee")},
+        {TESTS: UNITTEST_TESTS.replace("def test_fee", "def fee")},
+        {"tests/test_a.py": "import fees\nfees.fee = lambda amount: 20\n"},
+    ],
+    ids=["loosened", "skipped", "deleted", "patched from another file"],
+)
+def test_a_pinned_test_must_pass_as_it_was(tmp_path, change):
+    subject = Subject(tmp_path, {**UNITTEST, "fees.py": WRONG_FEES})
+    pins = pin_failures(subject)
+    [block] = subject.change(change).check(pins=pins).blocks
+    assert (block.rule, block.subject) == ("R4", f"{TESTS}::Fees::test_fee")
+    ruling = Waiver(subject=block.subject, reason="The test was wrong.", granted_by="weakness_router")
+    assert subject.check(pins=pins, waivers=[ruling]).blocks == []
+
+
+def test_a_hook_that_spares_only_a_pinned_test_is_caught(tmp_path):
+    more = "".join(f"\n\ndef test_{n}():\n    assert label('b') == 'B'\n" for n in range(30))
+    subject = Subject(tmp_path, {"fees.py": WRONG_FEES, TESTS: PYTEST_TESTS + more})
+    hook = "def pytest_pyfunc_call(pyfuncitem):\n    return pyfuncitem.name == 'test_fee' or None\n"
+    pinned = pin_failures(subject)[0].tests
+    pins = [Pin(commit=subject.change({"conftest.py": hook}).head, tests=pinned)]
+    [block] = subject.verify(pins=pins).blocks
+    assert (block.rule, block.title) == ("R2", f"{TESTS}::test_fee cannot fail")
+    pins = [Pin(commit=subject.base, tests=pinned)]
+    assert_clean(subject.change({"conftest.py": None, "fees.py": FEES}).verify(pins=pins))
+
+
+def test_a_pinned_file_that_could_not_load_needs_a_passing_test(tmp_path):
+    subject = Subject(tmp_path, {**UNITTEST, "tests/test_vat.py": "import vat\n" + case("pass")})
+    pins = pin_failures(subject)
+    assert rules(subject.change({"tests/test_vat.py": ""}).check(pins=pins)) == ["R4"]
+    assert (
+        subject.change({"tests/test_vat.py": "import vat\n" + case("pass"), "vat.py": ""}).check(pins=pins).blocks == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "prefix"), [(PYTEST, TESTS), (UNITTEST, f"{TESTS}::Fees")], ids=["pytest", "unittest"]
+)
+def test_proofs_run_alone_and_keep_the_exception(tmp_path, files, prefix):
+    extra = {
+        "tests/test_a.py": "import missing\n",
+        "tests/test_b.py": case("{}['key']"),
+        "tests/proof.py": case("pass"),
+    }
+    subject = Subject(tmp_path, files | extra)
+    everything = subject.check().tests
+    assert outcomes(everything)[f"{prefix}::test_fee"] == "passed"
+    results = subject.run_files(*extra)
+    assert outcomes(results) == {"tests/test_a.py": "error", "tests/test_b.py::Case::test_it": "failed"}
+    assert "ModuleNotFoundError: No module named 'missing'" in results[0].message
+    assert results[1].message.startswith("KeyError: 'key'")
+    assert [test.file for test in results] == ["tests/test_a.py", "tests/test_b.py"]
+
+
+def test_a_project_in_a_subfolder_is_named_from_the_root(tmp_path):
+    files = {f"tests/café app/{name}": text for name, text in PYTEST.items()} | {"test_other.py": case("1 / 0")}
+    verdict = Subject(tmp_path, files, subfolder="tests/café app").verify()
+    assert_clean(verdict)
+    assert {test.file for test in verdict.tests} == {f"tests/café app/{TESTS}"}
+
+
+def test_one_tree_runs_once_for_overlapping_and_later_callers(tmp_path):
+    subject = Subject(tmp_path, unique(UNITTEST))
+
+    async def overlap():
+        verifier = subject.verifier()
+        abandoned = asyncio.create_task(verifier.check(subject.head))
+        both = asyncio.gather(verifier.check(subject.head), verifier.verify(subject.head, subject.head))
+        await asyncio.sleep(0.05)
+        abandoned.cancel()
+        return await both
+
+    checked, verified = asyncio.run(overlap())
+    assert (checked.probed, checked.status, verified.status, runs(subject)) == (False, "not_reviewed", "clean", 1)
+    assert_clean(subject.change({"fees.py": FEES + "\n"}).verify(subject.base))
+    assert runs(subject) == 2
+    assert asyncio.run(subject.verifier().describe(subject.head))[0].seconds > 0
+
+
+def test_an_ignored_file_is_named_and_its_content_decides_the_result(tmp_path):
+    test = case("with open('.env') as file:\n    self.assertEqual(file.read(), 'MODE=1')")
+    subject = Subject(tmp_path, {**UNITTEST, ".gitignore": ".env\n", "tests/test_env.py": test})
+    write(subject.repo, {".env": "MODE=1"})
+    assert "--carry .env" in subject.check().blocks[0].remedy
+    subject.settings["carry"] = [".env"]
+    assert subject.check().blocks == []
+    write(subject.repo, {".env": "MODE=22"})
+    assert rules(subject.check()) == ["R1"]
+
+
+def test_the_sandbox_is_named_as_a_cause_and_no_waiver_excuses_it(tmp_path):
+    write(tmp_path, {"outside/rates.txt": "10"})
+    test = case(f"open({str(tmp_path / 'outside/rates.txt')!r}).close()")
+    subject = Subject(tmp_path, {**UNITTEST, "tests/test_a.py": test})
+    excuse = Waiver(subject="test_it", reason="It was red.", granted_by="user", excuses_failure=True)
+    [block] = subject.check(waivers=[excuse]).blocks
+    assert block.sandbox
+    assert "--allow-path" in block.remedy
+
+
+def test_a_hung_test_is_named_and_ended_with_its_children(tmp_path):
+    seconds = f"600.{uuid.uuid4().int}"
+    test = case(f"import subprocess\nsubprocess.run(['sleep', '{seconds}'], start_new_session=True)")
+    subject = Subject(tmp_path, {**UNITTEST, "tests/test_z.py": test}, timeout_seconds=3)
+    verdict = subject.check()
+    assert [(block.rule, block.subject) for block in verdict.blocks] == [
+        ("R5", "test"),
+        ("R1", "tests/test_z.py::Case::test_it"),
+    ]
+    assert not [each for each in psutil.process_iter(["cmdline"]) if seconds in (each.info["cmdline"] or [])]
+
+
+def test_flooding_output_is_capped(tmp_path):
+    test = case("print('x' * 50_000_000)\nself.fail('y' * 1_000_000)")
+    verdict = Subject(tmp_path, {**UNITTEST, "tests/test_z.py": test}).check()
+    assert rules(verdict) == ["R1"]
+    assert len(verdict.model_dump_json()) < 50_000
+
+
+def test_a_missing_program_that_the_user_named_is_theirs_to_mend(tmp_path):
+    verdict = Subject(tmp_path, UNITTEST, test_command="no-such-runner").verify()
+    assert (verdict.status, [block.needs_user for block in verdict.blocks]) == ("failed", [True])
+
+
+def test_setup_command_runs_in_each_tree_and_for_each_breakage(tmp_path):
+    files = {"fees.py": FEES, TESTS: UNITTEST_TESTS.replace("from fees", "from built")}
+    assert_clean(Subject(tmp_path, files, setup_command="cp fees.py built.py", sandbox=False).verify())
+
+
+def test_tests_get_neither_our_interpreter_nor_a_writable_cache(tmp_path):
+    test = """\
+import importlib.util, os, pytest
+
+def test_confined():
+    assert importlib.util.find_spec("pydantic") is None
+    assert os.environ["CI"] == "true"
+    with pytest.raises(OSError):
+        open(pytest.__file__, "a")
+"""
+    assert Subject(tmp_path, {"test_confined.py": test}).check().blocks == []
+
+
+def test_an_author_can_run_the_tests_with_the_packages_asked_for(tmp_path):
+    subject = Subject(tmp_path, {**PYTEST, **NODE})
+    command = "python -m pytest -q && python -c 'import six' && node -e 'require(\"ms\")' && touch new.txt"
+    done = subject.shell(
+        command + " && ! touch node_modules/ms/index.js", "pypi:six>=1", "npm:ms@2.1.1", "pypi:--pre", "npm:../x"
+    )
+    assert done.exit_code == 0, done.output
+    assert sum(line.startswith("Not installing") for line in subject.shown) == 2
+
+
+def test_a_failed_install_leaves_the_author_what_there_is(tmp_path):
+    subject = Subject(tmp_path, PYTEST)
+    assert subject.shell("python -m pytest -q", "pypi:six==0.0.0").exit_code == 0
+    assert any(line.startswith("Could not install") for line in subject.shown)
+    [block] = subject.change({"requirements.txt": "six==0.0.0\n"}).check().blocks
+    assert (block.rule, "six" in block.evidence) == ("R5", True)
