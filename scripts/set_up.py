@@ -66,11 +66,11 @@ def install(folder: Path, extras: str) -> None:
     if not re.search(rb"\.(index-url|no-index|proxy)=", settings):
         uv = python.with_name("uv" + python.suffix)
         if not uv.exists():
-            run(*pip, *pinned, "uv")
+            run(*pip, *pinned, "--no-user", "uv")
         if subprocess.call([uv, "pip", *pinned, "--python", python, *project], cwd=ROOT, stdout=sys.stderr) == 0:
             return
         print("Trying again with pip.", file=sys.stderr, flush=True)
-    run(*pip, *pinned, *project)
+    run(*pip, *pinned, "--no-user", *project)
 
 
 def find_pip(python: Path) -> list[str | Path]:

@@ -70,10 +70,13 @@ unpack_wine() {
     "${apt[@]}" update >/dev/null 2>&1 || true
     "${apt[@]}" install -y --download-only --no-install-recommends wine64 >/dev/null || return 1
     for package in "$root"/cache/archives/*.deb; do dpkg --extract "$package" "$root"; done
-    ln -sf wineserver64 "$root/usr/lib/wine/wineserver" # Debian's script there looks under /usr.
+    # Debian's start script and install hook both look under /usr.
+    ln -sf wineserver64 "$root/usr/lib/wine/wineserver"
+    (cd "$root" && dpkg-deb --info cache/archives/libwine_*.deb postinst | sed 's| /usr/| usr/|; s|=/usr/|=usr/|' |
+        sh -s configure)
     cat >"$tools/bin/wine" <<WRAPPER
 #!/bin/sh
-export LD_LIBRARY_PATH="$root/usr/lib/$HOSTTYPE-linux-gnu"
+export LD_LIBRARY_PATH="$root/usr/lib/$HOSTTYPE-linux-gnu" FONTCONFIG_PATH="$root/etc/fonts"
 exec "$root/usr/lib/wine/wine64" "\$@"
 WRAPPER
     chmod +x "$tools/bin/wine"
@@ -136,6 +139,7 @@ if [[ $OSTYPE == linux* ]]; then
     works command -v wine || from_apt wine wine64 || unpack_wine ||
         fail "could not install Wine. Install it and run this again."
     if [[ ! -e $tools/windows/ready ]]; then
+        rm -rf "$tools/windows"
         conda_create "$tools/windows/python" python=3.11 win-64
         WINEPREFIX=$tools/windows/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' works wine winecfg -v win10 ||
             fail "Wine does not start. It needs an x86-64 machine."

@@ -39,7 +39,9 @@ def test_programs_under_home_run_and_their_logins_do_not_show(home, tmp_path, mo
     tool = program(home / ".local/share/uv/tools/t/bin/t", f"cat {home}/.local/share/uv/tools/t/pyvenv.cfg")
     (home / ".local/bin/tool8").symlink_to(tool)
     (home / ".local/bin/tool9").symlink_to(program(home / "app/run", "echo app"))
-    monkeypatch.setenv("PATH", ":".join(str(home / name) for name in (*folders, ".local/bin", "")) + ":/usr/bin:/bin")
+    monkeypatch.setenv(
+        "PATH", ":".join(str(home / name) for name in (*folders, ".local/bin", "")) + f":{os.environ['PATH']}"
+    )
 
     ran = run_in(sandbox(), "; ".join(f"tool{number}" for number in range(10)), tmp_path).output
     assert ran.split() == ["cargo", "docker", "project", "conda", "nvm", "pyenv", "asdf", "mise", "uv", "app"]
@@ -49,7 +51,7 @@ def test_programs_under_home_run_and_their_logins_do_not_show(home, tmp_path, mo
 
 
 def test_the_checkouts_own_programs_are_not_on_path(tmp_path, home, monkeypatch):
-    monkeypatch.setenv("PATH", f"{program(home / 'checkout/bin/stale', 'true').parent}:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"{program(home / 'checkout/bin/stale', 'true').parent}:{os.environ['PATH']}")
     assert run_in(sandbox(), ["stale"], tmp_path).exit_code == 0
     assert run_in(sandbox(hidden=[home / "checkout"]), ["stale"], tmp_path).exit_code == 127
 
