@@ -18,6 +18,7 @@ from .secrets_rules import GIT_ID, Detector, Hit, is_placeholder, looks_random
 T = TypeVar("T")
 
 MARK = "[REDACTED]"
+TOO_LARGE = "An archive that is too large to scan"
 MIN_LITERAL = 12
 """A shorter value, such as the `ollama` that a local server takes for a key, would turn up in ordinary text."""
 WINDOW, OVERLAP = 1_000_000, 100_000
@@ -154,9 +155,13 @@ class SecretScanner:
         for at in range(0, len(unread), BLOBS_AT_ONCE):
             batch = unread[at : at + BLOBS_AT_ONCE]
             for (blob, path), data in zip(batch, store.read_many([blob for blob, _ in batch]), strict=True):
-                named = [hit._replace(line=0) for hit in self._hits(_encoded(path))]
-                inside = [hit for content in _contents(store, data) for hit in self._in_bytes(content, path)]
-                self._blobs[blob, path] = named + inside
+                hits = [hit._replace(line=0) for hit in self._hits(_encoded(path))]
+                for content in _contents(store, data):
+                    if content is not None:
+                        hits += self._in_bytes(content, path)
+                    elif fingerprint(blob) not in self._allowed:
+                        hits.append(Hit(TOO_LARGE, blob, 1, 0, 0))
+                self._blobs[blob, path] = hits
         return [Located(hit, path) for blob, path in files for hit in self._blobs[blob, path]]
 
     def _in_bytes(self, data: bytes, path: str) -> Iterator[Hit]:
@@ -178,6 +183,9 @@ class SecretScanner:
 
     def _finding(self, hit: Hit, path: str, place: str) -> Finding:
         name = fingerprint(hit.value)
+        if hit.kind == TOO_LARGE:
+            detail = f"It may hide a secret. Leave it out, or the user can pass `--allow-secret {name}`."
+            return Finding(id=name, title=TOO_LARGE, severity="critical", file=self.redact(path), detail=detail)
         return Finding(
             id=name,
             title=f"Secret in {place if hit.line else 'the name of the file'}: {hit.kind}",
@@ -221,8 +229,8 @@ def _small_files(paths: Sequence[Path]) -> Iterator[Path]:
         yield from (file for file in files if file.is_file() and file.stat().st_size < OVERLAP)
 
 
-def _contents(store: Store, data: bytes) -> Iterator[bytes]:
-    """A blob, and what it stands for or packs."""
+def _contents(store: Store, data: bytes) -> Iterator[bytes | None]:
+    """A blob, and what it stands for or packs. None for an archive past Kingfisher's limits."""
     from kingfisher_sdk import ScanInput, expand_archives
 
     if (pointer := _LFS_POINTER.match(data)) and store.checkout.git_dir:
@@ -233,8 +241,10 @@ def _contents(store: Store, data: bytes) -> Iterator[bytes]:
     for suffix in (suffix for magic, suffix in _ARCHIVES.items() if data.startswith(magic)):
         try:
             members = list(expand_archives([ScanInput(path=f"archive.{suffix}", data=data)], depth=3))
-        except RuntimeError:
-            continue  # Damaged, or past Kingfisher's limit of 256 MiB unpacked. Its bytes were scanned as they are.
+        except RuntimeError as error:
+            # Any other error means that the file only begins like an archive.
+            yield from [None] if "budget" in str(error) else []
+            continue
         yield from (member.data or b"" for member in members)
 
 

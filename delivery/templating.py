@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 
 def render_template(name: str, receipt: Receipt, **values: object) -> str:
-    template = _environment(html=name.endswith(".html.j2")).get_template(name)
+    template = environment(html=name.endswith(".html.j2")).get_template(name)
     return template.render(r=receipt, d=digest.Digest(receipt), **values).strip() + "\n"
 
 
 @cache
-def _environment(html: bool) -> "Environment":
+def environment(html: bool) -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 
     # With a context, Jinja leaves the templates' own text alone and finalizes only values.
@@ -30,7 +30,7 @@ def _environment(html: bool) -> "Environment":
             return value if hasattr(value, "__html__") else markdown.printable(value)
         return markdown.inline(value)
 
-    environment = Environment(
+    jinja = Environment(
         loader=FileSystemLoader(SHIPPED / "delivery/templates"),
         undefined=StrictUndefined,
         autoescape=html,
@@ -39,8 +39,8 @@ def _environment(html: bool) -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(FATES=digest.FATES, place=digest.place, model_of=digest.model_of, cost_of=digest.cost_of)
-    environment.filters.update(
+    jinja.globals.update(FATES=digest.FATES, place=digest.place, model_of=digest.model_of, cost_of=digest.cost_of)
+    jinja.filters.update(
         cell=partial(markdown.inline, in_table=True),
         code=markdown.code,
         code_cell=partial(markdown.code, in_table=True),
@@ -54,7 +54,7 @@ def _environment(html: bool) -> "Environment":
         moment=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         short=lambda git_id: git_id[:10],
     )
-    return environment
+    return jinja
 
 
 def _with_code_spans(text: str) -> str:

@@ -161,6 +161,19 @@ def test_no_form_of_file_is_a_way_out(scanner, store, monkeypatch):
     assert found["long.txt"].line == 57_141
 
 
+def test_an_archive_too_large_to_scan_blocks_until_it_is_allowed(scanner, scanner_with, store):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for number in range(10_001):
+            archive.writestr(str(number), "")
+    (found,) = added(scanner, store, {"many.zip": buffer.getvalue(), "no-archive.txt": "BZh is how bzip2 begins"})
+    assert (found.file, found.title) == ("many.zip", secrets.TOO_LARGE)
+    assert (
+        scanner_with({"secrets": {"allow": [found.id]}}).scan_tree(store, git(store.checkout.root, "rev-parse", "HEAD"))
+        == []
+    )
+
+
 def test_names_and_messages_are_scanned(scanner, repo, store):
     name = SECRETS["github"][0]
     (in_name,) = added(scanner, store, {f"keys/{name}": ""})
