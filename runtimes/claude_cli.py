@@ -98,9 +98,9 @@ class ClaudeSession(Session):
                 self._wait = delay / 1000
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": moment}}:
                 self._resets_at = moment
-            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
-                self.priced_as = self.priced_as and message["model"]  # It may have been asked for by an alias.
-                tokens = anthropic_api.tokens_of(message["usage"])
+            case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": usage} as message}}:
+                self.priced_as = self.priced_as and message.get("model")  # It may have been asked for by an alias.
+                tokens = anthropic_api.tokens_of(usage)
                 self._output_counted, self._wait = tokens.output, 0
                 metering.charge(self.meter, self.priced_as, tokens)
             case {"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": total}}}:

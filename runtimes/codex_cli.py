@@ -137,12 +137,15 @@ class CodexSession(Session):
     def on_logs(self, batch: Json) -> None:
         scopes = [scope for resource in batch.get("resourceLogs", []) for scope in resource["scopeLogs"]]
         for record in (record for scope in scopes for record in scope["logRecords"]):
-            fields = {each["key"]: next(iter((each["value"] or {}).values()), "") for each in record["attributes"]}
+            fields = {
+                each["key"]: value for each in record["attributes"] for value in (each.get("value") or {}).values()
+            }
             if "input_token_count" in fields:
                 names = {"input": "input", "cached": "cached", "cache_written": "cache_write", "output": "output"}
                 counts = {ours: int(fields.get(f"{theirs}_token_count") or 0) for ours, theirs in names.items()}
                 metering.charge(self.meter, self.priced_as, Tokens(**counts))
                 self._turns += 1
+            if fields.get("event.kind") == "response.created":
                 self.retrying = None
             if self._is_using_tool or fields.get("event.name") in ("codex.tool_result", "codex.api_request"):
                 metering.check_caps(self.request, self.meter, self._turns)

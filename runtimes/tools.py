@@ -118,7 +118,7 @@ class Run(Tool):
     """
 
     command: str
-    timeout_seconds: int = Field(default=300, ge=1)
+    timeout_seconds: int = Field(default=300, ge=1, le=86_400)
 
     async def use(self, request: Request) -> str:
         sandbox = request.sandbox.allowing(writable=[request.worktree])

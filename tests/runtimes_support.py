@@ -42,6 +42,11 @@ def path_with(folder, *clis):
     return f"{folder}{os.pathsep}{os.environ['PATH']}"
 
 
+def dead_end(server):
+    """The server as a proxy, which refuses: whatever else a CLI tries to reach, nothing leaves the machine."""
+    return dict.fromkeys(["HTTPS_PROXY", "https_proxy"], server.url)
+
+
 def log_in(home):
     """Made-up subscription logins, in the files where each CLI keeps its own."""
     later = int(time.time()) + 10**7
@@ -119,9 +124,7 @@ class Bench:
 def bench_fixture(tmp_path, monkeypatch):
     """A user with both CLIs and both keys."""
     with ModelServer([DONE]) as server:
-        # The server is the proxy too, and refuses: whatever else a CLI tries to reach, nothing leaves the machine.
-        proxies = dict.fromkeys(["HTTPS_PROXY", "https_proxy"], server.url)
-        for name, value in (server.environment("anthropic", "openai") | proxies).items():
+        for name, value in (server.environment("anthropic", "openai") | dead_end(server)).items():
             monkeypatch.setenv(name, value)
         for name in ("HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"):
             monkeypatch.delenv(name, raising=False)

@@ -3,7 +3,7 @@
 import pytest
 import support
 from model_server import DUMMY_KEY, ModelServer, Reply
-from runtimes_support import CLIS, LOGIN, log_in, path_with
+from runtimes_support import CLIS, LOGIN, dead_end, log_in, path_with
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +54,7 @@ def role(asked):
 
 
 def build(tmp_path, server, *options, clis=(), vendors=(), env=None):
-    env = server.environment(*vendors) | {"PATH": path_with(tmp_path / "bin", *clis)} | (env or {})
+    env = server.environment(*vendors) | dead_end(server) | {"PATH": path_with(tmp_path / "bin", *clis)} | (env or {})
     return support.gauntlet("Build a function that doubles a number", "--name", "it", *options, cwd=tmp_path, env=env)
 
 
@@ -135,7 +135,7 @@ def test_a_usage_limit_pauses_a_build_and_resume_finishes_it(tmp_path, home):
         assert "It resets at" in paused["reason"]
 
         server.script = team
-        env = server.environment("anthropic") | {"PATH": path_with(tmp_path / "bin")}
+        env = server.environment("anthropic") | dead_end(server) | {"PATH": path_with(tmp_path / "bin")}
         ended = support.gauntlet("--resume", "workspace/it", cwd=tmp_path, env=env)
 
     assert where(ended) == [{"claude"}, {"claude"}]

@@ -158,6 +158,13 @@ def test_a_clis_own_edits_keep_line_ends(bench, client):
 
 
 @slow
+def test_claude_can_write_the_project_files_that_its_own_tools_refuse(bench):
+    bench.configure(only("claude"))
+    bench.call([Reply(calls=[("mcp__gauntlet__write", {"path": ".npmrc", "content": "fund=false\n"})]), DONE])
+    assert (bench.worktree / ".npmrc").read_text() == "fund=false\n"
+
+
+@slow
 @pytest.mark.parametrize("client", CLIS)
 def test_a_cli_passes_a_full_page_of_output_on(bench, client):
     bench.configure(only(client))

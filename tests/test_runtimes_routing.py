@@ -12,7 +12,7 @@ from gauntlet.runtimes.discovery import survey
 from gauntlet.runtimes.dispatch import Dispatcher
 
 __all__ = ["bench_fixture"]
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 CODING = ("coder", "bug_fixer")
 KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
 
@@ -35,7 +35,6 @@ def split(routes):
     return tuple({each.runtime for role, each in routes.items() if (role in CODING) == side} for side in (False, True))
 
 
-@slow
 @pytest.mark.parametrize(
     ("profile", "thinking", "coding"),
     [("mixed", "claude", "codex"), ("claude", "claude", "claude"), ("codex", "codex", "codex")],
@@ -54,7 +53,6 @@ def test_the_api_profile_keeps_each_roles_vendor_and_tier(bench):
     assert models == ["claude-opus-5-6", "claude-sonnet-5-6", "gpt-5.5", "mine"]
 
 
-@slow
 @pytest.mark.parametrize(("clis", "coding"), [(CLIS, "codex"), ([], "native")])
 def test_the_host_takes_every_role_but_coding(bench, having, clis, coding):
     having(*clis, *KEYS)
@@ -63,7 +61,6 @@ def test_the_host_takes_every_role_but_coding(bench, having, clis, coding):
     assert split(bench.prepare()) == ({"native"}, {coding})
 
 
-@slow
 @pytest.mark.parametrize(
     ("has", "runtime"), [("claude", "claude"), ("codex", "codex"), (KEYS[0], "anthropic"), (KEYS[1], "openai")]
 )
@@ -76,7 +73,6 @@ def test_any_one_runtime_is_enough(bench, having, home, has, runtime):
     assert len(bench.announced) == 1
 
 
-@slow
 @pytest.mark.parametrize("clis", [[], CLIS])
 def test_a_user_with_nothing_is_told_what_to_install_or_set(bench, having, clis):
     having(*clis)
@@ -86,7 +82,6 @@ def test_a_user_with_nothing_is_told_what_to_install_or_set(bench, having, clis)
     assert ("npm install -g @openai/codex" in str(caught.value)) == (not clis)
 
 
-@slow
 @pytest.mark.parametrize(("account", "billed"), [("auto", "subscription"), ("api", "api")])
 @pytest.mark.parametrize("client", CLIS)
 def test_a_stray_key_does_not_replace_a_login(bench, home, monkeypatch, client, account, billed):
@@ -104,7 +99,6 @@ def test_a_stray_key_does_not_replace_a_login(bench, home, monkeypatch, client, 
     assert ("subscription, not the key in" if billed == "subscription" else "metered API key") in bench.announced[0]
 
 
-@slow
 def test_a_login_is_not_sent_to_a_gateway_that_has_its_own_key(bench, home, monkeypatch):
     log_in(home)
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
@@ -113,7 +107,6 @@ def test_a_login_is_not_sent_to_a_gateway_that_has_its_own_key(bench, home, monk
     assert all("through gateway.example" in line for line in bench.announced)
 
 
-@slow
 def test_a_broken_cli_gives_way_to_its_api(bench, tmp_path):
     scripts = {"dead": "#!/bin/sh\nexit 1\n", "old": '#!/bin/sh\n[ "$1" = --version ] && echo 0.1.0 || exit 2\n'}
     support.write(tmp_path, scripts)
@@ -141,7 +134,6 @@ def test_a_runtime_that_is_not_needed_is_not_probed(bench, tmp_path, monkeypatch
     assert (tmp_path / "probed").exists()
 
 
-@slow
 def test_escalation_takes_the_strong_model_or_else_the_other_provider(bench):
     bench.configure({"profile": "api"})
     bench.call(lambda asked: Reply(status=404) if "astra" in asked.model else DONE, escalated=True)
