@@ -96,7 +96,7 @@ async def _start(
             env=env | {"GAUNTLET_COMMAND_LINE": windows.command_line(command, cwd, env)},
             creationflags=subprocess.CREATE_NEW_PROCESS_GROUP,
         )
-        lifeline.callback(lambda: watcher.exited.done() or transport.kill())
+        lifeline.callback(lambda: None if watcher.exited.done() else transport.kill())
         return transport
     name, *arguments = as_argv(command)
     program = shutil.which(str(cwd.absolute() / name) if os.sep in name else name, path=env.get("PATH", os.defpath))

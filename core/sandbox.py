@@ -23,6 +23,7 @@ from .status import GauntletError
 from .text import one_line
 
 _HARMLESS = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", *windows.VARIABLES)
+_UNSUPPORTED = "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
 _ENV = "/usr/bin/env"
 
 
@@ -60,13 +61,7 @@ class Sandbox:
             readable=(*toolchains.readable, *shown),
             network=settings.network,
             ports=tuple(settings.ports),
-            hidden=(
-                *homes(),
-                paths.config_folder(),
-                paths.state_folder(),
-                paths.cache_folder(),
-                *hidden,
-            ),
+            hidden=(*homes(), paths.config_folder(), paths.state_folder(), paths.cache_folder(), *hidden),
             granted=granted,
             dotfiles={
                 str(path.relative_to(Path.home())): path
@@ -187,7 +182,7 @@ class Sandbox:
             view, closed = self._view(cwd, home, temp), sandbox_macos.listening_ports() - set(self.ports)
             argv = sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
         else:
-            raise GauntletError(unavailable_because(), "Or pass --no-sandbox.")
+            raise GauntletError(_UNSUPPORTED, "Or pass --no-sandbox.")
         return argv, env
 
 
@@ -202,7 +197,7 @@ def grantable(name: str) -> Path:
 def unavailable_because() -> str | None:
     """None if a sandbox works here. Otherwise the cause and the remedy."""
     if platform.system() not in ("Linux", "Darwin"):
-        return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
+        return _UNSUPPORTED
     if sys.platform == "linux" and not shutil.which("bwrap"):
         return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"
     return _try_sandbox(shutil.which("bwrap"))

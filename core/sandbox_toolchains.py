@@ -41,18 +41,18 @@ class Toolchains:
 
 
 def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
-    """Folders of PATH under `hidden` are dropped: the user's checkout must not stand in for the commit under test."""
+    """Whatever is under `hidden` is left out: the user's checkout must not stand in for the commit under test."""
     unwanted = [folder.resolve() for folder in hidden if not is_shared(folder)]
     if sys.prefix != sys.base_prefix:
         unwanted.append(Path(sys.prefix).resolve())
-    folders = [
-        folder
-        for folder in dict.fromkeys(map(Path, os.get_exec_path()))
-        if folder.is_absolute() and can_read(folder) and not any(map(folder.resolve().is_relative_to, unwanted))
-    ]
+
+    def is_wanted(path: Path) -> bool:
+        return path.is_absolute() and can_read(path) and not any(map(path.resolve().is_relative_to, unwanted))
+
+    folders = list(filter(is_wanted, dict.fromkeys(map(Path, os.get_exec_path()))))
     env = {name: os.environ[name] for name in _VERSION_CHOICES if name in os.environ}
     env["PATH"] = os.pathsep.join(map(str, folders))
-    readable = [Path(sys.base_prefix), *_installation(Path(os.path.realpath(sys.executable)).parent)]
+    readable = []
     for variable, default, parts in _MANAGERS:
         root = os.environ.get(variable) or (default and str(Path.home() / default))
         if root and can_read(root):
@@ -64,7 +64,9 @@ def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
         env |= _mise_versions()
     for folder in folders:
         readable += [*_installation(folder), *_linked_from(folder)]
-    shown = [path for path in dict.fromkeys(readable) if can_read(path) and not is_shared(path)]
+    shown = [path for path in dict.fromkeys(readable) if is_wanted(path) and not is_shared(path)]
+    python = (Path(sys.base_prefix), *_installation(Path(os.path.realpath(sys.executable)).parent))
+    shown += [path for path in python if not is_shared(path)]
     logins = [
         path / name for path in (*shown, *(f.parent for f in folders)) for name in _LOGINS if can_read(path / name)
     ]

@@ -54,6 +54,11 @@ def test_the_checkouts_own_programs_are_not_on_path(tmp_path, home, monkeypatch)
     monkeypatch.setenv("PATH", f"{program(home / 'checkout/bin/stale', 'true').parent}:{os.environ['PATH']}")
     assert run_in(sandbox(), ["stale"], tmp_path).exit_code == 0
     assert run_in(sandbox(hidden=[home / "checkout"]), ["stale"], tmp_path).exit_code == 127
+    (home / "bin").mkdir()
+    (home / "bin/linked").symlink_to(home / "checkout/bin/stale")
+    monkeypatch.setenv("PATH", f"{home / 'bin'}:{os.environ['PATH']}")
+    assert run_in(sandbox(), ["linked"], tmp_path).exit_code == 0
+    assert run_in(sandbox(hidden=[home / "checkout"]), ["linked"], tmp_path).exit_code == 127
 
 
 @pytest.mark.slow
