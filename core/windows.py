@@ -69,13 +69,13 @@ def _past_shim(program: Path, cwd: Path, env: Mapping[str, str]) -> list[str]:
 
 
 def _quote_for_batch(argument: str) -> str:
-    """Inside quotes cmd.exe still expands %NAME%, unless an empty expansion is put after each percent sign."""
-    if re.search(r"[\r\n]", argument):
-        raise ValueError("a batch file cannot take an argument that has a line break")
+    """Even inside quotes, cmd.exe expands %NAME% and stops at a line break."""
+    if re.search(r"[\r\n]|%[^%]+%", argument):
+        raise ValueError("a batch file cannot take an argument that has a line break or two percent signs")
     if re.fullmatch(r"[\w./:\\-]+", argument):
         return argument
     doubled = re.sub(r'(\\+)(?="|$)', r"\1\1", argument).replace('"', '""')
-    return '"' + doubled.replace("%", "%%cd:~,%") + '"'
+    return f'"{doubled}"'
 
 
 def _through_cmd(line: str) -> str:

@@ -78,7 +78,9 @@ def test_an_npm_shim_is_bypassed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("argument", "problem"), [("a\nb", "line break"), ("x" * 9_000, "8,191")], ids=["line", "long"]
+    ("argument", "problem"),
+    [("a\n", "break"), ("%OS%", "percent"), ("x" * 9_000, "8,191")],
+    ids=["line", "variable", "long"],
 )
 def test_a_batch_file_refuses_what_would_arrive_cut(tmp_path, argument, problem):
     write(tmp_path, {"tool.bat": "@echo %*"})
