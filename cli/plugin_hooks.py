@@ -1,0 +1,160 @@
+"""What the plugin does at each of Claude Code's hook events, but for the rules on tools."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..core.files import remove
+from ..core.status import Status
+from ..core.text import clip
+from ..runtimes.native_mailbox import PLUGIN, POLL_SECONDS, Mailbox, Posted, process_mark
+
+Json = dict[str, Any]
+
+# -P: the user's folder may not stand in for Gauntlet's own modules.
+SUBCOMMAND = [sys.executable, "-EP", "-X", "utf8", "-m", "gauntlet.cli", "plugin"]
+NEXT, STOP = "gauntlet plugin next", "gauntlet plugin stop"
+PATIENCE_SECONDS = 20
+
+
+def answer(event: Json) -> Json | None:
+    from .plugin_tools import rule_on
+
+    mailbox = Mailbox(Path(os.environ["CLAUDE_PLUGIN_DATA"], event["session_id"]))
+    handlers: dict[str, Callable[[Mailbox, Json], Json | None]] = {
+        "UserPromptExpansion": _start_engine,
+        "PreToolUse": rule_on,
+        "PostToolUse": _note_launch,
+        "SubagentStop": _hand_over,
+        "StopFailure": _note_failure,
+        "Stop": _end_turn,
+        "SessionEnd": _end_session,
+    }
+    return handlers[event["hook_event_name"]](mailbox, event)
+
+
+def step_of(mailbox: Mailbox, event: Json) -> Posted | None:
+    """The step that the event's subagent was started for. A quick subagent gets here before its launch is noted."""
+
+    def find() -> Posted | None:
+        return next((step for step in fitting() if mailbox.taker(step) == event["agent_id"]), None)
+
+    def fitting() -> list[Posted]:
+        return [step for step in mailbox.steps() if step.subagent == event.get("agent_type")]
+
+    _wait(lambda: all(map(mailbox.taker, fitting())) or find())
+    return find()
+
+
+def pause(mailbox: Mailbox, reason: str) -> None:
+    if mailbox.is_live():
+        mailbox.put("stop", reason)
+        _wait(lambda: not mailbox.is_live())
+
+
+def verdict(mailbox: Mailbox) -> str:
+    """In the engine's own words."""
+    code = mailbox.get("exit")
+    status = next((each for each in Status if each.exit_code == code), Status.PAUSED)
+    summary, log = ((mailbox.folder / name).read_text("utf-8", "replace").strip() for name in ("summary", "log"))
+    if code is None:
+        summary = f"The engine was cut off; `gauntlet status` says how to go on.\n{log[-1000:]}"
+    return f"Gauntlet's verdict: {status.replace('_', ' ')}.\n{clip(summary or log, 8000)}"
+
+
+def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:
+    """The user's text goes from the prompt to the engine in a file. Neither a shell nor a model has it on the way."""
+    if not event["command_name"].startswith(PLUGIN):
+        return None
+    if mailbox.is_live():
+        return _block("A Gauntlet run is at work in this session. Tell Claude to go on with it, or to stop it.")
+    if os.environ.get("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "").lower() in ("1", "true", "yes", "on"):
+        return _block("Gauntlet runs its subagents in the background. Unset CLAUDE_CODE_DISABLE_BACKGROUND_TASKS.")
+    remove(mailbox.folder)
+    mailbox.folder.mkdir(parents=True, mode=0o700)
+    mailbox.put("command", [event["command_name"].removeprefix(PLUGIN), event["command_args"]])
+    mailbox.put("session", process_mark(int(os.environ["CLAUDE_PID"])))
+    with (mailbox.folder / "summary").open("wb") as summary, (mailbox.folder / "log").open("wb") as log:
+        engine = subprocess.Popen(
+            [*SUBCOMMAND, "engine", str(mailbox.folder)],
+            cwd=event["cwd"],
+            stdin=subprocess.DEVNULL,
+            stdout=summary,
+            stderr=log,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    mailbox.put("engine", process_mark(engine.pid))
+    _wait(lambda: mailbox.get("begun") or engine.poll() is not None)
+    if engine.poll() is None or mailbox.get("begun"):
+        return None
+    # A mistake in the command, its help or a dry run: the user reads it, and no model is called.
+    said = [(mailbox.folder / name).read_text("utf-8", "replace") for name in ("log", "summary")]
+    remove(mailbox.folder)
+    return _block("".join(said).strip())
+
+
+def _note_launch(mailbox: Mailbox, event: Json) -> None:
+    """Only a subagent that was given the engine's own prompt, whole, can take a step."""
+    asked = event["tool_input"]
+    for step in mailbox.steps():
+        if (step.subagent, step.prompt) == (asked.get("subagent_type"), asked.get("prompt")):
+            mailbox.take(step, event["tool_response"]["agentId"])
+
+
+def _hand_over(mailbox: Mailbox, event: Json) -> Json | None:
+    if not (step := step_of(mailbox, event)):
+        return None
+    from ..runtimes.schemas import parsed
+
+    given = parsed(event.get("last_assistant_message"))
+    if not (isinstance(given, dict) or event["stop_hook_active"]):  # Cheaper than the engine's repair, a fresh call.
+        return _block("Give your answer again, as the JSON object alone.")
+    mailbox.settle(step, answer=given)
+    return None
+
+
+def _note_failure(mailbox: Mailbox, event: Json) -> None:
+    failure = event.get("last_assistant_message") or event["error"]
+    if "agent_id" not in event:
+        pause(mailbox, f"Claude Code could not go on ({clip(failure, 300)}).")
+    elif step := step_of(mailbox, event):
+        mailbox.settle(step, failure=failure)
+
+
+def _end_turn(mailbox: Mailbox, event: Json) -> Json | None:
+    """No gate: a host that stops early is reminded once, and then its run is paused."""
+    if mailbox.is_live():
+        working = {task["id"] for task in event.get("background_tasks", ())}
+        takers = [mailbox.taker(step) for step in mailbox.steps()]
+        if takers and working.issuperset(takers):
+            return None  # Claude Code wakes the host when one of them finishes.
+        if not mailbox.get("reminded"):
+            mailbox.put("reminded", True)
+            return _block(f"The Gauntlet run is not over. Run `{NEXT}`, or `{STOP}` if the user asked you to stop.")
+        pause(mailbox, "Claude Code stopped serving the run before it was over.")
+    if mailbox.is_live() or not mailbox.folder.exists():
+        return None
+    message = verdict(mailbox)
+    remove(mailbox.folder)
+    return {"systemMessage": message}
+
+
+def _end_session(mailbox: Mailbox, event: Json) -> None:
+    pause(mailbox, "The Claude Code session ended before the run did.")
+    if not mailbox.is_live():
+        remove(mailbox.folder)
+
+
+def _block(reason: str) -> Json:
+    return {"decision": "block", "reason": reason}
+
+
+def _wait(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)

@@ -1,0 +1,102 @@
+"""The Claude Code session as a runtime: each call is posted as a step, and a subagent's hook brings the answer."""
+
+import asyncio
+import json
+import secrets
+import time
+
+from pydantic import TypeAdapter
+
+from ..core.sandbox import Sandbox
+from ..core.settings import Role
+from ..core.status import Paused
+from ..core.text import one_line
+from .base import Meter, Request
+from .native_guard import Guard
+from .native_mailbox import PLUGIN, POLL_SECONDS, Mailbox, Posted, is_running
+from .schemas import schema_of
+
+SUBAGENTS: dict[Role, str] = {
+    "architect": "architect",
+    "refactor_architect": "refactor-architect",
+    "coder": "coder",
+    "tester": "tester",
+    "bug_fixer": "bug-fixer",
+    "security": "security-reviewer",
+    "qa": "qa-reviewer",
+    "weakness_router": "weakness-router",
+    "round": "coder",
+    "reviewer": "qa-reviewer",
+}
+UNTAKEN_MINUTES = 15
+FILES_NAMED = 5
+_PROMPT = """\
+{request.system}
+{request.prompt}
+# Where you work
+
+The project is in {request.worktree}. Give your tools paths under that folder, and no others.
+
+# Your answer
+
+Your last message is one JSON object that fits this schema, with nothing before or after it.
+
+{schema}
+
+This is step {id}, on the tree {request.tree}.
+"""
+
+
+class Host:
+    def __init__(self, mailbox: Mailbox, guard: Guard) -> None:
+        self._mailbox, self._guard = mailbox, guard
+
+    async def run(self, request: Request, model: str, meter: Meter) -> object:
+        step_id = secrets.token_hex(6)
+        schema = json.dumps(schema_of(request.answer_type, strict=False))
+        step = Posted(
+            id=step_id,
+            name=request.step.name,
+            subagent=PLUGIN + SUBAGENTS[request.step.role],
+            model=model,
+            prompt=_PROMPT.format(request=request, schema=schema, id=step_id),
+            worktree=str(request.worktree),
+            writes=request.writes,
+            sandbox=TypeAdapter(Sandbox).dump_python(request.sandbox, mode="json"),
+        )
+        judged = await asyncio.to_thread(Guard, [] if request.writes else [request.worktree])
+        self._mailbox.post(step)
+        try:
+            answer = await self._answer_to(step)
+        finally:
+            self._mailbox.withdraw(step)
+        await asyncio.to_thread(self._check_files, step, judged)
+        return answer
+
+    async def watch(self, sitting: "asyncio.Task[object]") -> None:
+        """End the sitting once nobody is there to serve it, so that the run is free to be resumed."""
+        session = self._mailbox.get("session")
+        while not (reason := self._mailbox.get("stop")) and is_running(session):
+            await asyncio.sleep(POLL_SECONDS)
+        sitting.cancel(reason or "The Claude Code session ended before the run did.")
+
+    async def _answer_to(self, step: Posted) -> object:
+        deadline = time.monotonic() + UNTAKEN_MINUTES * 60
+        while not (outcome := self._mailbox.outcome(step)):
+            if time.monotonic() > deadline and not self._mailbox.taker(step):
+                raise Paused(f"Claude Code started no subagent for {step.name} in {UNTAKEN_MINUTES} minutes.")
+            await asyncio.sleep(POLL_SECONDS)
+        if outcome["failure"]:
+            # Claude Code has retried already, and falling back would move the work to another account.
+            raise Paused(f"The subagent for {step.name} gave no answer ({one_line(outcome['failure'], 300)}).")
+        return outcome["answer"]
+
+    def _check_files(self, step: Posted, judged: Guard) -> None:
+        if changed := self._guard.changed():
+            names = ", ".join(map(str, changed[:FILES_NAMED])) + (" and more" if changed[FILES_NAMED:] else "")
+            raise Paused(
+                f"Your checkout changed while subagents were at work: {names}.",
+                "Nothing there was undone. Keep or revert the change, and resume.",
+            )
+        if judged.changed():
+            raise Paused(f"The files that {step.name} was judging changed under it, so its answer does not count.")
