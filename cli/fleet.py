@@ -1,0 +1,200 @@
+"""submit and worker, a batch's status, and the program that a worker starts for each turn at a job."""
+
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..core.status import GauntletError, Status, Stop
+from ..core.text import counted, dollars, one_line
+from .ending import Ending
+from .main import gauntlet, with_command_first
+from .options import FILE, json_option, options_from
+
+if TYPE_CHECKING:
+    from ..core.receipt import Receipt
+    from ..engine.options import Options
+    from ..fleet.jobs import Job
+    from ..fleet.overview import Overview
+
+NEW_PROJECT, EXISTING = ("build", "demo"), ("refactor", "quality", "audit", "verify")
+NEED_A_DISK = ("resume", "plan_only", "dry_run", "start_from", "log_dir", "receipt")
+queue_option = click.option(
+    "--task-queue", default="gauntlet", envvar="TEMPORAL_TASK_QUEUE", metavar="NAME", help="Default: gauntlet."
+)
+
+
+@click.command()
+@click.argument("jobs", type=FILE)
+@click.option("--wait", is_flag=True, help="Wait for the batch, and exit with its status.")
+@click.option("--cancel", is_flag=True, help="Stop the batch. What is finished is kept.")
+@click.option("--resume", is_flag=True, help="Go on with the jobs that were cancelled, paused or ended in error.")
+@click.option(
+    "--lease",
+    type=click.FloatRange(3, 3600),
+    default=30,
+    metavar="SECONDS",
+    help="A worker that is silent this long loses its job (default 30).",
+)
+@queue_option
+@json_option
+def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: float, task_queue: str) -> Ending:
+    """Send the batch in JOBS to the fleet. Sending it again begins nothing.
+
+    \b
+    Example of jobs.yaml:
+      state: git@example.com:team/fleet-state.git
+      budget: 500
+      jobs:
+        - {repo: "git@example.com:team/shop.git", args: [quality, --push]}
+    """
+    import asyncio
+
+    from ..fleet.jobs import read_jobs
+
+    _require_temporal()
+    if cancel and resume:
+        raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
+    request = read_jobs(jobs, _flags_of)
+    batch = request.manifest.id
+    from ..fleet import client
+
+    if cancel:
+        asyncio.run(client.cancel(batch))
+    elif not asyncio.run(client.submit(request, jobs.resolve(), task_queue, lease, resume)):
+        click.echo(f"{batch} was sent before. To run it anew, give it another `name`.", err=True)
+    else:
+        sent = f"Sent {batch}, of {counted(len(request.caps), 'job')}. Follow it with `gauntlet status {batch}`."
+        if request.budget and sum(request.caps) > request.budget:
+            width = max(1, int(request.budget // max(request.caps)))
+            sent += f" A running job holds its own --budget out of the batch's, which has room for {width} at once."
+        if not wait:
+            return Ending(Status.CLEAN, sent, {"batch": batch})
+        click.echo(sent, err=True)
+    return _ending_of(asyncio.run(client.look(batch, request.manifest.state, wait=wait)))
+
+
+@click.command()
+@click.option("--slots", type=click.IntRange(1), default=1, metavar="N", help="Jobs at once (default 1).")
+@queue_option
+@json_option
+def worker(slots: int, task_queue: str) -> None:
+    """Take jobs from the fleet's queue until stopped, with this machine's keys, settings and git credentials.
+
+    \b
+    Example:
+      TEMPORAL_ADDRESS=temporal.example.com:7233 gauntlet worker --slots 4
+    """
+    import asyncio
+
+    _require_temporal()
+    from ..fleet.worker import serve
+
+    program = [sys.executable, "-P", "-m", __name__]
+    asyncio.run(serve(task_queue, slots, program, lambda text: click.echo(one_line(text, 4000), err=True)))
+
+
+def batch_status(batch_id: str) -> Ending:
+    import asyncio
+
+    _require_temporal()
+    from ..fleet.client import look
+
+    return _ending_of(asyncio.run(look(batch_id)))
+
+
+def _require_temporal() -> None:
+    if not importlib.util.find_spec("temporalio"):
+        raise GauntletError(
+            "The fleet needs temporalio, which is not installed.",
+            'Install Gauntlet with its `fleet` extra: in its folder, pip install ".[fleet]"',
+        )
+
+
+def _ending_of(overview: "Overview") -> Ending:
+    def render() -> None:
+        from .printing import print_lines, print_table, print_verdict
+
+        rows = overview.jobs
+        print_table(
+            ("Job", "Repository", "Status", "Branch", "Cost", "Receipt"),
+            [(r.job, r.repo or "(new)", r.status, r.branch or "", dollars(r.cost_usd), r.receipt or "") for r in rows],
+        )
+        print_lines(*(f"job {r.job}: {one_line(r.reason, 400)}" for r in rows if r.reason and r.status != "clean"))
+        print_lines(*(f"job {row.job}: {row.fetch}" for row in rows if row.fetch))
+        total = f"{overview.reason} Cost: {dollars(overview.cost_usd)}."
+        print_lines(f"RUNNING  {total}") if overview.live else print_verdict(overview.status, total)
+        print_lines(f"  page     {overview.page}")
+        if not overview.live and any(row.status in ("paused", "error") for row in rows):
+            print_lines("  go on    submit it again with --resume")
+
+    return Ending(overview.status, overview.reason, overview.model_dump(exclude={"status", "reason"}), render)
+
+
+def _parse(args: list[str]) -> click.Context:
+    name, *rest = with_command_first(args)
+    command = gauntlet.get_command(click.Context(gauntlet), name) if name in NEW_PROJECT + EXISTING else None
+    if not command:
+        raise GauntletError(f"{name!r} cannot be a job.", f"Choose from: {', '.join(NEW_PROJECT + EXISTING)}.")
+    try:
+        return command.make_context(name, rest, help_option_names=[])
+    except click.ClickException as error:
+        raise GauntletError(error.format_message(), f"See `gauntlet {name} --help`.") from None
+
+
+def _flags_of(job: "Job") -> dict[str, Any]:
+    context = _parse(job.args)
+    name, flags = context.info_name, context.params
+    if name in NEW_PROJECT and job.repo:
+        raise GauntletError(f"{name} makes a new project.", "Leave out `repo`, or use refactor.")
+    if name in EXISTING and not job.repo:
+        raise GauntletError(f"{name} needs a repository.", "Add `repo`.")
+    if option := next((option for option in NEED_A_DISK if flags.get(option) not in (None, False)), None):
+        raise GauntletError(f"--{option.replace('_', '-')} needs a folder that stays.", "Leave it out.")
+    request = flags.get("goal") or flags.get("requirements") or ""
+    if "requirements_file" in flags and bool(flags["requirements_file"]) == bool(request.strip()):
+        remedy = 'Give it as text or with --requirements-file, as in [refactor, ., "GOAL"].'
+        raise GauntletError(f"{name} needs exactly one request.", remedy)
+    folder = flags.get("path") or flags.get("project_dir") or Path()
+    if folder.anchor or ".." in folder.parts or str(folder).startswith("~"):
+        raise GauntletError(f"{folder} is outside the repository.", "Give a path from its root, such as `.`.")
+    return flags
+
+
+def _run_job(
+    args: list[str], files: dict[str, Path], resumed: Path | None, adjust: Callable[["Options"], "Options"]
+) -> "Receipt":
+    from .. import api
+    from ..delivery.receipts import read_receipt
+    from ..fleet.jobs import FILE_OPTIONS
+
+    with _parse(args) as context:
+        flags, context.obj = context.params, adjust
+        flags |= {name: files.get(file.as_posix(), file) for name in FILE_OPTIONS if (file := flags.get(name))}
+        if not resumed:
+            return read_receipt(Path(context.command.invoke(context).fields["receipt"]))
+        with options_from(flags) as options:
+            return api.resume(resumed, options=options)
+
+
+def _take_turn() -> None:
+    from ..fleet.messages import Turn
+    from ..fleet.state import STANDING, Superseded
+    from ..fleet.turn import take_turn
+
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # The worker logs stdout, and the run shows itself on stderr.
+    folder, (turn, scheduled, attempt) = Path.cwd(), json.load(sys.stdin)
+    try:
+        standing = take_turn(Turn(**turn), (scheduled, attempt), folder, _run_job)
+    except (Superseded, Stop) as error:
+        sys.exit(str(error))
+    (folder / STANDING).write_text(standing.model_dump_json(), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _take_turn()

@@ -1,0 +1,115 @@
+"""Sending, awaiting and cancelling a batch. Its id is its workflow's, so Temporal refuses to begin it twice."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from ..checks.secrets import SecretScanner
+from ..core.config import load_settings
+from ..core.files import write_atomically
+from ..core.status import GauntletError
+from ..core.text import one_line
+from .jobs import Manifest, Request, Submitted, batch_folder, submitted
+from .messages import Batch
+from .overview import Overview, read_overview
+from .state import Standing, State
+from .workflow import WORKFLOW
+
+_REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
+_PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
+
+
+async def connect() -> Client:
+    try:
+        config = ClientConfig.load_client_connect_config()
+        config.setdefault("target_host", "localhost:7233")
+        return await Client.connect(**config)
+    except Exception as error:  # The SDK's bridge raises plain RuntimeError and ValueError, and a ConfigError.
+        raise GauntletError(f"Cannot connect to Temporal: {one_line(str(error), 300)}.", _REMEDY) from None
+
+
+@contextlib.asynccontextmanager
+async def _temporal() -> AsyncIterator[Client]:
+    try:
+        yield await connect()
+    except RPCError as error:
+        raise GauntletError(f"Temporal refused: {one_line(error.message, 300)}", _REMEDY) from None
+
+
+async def submit(request: Request, file: Path, queue: str, lease_seconds: float, resume: bool) -> bool:
+    """False if the batch had been sent already, and nothing was begun."""
+    manifest = request.manifest
+    _refuse_secrets(manifest)
+    async with _temporal() as client:
+        state = State(manifest.state, manifest.id, batch_folder(manifest.id))
+        state.publish(manifest)
+        standings = {number: standing for number, (_, standing) in state.standings().items()}
+        waiting = [
+            (number, cap, standing.spent_usd)
+            for number, cap in enumerate(request.caps, 1)
+            if not (standing := standings.get(number, Standing())).is_over
+        ]
+        left = request.budget and request.budget - sum(standing.spent_usd for standing in standings.values())
+        # Temporal forgets a batch after the namespace's retention period, and the state remote does not.
+        is_new = bool(waiting) and (resume or not standings)
+        try:
+            if is_new:
+                policy = WorkflowIDReusePolicy.ALLOW_DUPLICATE if resume else WorkflowIDReusePolicy.REJECT_DUPLICATE
+                batch = Batch(manifest.id, manifest.state, lease_seconds, left, waiting)
+                await client.start_workflow(WORKFLOW, batch, id=batch.id, task_queue=queue, id_reuse_policy=policy)
+        except WorkflowAlreadyStartedError:
+            is_new = False
+    record = Submitted(id=manifest.id, state=manifest.state, file=str(file), jobs=len(manifest.jobs), at=time.time())
+    write_atomically(batch_folder(manifest.id) / "batch.json", record.model_dump_json())
+    return is_new
+
+
+def _refuse_secrets(manifest: Manifest) -> None:
+    scanner = SecretScanner(load_settings())
+    texts = {"`state`": [manifest.state], **{name: [text] for name, text in manifest.files.items()}}
+    texts |= {f"Job {number}": [job.repo or "", *job.args] for number, job in enumerate(manifest.jobs, 1)}
+    for (name, given), redacted in zip(texts.items(), scanner.redact(list(texts.values())), strict=True):
+        if given != redacted:
+            raise GauntletError(f"{name} holds a secret, so nothing was sent.", "Take it out; workers have their keys.")
+
+
+async def cancel(batch: str) -> None:
+    """Terminating needs no worker to be alive, and running jobs hear of it at their next heartbeat."""
+    async with _temporal() as client:
+        if await _status(client, batch) is WorkflowExecutionStatus.RUNNING:
+            await client.get_workflow_handle(batch).terminate(reason="gauntlet submit --cancel")
+
+
+async def look(batch: str, state: str | None = None, *, wait: bool = False) -> Overview:
+    state = state or next((record.state for record in submitted() if record.id == batch), None)
+    if not state:
+        raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")
+    async with _temporal() as client:
+        status, lost = await _status(client, batch), []
+        while status is WorkflowExecutionStatus.COMPLETED or (wait and status is WorkflowExecutionStatus.RUNNING):
+            try:
+                status, lost = None, await client.get_workflow_handle(batch).result()
+            except WorkflowFailureError:
+                status = WorkflowExecutionStatus.TERMINATED
+            except RPCError as error:
+                if error.status not in _PASSING:
+                    raise
+                await asyncio.sleep(1)
+    return read_overview(batch, state, is_live=status is WorkflowExecutionStatus.RUNNING, lost=lost, ran_out=not status)
+
+
+async def _status(client: Client, batch: str) -> WorkflowExecutionStatus | None:
+    try:
+        return (await client.get_workflow_handle(batch).describe()).status
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            return None
+        raise

@@ -1,0 +1,121 @@
+"""jobs.yaml, checked and made into the manifest that workers read; and the list of this user's batches."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ..core.config import load_settings, validated
+from ..core.files import parse_yaml, read_text
+from ..core.paths import state_folder
+from ..core.record import Record
+from ..core.settings import Amount, Section
+from ..core.status import GauntletError
+
+MAX_JOBS = 10_000
+MAX_FILE_CHARACTERS = 3_000_000
+MAX_ARGUMENT_CHARACTERS = 10_000_000
+"""In all, once YAML's aliases are spelled out."""
+FILE_OPTIONS = ("config", "replay", "requirements_file")
+_NUMBER_OPTIONS = ("--budget", "--jobs", "--max-iterations", "--allow-port")
+_LOGIN = re.compile(r"(?i)https?://([^/]*@|.*\?)|\w+://[^/@]*:[^/]*@")
+
+
+class Job(Section):
+    repo: str | None = None
+    args: list[Any] = Field(min_length=1)
+
+
+class JobsFile(Section):
+    state: str
+    name: str = ""
+    """Tells apart batches that are otherwise the same."""
+    budget: Amount | None = None
+    jobs: list[Job] = Field(min_length=1)
+
+
+class Manifest(Record):
+    """All that makes a batch what it is. The budget does not: it may be raised."""
+
+    name: str
+    state: str
+    jobs: list[Job]
+    files: dict[str, str]
+    """The text of each file that travels with the batch, by the path that the arguments give."""
+
+    @property
+    def id(self) -> str:
+        return f"batch-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]}"
+
+
+class Request(Record):
+    manifest: Manifest
+    budget: float | None
+    caps: list[float]
+    """Each job's own budget."""
+
+
+class Submitted(Record):
+    id: str
+    state: str
+    file: str
+    jobs: int
+    at: float
+
+
+def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Request:
+    """`flags_of` parses a job's command line, and raises if the fleet cannot run it."""
+    values = parse_yaml(read_text(path, "jobs file", MAX_FILE_CHARACTERS), f"The jobs file {path}")
+    given = validated(JobsFile, values, str(path))
+    if len(given.jobs) > MAX_JOBS:
+        raise GauntletError(f"{path} has {len(given.jobs):,} jobs, over the limit of {MAX_JOBS:,}.", "Split it.")
+    jobs, caps, files, size = [], [], {}, 0
+    default_caps: dict[Path | None, float] = {}
+    for number, listed in enumerate(given.jobs, 1):
+        try:
+            job = Job(repo=None if listed.repo is None else _address(listed.repo, path), args=_words(listed.args))
+            if (size := size + sum(len(word) + 1 for word in job.args)) > MAX_ARGUMENT_CHARACTERS:
+                raise GauntletError(f"The arguments pass {MAX_ARGUMENT_CHARACTERS:,} characters.", "Split the batch.")
+            flags = flags_of(job)
+            travelling = {name: file for name in FILE_OPTIONS if (file := flags.get(name)) and not file.is_absolute()}
+            for name, file in travelling.items():
+                if file.as_posix() not in files:
+                    files[file.as_posix()] = read_text(path.parent / file, f"file for --{name.replace('_', '-')}")
+            if (config := travelling.get("config")) not in default_caps:
+                default_caps[config] = load_settings(*([path.parent / config] if config else [])).budget_usd
+        except GauntletError as error:
+            raise GauntletError(f"Job {number} in {path}: {error}") from None
+        jobs.append(job)
+        caps.append(flags.get("budget") or default_caps[config])
+    manifest = Manifest(name=given.name, state=_address(given.state, path), jobs=jobs, files=files)
+    return Request(manifest=manifest, budget=given.budget, caps=caps)
+
+
+def _words(args: list[Any]) -> list[str]:
+    """YAML reads 1.10, 007 and `no` as something else than was typed, so only a number's option may go unquoted."""
+    for before, word in zip(["", *args], args, strict=False):
+        if not (isinstance(word, str) or (type(word) in (int, float) and before in _NUMBER_OPTIONS)):
+            raise GauntletError(f"YAML reads an argument as {type(word).__name__}, not as text.", "Put it in quotes.")
+    return [str(word) for word in args]
+
+
+def _address(text: str, jobs_file: Path) -> str:
+    if _LOGIN.match(address := text.strip()):
+        raise GauntletError("A git address holds a login.", "Leave it out, and use a credential helper or an SSH key.")
+    if not address or address.startswith("-") or not address.isprintable():
+        raise GauntletError(f"{text!r:.80} is not a git address.", "Give what you would give `git clone`.")
+    is_remote = ":" in address.partition("/")[0]
+    return address if is_remote else str((jobs_file.parent / Path(address).expanduser()).resolve())
+
+
+def batch_folder(batch: str) -> Path:
+    return state_folder() / "batches" / batch
+
+
+def submitted() -> list[Submitted]:
+    """Newest first."""
+    records = [Submitted.model_validate_json(file.read_bytes()) for file in state_folder().glob("batches/*/batch.json")]
+    return sorted(records, key=lambda record: -record.at)

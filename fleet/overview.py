@@ -1,0 +1,106 @@
+"""A batch at a glance: a row for each job, read from the state remote, and the page that shows them."""
+
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+
+from filelock import FileLock
+
+from ..core.files import remove, write_atomically
+from ..core.record import Record
+from ..core.status import Status
+from ..core.text import counted
+from ..delivery.templating import environment
+from ..engine.receipts import command_line
+from .jobs import batch_folder
+from .state import BUNDLE, RECEIPT, REPORT, Standing, State
+
+_WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PAUSED, Status.NOT_REVIEWED, Status.CLEAN)
+
+
+class Row(Record):
+    job: int
+    repo: str | None
+    status: str
+    """A run's status, or `running` or `waiting`."""
+    reason: str
+    branch: str | None
+    commit: str | None
+    pushed_to: str
+    cost_usd: float | None
+    receipt: str | None
+    fetch: str | None
+    """For a result that was not pushed, the command that gets it."""
+
+
+class Overview(Record):
+    batch: str
+    status: Status
+    reason: str
+    live: bool
+    cost_usd: float | None
+    page: str
+    jobs: list[Row]
+
+
+def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[int], ran_out: bool) -> Overview:
+    """`lost` are the jobs that no worker could see through. A batch that has ended `ran_out`, or was cancelled."""
+    folder, rows = batch_folder(batch), []
+    state = State(address, batch, folder)
+    with FileLock(folder / "lock"):
+        jobs, standings = state.manifest().jobs, state.standings()
+        for number, job in enumerate(jobs, 1):
+            tip, standing = standings.get(number, ("", Standing()))
+            place = folder / str(number)
+            if standing.status:
+                _copy_results(state, tip, place)
+            status, reason = _describe(standing, is_live, number in lost, ran_out)
+            fetch = ("fetch", f"{place / BUNDLE}", f"{standing.branch}:{standing.branch}")
+            fetch = fetch if job.repo else ("clone", "--branch=main", f"{place / BUNDLE}")
+            row = Row(
+                job=number,
+                repo=job.repo,
+                status=status,
+                reason=reason,
+                receipt=str(place / RECEIPT) if standing.status and (place / RECEIPT).exists() else None,
+                fetch=command_line("git", *fetch) if standing.status and (place / BUNDLE).exists() else None,
+                **standing.model_dump(include={"branch", "commit", "pushed_to", "cost_usd"}),
+            )
+            rows.append(row)
+    counts, costs = Counter(row.status for row in rows), [row.cost_usd for row in rows]
+    tally = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts.most_common())
+    overview = Overview(
+        batch=batch,
+        status=Status.PAUSED if is_live else next(status for status in _WORST_FIRST if counts[status]),
+        reason=f"{counted(len(rows), 'job')}: {tally}.",
+        live=is_live,
+        cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
+        page=str(folder / "batch.html"),
+        jobs=rows,
+    )
+    write_atomically(Path(overview.page), environment(html=True).get_template("batch.html.j2").render(b=overview))
+    return overview
+
+
+def _describe(standing: Standing, is_live: bool, is_lost: bool, ran_out: bool) -> tuple[str, str]:
+    if standing.status and not (is_live and standing.paused_until):
+        return standing.status.value, standing.reason
+    if is_live and standing.worker and not standing.status:
+        return "running", f"On {standing.worker}."
+    if is_live:
+        return "waiting", standing.reason if standing.status else ""
+    if is_lost:
+        return "error", "No worker could see it through. Their logs say why."
+    return "paused", "The batch ended, or its budget did, first." if ran_out else "The batch was cancelled."
+
+
+def _copy_results(state: State, tip: str, place: Path) -> None:
+    marker = place / f".{tip}"
+    if marker.exists():
+        return
+    remove(place)
+    place.mkdir()
+    files = {name: entry.id for name, entry in state.store.entries(tip).items() if name in (RECEIPT, REPORT, BUNDLE)}
+    for name, content in zip(files, state.store.read_many(list(files.values())), strict=True):
+        (place / name).write_bytes(content)
+    marker.touch()

@@ -1,0 +1,145 @@
+"""The state remote: a git repository with one ref for a batch's manifest, and one for each of its jobs.
+
+A job's ref only ever moves forward, so git's refusal of any other push is the compare-and-swap that fences workers.
+"""
+
+import socket
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..core.checkout import Checkout
+from ..core.git import Git, GitError
+from ..core.record import Record
+from ..core.status import GauntletError, Status
+from ..core.store import Store
+from .jobs import Manifest
+
+STANDING, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
+RECEIPT, REPORT, BUNDLE = "receipt.json", "report.html", "result.bundle"
+_WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 60)
+
+
+class Standing(Record):
+    """Who has a job, and how far it is."""
+
+    turn: tuple[float, int] = (0, 0)
+    """When Temporal scheduled the work, and which try this is. A later turn outranks an earlier one."""
+    worker: str = ""
+    run: str = ""
+    status: Status | None = None
+    """None until the turn has ended."""
+    reason: str = ""
+    branch: str | None = None
+    commit: str | None = None
+    pushed_to: str = ""
+    cost_usd: float | None = 0
+    spent_usd: float = 0
+    """The part of the cost that is known."""
+    paused_until: float | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in (Status.CLEAN, Status.FAILED, Status.NOT_REVIEWED)
+
+
+class Superseded(Exception):
+    def __init__(self) -> None:
+        super().__init__("Another worker has this job now.")
+
+
+class State:
+    def __init__(self, address: str, batch: str, folder: Path) -> None:
+        self.store = Store(folder / "state.git", Checkout(folder))
+        self._address, self._refs = address, f"refs/gauntlet/{batch}/"
+        # The user's own configuration, for its credentials.
+        self._git = Git.of_user(folder).using(
+            GIT_DIR=self.store.path, GIT_HTTP_LOW_SPEED_LIMIT="1", GIT_HTTP_LOW_SPEED_TIME="120"
+        )
+
+    def fetch(self, name: str = "") -> dict[str, str]:
+        """The tips of the batch's refs whose names begin so. A pattern, since a ref that is missing is no fault."""
+        pattern = f"{self._refs}{name}*"
+        self._reach("fetch", "--quiet", "--no-tags", "--prune", "--", self._address, f"+{pattern}:{pattern}")
+        listed = self.store.git("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", pattern)
+        return dict(line.split() for line in listed.splitlines())
+
+    def commit(self, parent: str | None, files: Mapping[str, bytes | None]) -> str:
+        tree = self.store.edited(parent or self.store.empty_tree, files)
+        return self.store.commit(tree, [parent] if parent else [], f"Update {', '.join(files)}")
+
+    def push(self, name: str, commit: str) -> None:
+        self._reach("push", "--quiet", "--no-signed", "--", self._address, f"{commit}:{self._refs}{name}")
+
+    def publish(self, manifest: Manifest) -> None:
+        if not self.fetch("jobs"):
+            try:
+                self.push("jobs", self.commit(None, {"jobs.json": manifest.model_dump_json().encode()}))
+            except GauntletError:
+                if not self.fetch("jobs"):  # Someone else may have sent it at the same moment.
+                    raise
+
+    def manifest(self) -> Manifest:
+        if not (tip := self.fetch("jobs").get("jobs")):
+            raise GauntletError(f"The state remote has no {self._refs}jobs.", "Submit the batch again.")
+        return Manifest.model_validate_json(self.store.read(tip, "jobs.json") or b"")
+
+    def standings(self, name: str = "job-") -> dict[int, tuple[str, Standing]]:
+        """Each job that has begun, with its tip."""
+        tips = self.fetch(name)
+        texts = self.store.read_many([f"{tip}:{STANDING}" for tip in tips.values()])
+        return {
+            int(ref.removeprefix("job-")): (tip, Standing.model_validate_json(text))
+            for (ref, tip), text in zip(tips.items(), texts, strict=True)
+        }
+
+    def _reach(self, *args: str) -> None:
+        try:
+            self._git(*args)
+        except GitError as error:
+            raise GauntletError(f"State remote: {error}", "Check `state`, and your right to push there.") from None
+
+
+class Lease:
+    """One turn's hold on one job."""
+
+    def __init__(self, state: State, number: int, turn: tuple[float, int]) -> None:
+        self.state, self._number, self._name = state, number, f"job-{number:05}"
+        while True:
+            self.tip, self.standing = self._latest()
+            if self.standing.is_over:
+                return
+            if self.standing.turn >= turn:
+                raise Superseded
+            try:
+                fresh = {"turn": turn, "worker": socket.gethostname(), "status": None, "paused_until": None}
+                self.save(dict.fromkeys((RECEIPT, REPORT, BUNDLE)), **fresh)
+                return
+            except Superseded:
+                continue  # The worker before us got one more step in.
+
+    def save(self, files: Mapping[str, bytes | None], **changes: object) -> None:
+        """Returns only if this turn still has the job. An outage is waited out, since a paid call may be at stake."""
+        standing = self.standing.model_copy(update=changes)
+        commit = self.state.commit(self.tip, {**files, STANDING: standing.model_dump_json().encode()})
+        for wait in (*_WAITS, None):
+            try:
+                self.state.push(self._name, commit)
+                break
+            except GauntletError as error:
+                if self._has_moved(commit):
+                    raise Superseded from None
+                if wait is None:
+                    raise
+                print(f"{error} Trying again in {wait} s.", flush=True)
+                time.sleep(wait)
+        self.tip, self.standing = commit, standing
+
+    def _latest(self) -> tuple[str | None, Standing]:
+        return self.state.standings(self._name).get(self._number, (None, Standing()))
+
+    def _has_moved(self, ours: str) -> bool:
+        try:
+            return self._latest()[0] not in (self.tip, ours)
+        except GauntletError:
+            return False

@@ -1,0 +1,145 @@
+"""One worker's turn at one job, in a process of its own: claim it, clone it, run it, and leave the result."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..checks.secrets import SecretScanner
+from ..core.config import load_settings, merged
+from ..core.git import Git
+from ..core.journal import Journal, Kind
+from ..core.paths import state_folder
+from ..core.receipt import Receipt
+from ..core.status import Status, Stop
+from ..delivery.reports import render
+from ..engine import entries
+from ..engine.options import Options
+from ..engine.progress import Progress
+from .checkpoints import Checkpoints, restore
+from .messages import Turn
+from .state import BUNDLE, JOURNAL, RECEIPT, REPORT, Lease, Standing, State, Superseded
+
+Command = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
+"""Runs a command line, given where its files are, the run to resume if there is one, and a change to its options."""
+
+# Any other entry costs nothing to settle again, and travels with the next of these. USER_HAS precedes every delivery.
+_SAVED_AT_ONCE = (entries.CALL, entries.LOST_CALL, entries.RESULT, entries.USER_HAS, entries.DELIVERY)
+
+
+def take_turn(turn: Turn, rank: tuple[float, int], folder: Path, command: Command) -> Standing:
+    state = State(turn.state, turn.batch, folder)
+    lease = Lease(state, turn.number, rank)
+    if not lease.standing.is_over:
+        _Sitting(turn, lease, folder).work(command)
+    return lease.standing
+
+
+class _Sitting:
+    def __init__(self, turn: Turn, lease: Lease, folder: Path) -> None:
+        self._turn, self._lease, self._folder = turn, lease, folder
+        self._manifest = lease.state.manifest()
+        self._job = self._manifest.jobs[turn.number - 1]
+        self._checkpoints: Checkpoints | None = None
+
+    def work(self, command: Command) -> None:
+        try:
+            resumed = self._set_up()
+            receipt = command(self._job.args, self._write_files(), resumed, self._adjust)
+        except Stop as stop:
+            self._lease.save({}, status=stop.status, reason=SecretScanner(load_settings()).redact(str(stop)))
+        else:
+            self._finish(receipt.model_copy(update={"next_step": ""}))
+
+    def _set_up(self) -> Path | None:
+        """Go to where a user would type the command. Gives the repository of the run, if it has begun."""
+        lease, work = self._lease, self._folder / "work"
+        work.mkdir()
+        os.chdir(work)
+        if repo := self._job.repo:
+            words: list[str] = re.findall(r"\w[\w.-]*", repo.removesuffix("/").removesuffix(".git"))
+            root = work / (words[-1] if words else "project")
+            Git.of_user(work)("clone", "--quiet", "--", repo, str(root))
+            # So that the run names its branch after none that the remote has.
+            Git.of_user(root)("fetch", "--quiet", "--update-head-ok", "origin", "refs/heads/*:refs/heads/*")
+            os.chdir(root)
+        if not (lease.tip and lease.standing.run):
+            return None
+        if not repo:
+            lines = map(json.loads, (lease.state.store.read(lease.tip, JOURNAL) or b"").splitlines())
+            root = work / next(line["value"]["name"] for line in lines if line.get("kind") == entries.START.name)
+        restore(lease, root)
+        return root
+
+    def _write_files(self) -> dict[str, Path]:
+        places = {}
+        for number, (name, text) in enumerate(self._manifest.files.items()):
+            places[name] = self._folder / f"{number}-{Path(name).name}"
+            places[name].write_text(text, encoding="utf-8")
+        return places
+
+    def _adjust(self, options: Options) -> Options:
+        settings: dict[str, Any] = {"wait": False}  # Temporal's timer waits, and holds no worker meanwhile.
+        if self._turn.allowance:
+            settings |= {"budget_usd": self._turn.allowance, "budget_counts_subscriptions": True}
+        shares_repo = self._job.repo and sum(job.repo == self._job.repo for job in self._manifest.jobs) > 1
+        return replace(
+            options,
+            settings=merged(options.settings, settings),
+            progress=_Following(options.progress, self._follow),
+            note="" if self._lease.standing.run else options.note,
+            **({"branch_suffix": f"-job{self._turn.number}"} if shares_repo else {}),
+        )
+
+    def _follow(self, journal: Journal) -> None:
+        checkpoints = self._checkpoints = Checkpoints(self._lease, journal)
+
+        def save(kind: Kind[Any] | None = None, value: object = None) -> None:
+            try:
+                if kind is None or kind in _SAVED_AT_ONCE:
+                    checkpoints.save()
+            except (Superseded, Stop) as error:
+                # The engine would let the calls in flight finish, and they can no longer be kept.
+                print(error, flush=True)
+                os._exit(1)
+
+        journal.listeners.append(save)
+        save()
+
+    def _finish(self, receipt: Receipt) -> None:
+        files = {RECEIPT: receipt.model_dump_json(indent=1).encode(), REPORT: render(receipt, "html").encode()}
+        ending = receipt.model_dump(include={"status", "reason", "branch", "commit", "paused_until"})
+        if delivery := receipt.delivery:
+            ending["pushed_to"] = delivery.pull_request or delivery.remote
+        elif self._checkpoints and receipt.branch and receipt.commit and receipt.commit != receipt.base:
+            git, since = self._checkpoints.folder.checkout.git, [f"^{receipt.base}"] if receipt.base else []
+            bundle = git.run("bundle", "create", "--quiet", "-", f"refs/heads/{receipt.branch}", *since).stdout
+            if self._checkpoints.may_send(receipt.commit):
+                files[BUNDLE] = bundle
+            else:
+                kept = state_folder() / f"{self._turn.batch}-{self._turn.number}.bundle"
+                kept.write_bytes(bundle)
+                ending["status"] = Status.ERROR
+                ending["reason"] = (
+                    f"The run ended {receipt.status}, but it changed a file that already held a secret, so its result "
+                    f"was not sent to the state remote. It is in {kept} on {self._lease.standing.worker}."
+                )
+        self._lease.save(files, **ending)
+
+
+class _Following(Progress):
+    def __init__(self, view: Progress, follow: Callable[[Journal], None]) -> None:
+        self._view, self._follow = view, follow
+
+    def say(self, text: str) -> None:
+        self._view.say(text)
+
+    def activity(self, *args: Any, **options: Any) -> Any:
+        return self._view.activity(*args, **options)
+
+    def follow(self, journal: Journal) -> None:
+        self._view.follow(journal)
+        self._follow(journal)

@@ -1,0 +1,71 @@
+"""A worker: takes turns from the task queue, and runs each as a child process that cannot outlive it."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import Worker
+
+from ..core import process
+from ..core.worktrees import scratch_folder
+from .client import connect
+from .messages import Turn, TurnEnded
+from .state import STANDING, Standing
+from .workflow import ACTIVITY, BatchWorkflow
+
+BEAT_SECONDS = 2
+
+
+async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[str], None]) -> None:
+    """`program` reads a turn from stdin, and leaves the job's standing in its working folder."""
+
+    @activity.defn(name=ACTIVITY)
+    async def run_turn(turn: Turn) -> TurnEnded:
+        info = activity.info()
+        name = f"{turn.batch} job {turn.number} try {info.attempt}"
+        order = json.dumps([asdict(turn), info.scheduled_time.timestamp(), info.attempt]).encode()
+        beating = asyncio.create_task(_beat())
+        say(f"{name}: taken")
+        try:
+            with scratch_folder() as folder:
+                done = await process.run(
+                    program,
+                    cwd=folder,
+                    env=os.environ,
+                    timeout=info.start_to_close_timeout.total_seconds() if info.start_to_close_timeout else 0,
+                    stdin=order,
+                    on_line=lambda line: say(f"{name}: {line}"),
+                )
+                if done.exit_code != 0:
+                    say(f"{name}: given up. {done.output}")
+                    # What went wrong could quote code, so it stays out of the history.
+                    raise ApplicationError("The turn did not end. The worker's log says why.")
+                standing = Standing.model_validate_json((folder / STANDING).read_bytes())
+        finally:
+            beating.cancel()
+        say(f"{name}: {standing.status}. {standing.reason}")
+        return TurnEnded(standing.spent_usd, standing.paused_until)
+
+    worker = Worker(
+        await connect(),
+        task_queue=queue,
+        workflows=[BatchWorkflow],
+        activities=[run_turn],
+        max_concurrent_activities=slots,
+        # The answer to a heartbeat is how a job hears that it is cancelled.
+        max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
+    )
+    async with worker:
+        say(f"Taking jobs from the queue {queue}, {slots} at a time.")
+        await asyncio.Future()
+
+
+async def _beat() -> None:
+    while True:
+        activity.heartbeat()
+        await asyncio.sleep(BEAT_SECONDS / 2)
