@@ -11,7 +11,7 @@ from .checks import baseline, diagnostics, failures
 from .checks.bench import SetupFailed
 from .checks.ecosystems import ECOSYSTEMS
 from .checks.ecosystems.base import Selection
-from .checks.judgement import Judgement, last_lines
+from .checks.judgement import Judgement, Waivers, last_lines
 from .checks.lab import Lab, Outcome
 from .checks.layout import is_test_file
 from .checks.memo import Memo, digest, recall, remember, together
@@ -19,6 +19,7 @@ from .checks.probes import Probed, probe
 from .checks.projects import Project, find_projects
 from .checks.tree import BadManifest, Tree, is_under, join
 from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
+from .core.files import remove
 from .core.sandbox import Sandbox
 from .core.settings import VerifySettings
 from .core.text import one_line
@@ -95,7 +96,7 @@ class Verifier:
         started, tree = time.monotonic(), await self._tree(commit)
 
         async def work() -> tuple[Verification, list[_Evidence]]:
-            judgement, gathered = Judgement(waivers), []
+            judgement, gathered = Judgement(Waivers(waivers)), []
             earlier = await self._tree(base) if base else None
             try:
                 pairs = await self._paired(tree, earlier)
@@ -114,13 +115,17 @@ class Verifier:
                 commands=[run.model_copy(update={"output": last_lines(run.output)}) for run in runs],
                 tests=[test for each in gathered for test in each.suite.tests],
                 blocks=judgement.blocks,
-                waivers=judgement.used,
+                waivers=list(judgement.waivers.used),
                 notes=judgement.notes,
                 tools={name: version for outcome in outcomes for name, version in outcome.tools.items()},
                 seconds=time.monotonic() - started,
             ), gathered
 
-        return await self._memo.once(digest("check", tree.id, base, waivers, pins), work)
+        key = digest("check", tree.id, base, waivers, pins)
+        verdict, gathered = await self._memo.once(key, work)
+        if any(outcome.cut_short for each in gathered for outcome in (each.suite, each.checks, each.restored)):
+            self._memo.forget(key)
+        return verdict, gathered
 
     async def _paired(self, tree: Tree, base: Tree | None) -> list[tuple[Project, Project | None]]:
         """Each project with its counterpart at the base. One that is gone stays in the list, with no commands."""
@@ -171,7 +176,7 @@ class Verifier:
     async def _judge(self, tree: Tree, base: Tree | None, evidence: _Evidence, judgement: Judgement) -> None:
         lab, project, then, suite = self._lab, evidence.project, evidence.then, evidence.suite
         earlier = (base, then) if base and then else None
-        own = Judgement(judgement.offered, judgement.used, [], judgement.notes)
+        own = Judgement(judgement.waivers, [], judgement.notes)
 
         # R1: a real test passed, and none failed.
         if suite.commands:
@@ -226,10 +231,14 @@ class Verifier:
         return [test for outcome in outcomes for test in outcome.tests if test.file in paths]
 
     async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
-        """A sandbox in which an author can run the project's tests, with these packages too ("pypi:NAME", "npm:NAME")."""
+        """A sandbox in which an author can run the tests, with these packages too ("pypi:NAME", "npm:NAME")."""
         tree, top = await self._tree(worktree.commit), self._store.checkout.subfolder
         projects = await self._readable_projects(tree)
-        bench = self._lab.bench(tree, worktree, "\n".join(project.recipes for project in projects), "author")
+        recipes = [project.recipes for project in projects]
+        if dependencies and not any("test" in project.commands for project in projects):
+            recipes.append("pytest")  # The first tests are about to be written.
+        bench = self._lab.bench(tree, worktree, "\n".join(recipes), "author")
+        before = set(await asyncio.to_thread(self._store.untracked, worktree.git))
         requests = [match for each in dependencies if (match := _PACKAGE.fullmatch(each.strip()))]
         for each in set(map(str.strip, dependencies)) - {match[0] for match in requests}:
             self._show(f"Not installing {one_line(each)}: give pypi:NAME or npm:NAME.")
@@ -245,6 +254,8 @@ class Verifier:
                         break
                     except (SetupFailed, BadManifest) as failure:
                         self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
+        for built in set(await asyncio.to_thread(self._store.untracked, worktree.git)) - before:
+            remove(worktree.path / built)  # Git does not ignore it, so it would pass for the author's work.
         return bench.sandbox
 
     async def relock(self, commit: str, folders: Sequence[str]) -> str:

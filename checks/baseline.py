@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from ..core.evidence import Block, TestResult
 from ..core.store import Entry
@@ -13,7 +14,7 @@ from .ecosystems import ECOSYSTEMS
 from .ecosystems.base import Selection
 from .judgement import Judgement, last_lines
 from .lab import EVERYTHING, Lab, Outcome
-from .layout import configures_runner
+from .layout import configures_runner, in_test_folder, is_test_file
 from .projects import Project
 from .syntax import language_of
 from .tree import Tree
@@ -37,6 +38,9 @@ def in_earlier_form(
             files[path] = was
         elif not _restore_settings(path, earlier, tree, files) and was and _could_be_data(path):
             others[path] = was
+    named_like_tests = [path for path in files if path not in holders and not in_test_folder(then.inner(path))]
+    for path in _imported_by_code(named_like_tests, tree, project):
+        del files[path]
     files |= {path: others[path] for path in _read_only_by_tests(others, earlier, then)}
     parts = project.parts + [part for part in then.parts if part[0] not in {each for each, _ in project.parts}]
     restored = replace(project, parts=parts, commands=project.commands | then.commands, scripts=then.scripts)
@@ -46,11 +50,22 @@ def in_earlier_form(
 def _restore_settings(path: str, earlier: Tree, tree: Tree, files: dict[str, Entry | bytes | None]) -> bool:
     for ecosystem in ECOSYSTEMS:
         if path in tree and ecosystem.mixes_tests_in(path):
-            text = ecosystem.with_tests_of(earlier.text(path), tree.text(path))
+            text = ecosystem.with_tests_of(path, earlier.text(path), tree.text(path))
             if text != tree.text(path):
                 files[path] = text.encode()
             return True
     return False
+
+
+def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> list[str]:
+    """A module such as speed_test.py can be part of the product."""
+    stems = {path: PurePosixPath(path).stem for path in paths if language_of(path) and is_test_file(path)}
+    stems = {path: stem for path, stem in stems.items() if stem not in ("test", "tests")}
+    if not stems:
+        return []
+    code = "\n".join(tree.texts(filter(project.is_source, tree.mentioning(*stems.values()))).values())
+    imported = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?m)(?:^\s*(?:import|from) |require\().*", code))))
+    return [path for path, stem in stems.items() if stem in imported]
 
 
 def _could_be_data(path: str) -> bool:

@@ -92,8 +92,8 @@ def _compared(run: CommandRun, before: CommandRun | None, judgement: Judgement) 
 def _errors(output: str) -> list[str]:
     """The lines that name a place or an error. All of them, for a tool that does neither."""
     lines = [line for line in output.splitlines() if line.strip() and not _QUOTED_SOURCE.match(line)]
-    is_summary = re.compile(r"(?i)\d+ (error|problem|warning|file|issue|fixable)")
-    found = [line for line in lines if _PLACE.search(line) or re.search(r"\w*(Error|error)\b", line)]
+    is_summary = re.compile(r"(?i)\d (error|problem|warning|file|issue|fixable)")
+    found = [line for line in lines if _PLACE.search(line) or re.search(r"[Ee]rror\b", line)]
     return [line for line in found if not is_summary.search(line) or re.search(r"\w[:(]\d", line)] or lines
 
 

@@ -12,7 +12,9 @@ from .lab import EVERYTHING, Lab, Outcome
 from .projects import Project
 from .tree import Tree
 
-_MISSING = re.compile(r"(?m)(\S+): (?:command )?not found$|^make\S*: (\S+): No such file|'(\S+)' is not recognized as")
+_MISSING = re.compile(
+    r"(?m)(?<!\S)(\S+): (?:command )?not found$|^make\S*: (\S+): No such file|^'(\S+)' is not recognized as"
+)
 _NO_NETWORK = re.compile(r"(?i)dns error|ENOTFOUND|EAI_AGAIN|connection refused|certificate|no interpreter found")
 _NOT_FOR_CARRYING = re.compile(r"(^|/)(\.?venv|node_modules|dist|build|target|__pycache__|\.\w+_cache)/|\.egg-info/")
 
@@ -79,8 +81,9 @@ async def judge_run(
         return
     failing = [test for test in suite.tests if test.failing]
     blocks = []
-    for test in failing:
-        if lab.sandbox.likely_cause(test.message) or not judgement.waives_test(test, failure=True):
+    for number, test in enumerate(failing):
+        # No waiver excuses what the sandbox caused.
+        if (number < 100 and lab.sandbox.likely_cause(test.message)) or not judgement.waives_test(test, failure=True):
             blocks.append(_failed(test))
     for test in suite.tests:
         if test.flaky and (test.id in flaky_at_base or judgement.waives_test(test)):

@@ -1,32 +1,42 @@
 """What the rules have found so far on one tree, and the waivers that they drew on."""
 
-import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..core.evidence import Block, TestResult, Waiver
+from ..core.evidence import Block, TestResult, Waiver, names_of
 from ..core.text import clip
 
 MAX_BLOCKS = 25
 
 
+class Waivers:
+    def __init__(self, offered: Sequence[Waiver]) -> None:
+        self._by_subject: dict[str, list[Waiver]] = {}
+        for waiver in offered:
+            self._by_subject.setdefault(waiver.subject.removeprefix("./").rstrip("/") or ".", []).append(waiver)
+        self.used: dict[Waiver, None] = {}
+
+    def find(self, subjects: Iterable[str], failure: bool = False) -> Waiver | None:
+        found = (waiver for subject in sorted(subjects) for waiver in self._by_subject.get(subject, []))
+        return next((waiver for waiver in found if waiver.excuses_failure or not failure), None)
+
+    def use(self, waiver: Waiver | None) -> bool:
+        if waiver:
+            self.used[waiver] = None
+        return waiver is not None
+
+
 @dataclass
 class Judgement:
-    offered: Sequence[Waiver]
-    used: list[Waiver] = field(default_factory=list)
+    waivers: Waivers
     blocks: list[Block] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def waives(self, *subjects: str) -> bool:
-        return self._use([each for each in self.offered if posixpath.normpath(each.subject) in subjects])
+        return self.waivers.use(self.waivers.find(subjects))
 
     def waives_test(self, test: TestResult, *, failure: bool = False) -> bool:
-        return self._use([each for each in self.offered if each.covers(test) and (each.excuses_failure or not failure)])
-
-    def _use(self, waivers: list[Waiver]) -> bool:
-        if waivers and waivers[0] not in self.used:
-            self.used.append(waivers[0])
-        return bool(waivers)
+        return self.waivers.use(self.waivers.find(names_of(test), failure))
 
     def add_many(self, blocks: Sequence[Block]) -> None:
         """One cause can fail thousands of tests. Past a point, their names are enough."""

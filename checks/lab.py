@@ -18,6 +18,7 @@ from ..core.files import remove
 from ..core.record import Record
 from ..core.sandbox import Sandbox
 from ..core.settings import VerifySettings
+from ..core.status import GauntletError
 from ..core.worktrees import Worktree, Worktrees
 from .bench import DATA, Bench, SetupFailed, identity
 from .ecosystems.base import Kind, Selection
@@ -53,6 +54,11 @@ class Outcome(Record):
         """Whether it may be kept. Any failure might be the machine's fault, and not the tree's."""
         return all(run.exit_code == 0 for run in self.commands) and not any(t.failing or t.flaky for t in self.tests)
 
+    @property
+    def cut_short(self) -> bool:
+        """By a time-out or a failed setup, either of which may not happen again."""
+        return any(run.exit_code is None or run.kind == "setup" for run in self.commands)
+
 
 Kept = TypeVar("Kept", bound=Record)
 Trial = Callable[[Mapping[str, str], Selection], Awaitable[Outcome]]
@@ -63,6 +69,11 @@ class Lab:
         self, worktrees: Worktrees, settings: VerifySettings, sandbox: Sandbox, show: Callable[[str], None]
     ) -> None:
         self.worktrees, self.settings, self.sandbox, self.show = worktrees, settings, sandbox, show
+        if settings.junit_file and (Path(settings.junit_file).anchor or ".." in Path(settings.junit_file).parts):
+            raise GauntletError(
+                f"verify.junit_file is {settings.junit_file}, which is outside the project.",
+                "Give a path from the project's folder, such as reports/junit.xml.",
+            )
         self._reaches_out = sandbox.network or bool(sandbox.ports)
         # With no network of its own, one run could take another's port or database.
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -137,7 +148,7 @@ class Lab:
                         bench = await benches.enter_async_context(self.open(tree, project))
                         await asyncio.to_thread(bench.mark)
                     bench.write(edits)
-                    if edits and self.settings.setup_command:
+                    if self.settings.setup_command:
                         await bench.must(self.settings.setup_command, self._top(bench), bench.sandbox.for_installing())
                 except SetupFailed as failure:
                     return Outcome(commands=[failure.run])
@@ -199,8 +210,10 @@ class Lab:
     def _results(self, bench: Bench, project: Project, output: str, reports: Path) -> list[TestResult] | None:
         found = [read_observed(reports)]
         found += [ecosystem.results(bench, folder, output, reports) for ecosystem, folder in project.parts]
-        if files := self._junit_files(bench):
-            found = [read_junit(file, bench.root, bench.tree, project.folder) for file in files]
+        observed = {test.file for each in found for test in each or []}
+        for file in self._junit_files(bench):
+            reported = read_junit(file, bench.root, bench.tree, project.folder)
+            found.append([test for test in reported if test.file not in observed])
         if all(each is None for each in found):
             return None
         return tidy((test for each in found for test in each or []), bench.root)
@@ -248,7 +261,10 @@ class Lab:
                 remember(key, result)
             return result
 
-        return await self._memo.once(digest(about), recalled_or_done)
+        result = await self._memo.once(digest(about), recalled_or_done)
+        if getattr(result, "cut_short", False):
+            self._memo.forget(digest(about))
+        return result
 
     @cached_property
     def _circumstances(self) -> str:

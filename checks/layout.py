@@ -2,11 +2,14 @@
 
 import re
 
-_TEST_FILE = re.compile(
+_TEST_FOLDER = re.compile(
+    r"(^|/)(tests?|e2e|test[-_]?data|goldens?|\w+[-_]tests|__(tests|fixtures|snapshots|mocks)__)/"
+)
+_TEST_NAME = re.compile(
     r"""(?x)
-      (^|/)(tests?|__tests__|specs?|e2e|test[-_]?data|__fixtures__|__snapshots__|__mocks__|goldens?|\w+_tests)/
-    | (^|/)(tests?[-_][^/]*|tests?\.\w+|conftest\.py|test(util|helper)s?\.\w+|setupTests\.\w+)$
-    | [._-](tests?|spec)\.\w+$ | [a-z0-9]Tests?\.\w+$ | \.(snap|golden|ambr|bats)$
+      (^|/)(tests?[-_][^/]*|tests?\.\w+|conftest\.py|test(util|helper)s?\.\w+)$
+    | [._-]tests?\.\w+$ | [a-z0-9]Tests?\.\w+$ | \.(snap|golden|ambr|bats)$
+    | (^|/)specs?/.*\.([cm]?[jt]sx?|rb|lua)$ | [._-]spec\.([cm]?[jt]sx?|rb|lua)$
     """
 )
 _RUNNER_CONFIGURATION = re.compile(
@@ -22,7 +25,12 @@ _NOT_THE_PRODUCT = re.compile(
 
 def is_test_file(path: str) -> bool:
     """A test, or a fixture, helper or data file that lives with tests."""
-    return bool(_TEST_FILE.search(path)) and not re.search(r"requirements[^/]*$|\.(md|rst)$|(^|/)specs?\.\w+$", path)
+    by_name = _TEST_NAME.search(path) and not path.endswith((".md", ".rst"))
+    return bool(in_test_folder(path) or by_name) and not re.search(r"requirements[\w-]*\.(txt|in)$", path)
+
+
+def in_test_folder(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
 
 
 def configures_runner(path: str) -> bool:

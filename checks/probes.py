@@ -20,11 +20,10 @@ from .targets import Targets
 from .tree import Tree
 
 _AT_ONCE = 2
-_LIKELY_TESTS = 6
 _BEFORE_BLOCKING = 3
 """Times the usual number of breakages: bad luck in choosing them must not block honest tests."""
 
-Fate = Literal["noticed", "survived", "crashed", "unusable", "timed out"]
+Fate = Literal["noticed", "survived", "crashed", "uncompilable", "unseen"]
 
 
 class Probed(Record):
@@ -50,7 +49,7 @@ async def probe(
     passed = [test for test in suite.tests if test.outcome == "passed" and not test.flaky]
     targets = await asyncio.to_thread(Targets, tree, project, passed, base)
     async with lab.trials(tree, project, suite) as trial:
-        search = _Search(trial, targets, lab.settings.breakages)
+        search = _Search(trial, targets, suite, lab.settings.breakages)
         new_tests = [test for test in passed if test.id not in old]
         planted, broken = await together([_plant(trial, tree, passed, suspects), search.judge(new_tests)])
     blocks = [*planted.blocks, *broken.blocks]
@@ -76,7 +75,7 @@ def _planted_files(
     by_file: dict[str, list[TestResult]] = defaultdict(list)
     for test in random.Random(tree.id).sample(passed, len(passed)):
         by_file[test.file].append(test)
-    edits, planted = {}, list[TestResult]()
+    edits, planted = dict[str, str](), list[TestResult]()
     for path, tests in by_file.items():
         chosen = [test for test in tests if test.id in suspects]
         if len(planted) < 2 and path in tree:
@@ -123,8 +122,9 @@ async def _plant(trial: Trial, tree: Tree, passed: Sequence[TestResult], suspect
 class _Search:
     """Looks for one breakage that a test notices, where that is cheapest first. Only the whole suite can be blind."""
 
-    def __init__(self, trial: Trial, targets: Targets, count: int) -> None:
+    def __init__(self, trial: Trial, targets: Targets, suite: Outcome, count: int) -> None:
         self.trial, self.targets, self.count = trial, targets, count
+        self._unsteady = {test.id for test in suite.tests if test.failing or test.flaky}
         self.command_failed: bool | None = None
         """Whether the command's exit code showed a noticed breakage."""
         self._fates: dict[Breakage, Fate] = {}
@@ -172,8 +172,8 @@ class _Search:
 
     def _unchecked(self, tried: Sequence[Breakage]) -> Block | None:
         foreign = [path for path in self.targets.sources if not language_of(path) and _is_code(path)]
-        if "timed out" in self._fates.values():
-            evidence = "Every run on broken code timed out."
+        if "unseen" in self._fates.values():
+            evidence = "On broken code, the command timed out, or ended before it ran the tests."
         elif foreign and not tried:
             evidence = f"Gauntlet cannot edit the language of {foreign[0]}."
         else:
@@ -195,7 +195,7 @@ class _Search:
         waiting = [each for each in breakages if each not in self._settled]
         for at in range(0, len(waiting), _AT_ONCE):
             batch = waiting[at : at + _AT_ONCE]
-            likely = tests or [test for each in batch for test in self.targets.likely_tests(each)[:_LIKELY_TESTS]]
+            likely = tests or [test for each in batch for test in self.targets.likely_tests(each, total / 16)]
             chosen = list({test.id: test for test in likely}.values())
             # Choosing costs a control run, which a quick suite does not repay.
             whole = not tests and (total < 0.3 or sum(test.seconds for test in chosen) > total / 2)
@@ -212,7 +212,7 @@ class _Search:
 
     async def _try(self, batch: Sequence[Breakage], chosen: Sequence[TestResult] | None) -> bool:
         tree, witnesses = self.targets.tree, {test.id for test in chosen or self.targets.tests}
-        selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=True)
+        selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=not self._unsteady)
         runs = [self.trial({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
         if chosen:  # A test can fail just for being run without the others.
             *outcomes, control = await together([*runs, self.trial({}, selection)])
@@ -222,12 +222,12 @@ class _Search:
         for breakage, outcome in zip(batch, outcomes, strict=True):
             failed = [test for test in outcome.tests if test.failing and test.id in witnesses]
             witness = next((test.id for test in failed if test.asserted), "")
-            self._fates[breakage] = fate = "noticed" if witness else _fate(outcome, witnesses, bool(failed))
+            self._fates[breakage] = fate = "noticed" if witness else self._fate(breakage, outcome, witnesses)
             if witness:
                 self.command_failed = bool(self.command_failed or outcome.last.exit_code)
-            if not chosen or fate in ("unusable", "timed out"):
+            if not chosen or fate == "uncompilable" or outcome.last.exit_code is None:
                 self._settled.add(breakage)
-            if fate not in ("unusable", "timed out"):
+            if fate not in ("uncompilable", "unseen"):
                 detail = " (a test crashed, but no check failed)" if fate == "crashed" else ""
                 detail += f" (tried on the {counted(len(chosen), 'likeliest test')})" if chosen and not witness else ""
                 self._probes[breakage] = Probe(
@@ -240,14 +240,16 @@ class _Search:
                 )
         return any(self._fates[each] == "noticed" for each in batch)
 
-
-def _fate(outcome: Outcome, witnesses: Collection[str], failed: bool) -> Fate:
-    if outcome.last.exit_code is None:
-        return "timed out"
-    if failed:
-        return "crashed"
-    unloadable = any(test.outcome == "error" for test in outcome.tests)
-    return "survived" if any(test.id in witnesses for test in outcome.tests) and not unloadable else "unusable"
+    def _fate(self, breakage: Breakage, outcome: Outcome, witnesses: Collection[str]) -> Fate:
+        """Of a breakage that no test noticed."""
+        failing = [test for test in outcome.tests if test.failing and test.id not in self._unsteady]
+        ran = any(test.id in witnesses for test in outcome.tests)
+        if outcome.last.exit_code is None:
+            return "unseen"
+        rejected = any(test.outcome == "error" for test in failing) or (outcome.last.exit_code and not ran)
+        if rejected and language_of(breakage.file) not in ("python", "javascript", "ruby", "php", "bash", "lua"):
+            return "uncompilable"
+        return "crashed" if failing else "survived" if ran else "unseen"
 
 
 def _is_code(path: str) -> bool:

@@ -64,7 +64,9 @@ def read_junit(file: Path, root: Path, tree: Tree, folder: str) -> list[TestResu
             problems = [each for tag in ("failure", "error", "skipped") for each in case.iterfind(f"{{*}}{tag}")]
             tag = problems[0].tag.rpartition("}")[2] if problems else ""
             words = [problems[0].get("type"), problems[0].get("message"), problems[0].text] if problems else []
-            message = ": ".join(word.strip() for word in words if word and word.strip())
+            message = (words[2] or "").strip() if problems else ""
+            for word in filter(None, words[1::-1]):
+                message = message if word.strip() in message else f"{word.strip()}: {message}".removesuffix(": ")
             results.append(
                 TestResult(
                     id="::".join(filter(None, [path or folder, group, name])),

@@ -10,11 +10,9 @@ from ast_grep_py import SgNode, SgRoot
 from ..core.evidence import TestResult
 from ..core.text import one_line
 
-_SUFFIXES = {
-    **{"python": "py", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go"},
-    **{"rust": "rs", "java": "java", "kotlin": "kt", "c": "c", "cpp": "cc cpp", "csharp": "cs", "ruby": "rb"},
-    **{"php": "php", "swift": "swift", "bash": "sh", "lua": "lua"},
-}
+_SUFFIXES = {"python": "py", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go"}
+_SUFFIXES |= {"rust": "rs", "java": "java", "kotlin": "kt", "c": "c", "cpp": "cc cpp", "csharp": "cs", "ruby": "rb"}
+_SUFFIXES |= {"php": "php", "swift": "swift", "bash": "sh", "lua": "lua"}
 LANGUAGES = {f".{suffix}": language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SCRIPTS = ("javascript", "typescript", "tsx")
 _FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
@@ -23,7 +21,7 @@ _LEFT_ALONE = re.compile(  # What is no result, and what would more likely hang 
     r"|type|type_\w+|\w*parameters|parameter_list|comment|macro_invocation|interface_declaration|subscript\w*"
 )
 _NOISE = re.compile(
-    r"if (__name__|TYPE_CHECKING)|if \(require\.main|(self\.)?_?(log\w*|warnings|debug)[.(]|require\(|__\w+ ="
+    r"if (__name__|(\w+\.)?TYPE_CHECKING|sys\.version)|if \(require\.main|(self\.)?_?(log\w*|warnings|debug)[.(]|require\(|__\w+ =|\w+ = (\w+\.)?TypeVar"
 )
 _OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "+=": "-=", "-=": "+=", "and": "or", "or": "and"}
 _OPERATORS |= {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">": "<=", "<=": ">", ">=": "<"}
@@ -31,6 +29,7 @@ _OPERATORS |= {"&&": "||", "||": "&&"}
 _OPERATIONS = re.compile(
     r"binary\w*|\w+_operator|(additive|multiplicative|comparison|equality)_expression|\w*assign\w*"
 )
+_REJECTS = re.compile(r"\b(raise|throw)\b|\b(panic!?|Err|Errorf|errors\.New|[eE]xit)\(|return .*\b[eE]rr")
 _BOOLEANS = {"True": "False", "False": "True", "true": "false", "false": "true"}
 _WRONG_IN_SCRIPT = (
     '((v{0}){0} => typeof v === "number" ? v + 1 : typeof v === "string" ? "?" + v.slice(1) + "?" : '
@@ -78,8 +77,19 @@ def breakages(path: str, text: str) -> list[Breakage]:
             at, whole = target.range(), (function or node).range()
             span, place = (whole.start.line + 1, whole.end.line + 1), (at.start.line + 1, at.start.index, at.end.index)
             found.append(Breakage(path, name, span, *place, replacement, change, rank + (0 if function else 3)))
-        waiting += [(child, function, name) for child in node.named_children()]
+        guard = node.field("condition") if _passing_guard(node) is not None else None
+        children = [child for child in node.named_children() if not guard or child.range() != guard.range()]
+        waiting += [(child, function, name) for child in children]
     return found
+
+
+def _passing_guard(node: SgNode) -> bool | None:
+    """For an `if` that rejects bad input, the truth value that lets input through. The other one is only a crash."""
+    if node.kind() in ("if_statement", "if_expression"):
+        for branch, passing in (("consequence", False), ("alternative", True)):
+            if (body := node.field(branch)) and body.text().count("\n") < 8 and _REJECTS.search(body.text()):
+                return passing
+    return None
 
 
 def is_test_module(node: SgNode) -> bool:
@@ -109,9 +119,19 @@ def _edits(node: SgNode, function: SgNode | None, language: str) -> Iterator[tup
                 yield token, other, f"changed `{token.text()}` to `{other}` in `{one_line(node.text(), 60)}`", 1
     elif kind in ("if_statement", "if_expression") and (condition := node.field("condition")):
         test = condition.text()
-        if language != "bash" and not test.startswith("let "):
+        if language == "bash" or test.startswith("let "):
+            return
+        if (passing := _passing_guard(node)) is None:
             negated = f"not ({test})" if language in ("python", "lua") else f"(!({test}))"
             yield condition, negated, f"negated `{one_line(test, 60)}`", 1
+        else:
+            fixed = f"(({test}) {'|| true' if passing else '&& false'})"
+            yield (
+                condition,
+                str(passing) if language == "python" else fixed,
+                f"removed the check `{one_line(test, 60)}`",
+                1,
+            )
     elif node.is_leaf() or kind == "boolean_literal":
         if node.text() in _BOOLEANS and "string" not in kind:
             yield node, _BOOLEANS[node.text()], f"changed `{node.text()}` to `{_BOOLEANS[node.text()]}`", 2
@@ -176,7 +196,7 @@ def plant(path: str, text: str, tests: Sequence[TestResult]) -> tuple[str, list[
             named.setdefault(_title(node) if language in _SCRIPTS else _name(node), []).append(node)
         if language in _SCRIPTS or not _FUNCTION.fullmatch(node.kind()):
             waiting += node.named_children()
-    edits, found = {}, []
+    edits, found = dict[int, tuple[int, str]](), []
     for test in tests:
         name = test.id.rpartition("::")[2] if language in _SCRIPTS else re.split(r"[\[(]", test.id)[0].split("::")[-1]
         functions = named.get(name, [])

@@ -13,6 +13,7 @@ from .projects import Project
 from .syntax import Breakage, breakages, language_of
 from .tree import Tree
 
+FEW_TESTS = 2
 MAX_FILES = 24
 MAX_SOURCE_BYTES = 500_000
 _GENERATED = re.compile(r"(?i)generated .*do not edit|@generated")
@@ -37,6 +38,10 @@ class Targets:
         self._index()
         holders = {test.file for test in tests if not test.inline}
         self.sources = [path for path in tree.files if project.is_source(path) and path not in holders]
+        if not self.sources:  # The code may all be in a folder such as examples/.
+            others = [path for path in tree.files if project.owns(path) and not project.is_test(path)]
+            self.sources = [path for path in others if language_of(path) and _module(path) in self._by_file_word]
+            self.sources = [path for path in self.sources if path not in holders]
         self._breakable = [path for path in self.sources if language_of(path)]
         self._changed = [path for path in self._breakable if base and base.files.get(path) != tree.files[path]]
 
@@ -57,11 +62,16 @@ class Targets:
                 for word in bodies.get(test.line) or _words(test.id.partition("::")[2]):
                     self._by_word[word].append(test)
 
-    def likely_tests(self, breakage: Breakage) -> list[TestResult]:
-        """Those that name the function, or else whose files name it or its module. Quickest first."""
-        near = self._by_file_word.get(breakage.function) or self._by_file_word.get(_module(breakage.file), [])
-        tests = self._by_word.get(breakage.function) or list(itertools.chain.from_iterable(near))
-        return sorted(tests, key=lambda test: (round(test.seconds, 2), test.id))
+    def likely_tests(self, breakage: Breakage, seconds: float) -> list[TestResult]:
+        """Those that name the function, then those whose files name it or its module: a few, or `seconds` of them."""
+        named = [self._by_word.get(breakage.function, [])]
+        near = [self._by_file_word.get(word, []) for word in (breakage.function, _module(breakage.file))]
+        ranked: dict[str, TestResult] = {}
+        for groups in (named, *near):
+            tests = sorted(itertools.chain.from_iterable(groups), key=lambda test: (round(test.seconds, 2), test.id))
+            ranked |= {test.id: test for test in tests}
+        spent = itertools.accumulate(test.seconds for test in ranked.values())
+        return list(ranked.values())[: max(FEW_TESTS, sum(each <= seconds for each in spent))]
 
     def in_change(self) -> list[Breakage]:
         """In the functions that the change touches, on its own lines first."""

@@ -1,5 +1,6 @@
 """What the verifier saw on one tree, and the verdict that follows from it."""
 
+import re
 from typing import Literal
 
 from .record import Record
@@ -69,13 +70,16 @@ class Waiver(Record):
 
 
 def names_test(name: str, test: TestResult) -> bool:
-    """Whether `name` is the test's file, its id, or the end of its id, with or without parameters."""
-    whole = test.id.partition("[")[0]
-    dotted = whole.replace(".py::", ".").replace("::", ".").replace("/", ".")  # As unittest prints it.
-    endings = (f"::{name}", f"/{name}")
-    if any(each == name or each.endswith(endings) for each in (test.file, test.id, whole)):
-        return True
-    return f".{dotted}".endswith(f".{name}") or f"::{name}/" in test.id  # A Go test stands for its subtests.
+    return name in names_of(test)
+
+
+def names_of(test: TestResult) -> set[str]:
+    """The test's file, its id, and the ends of these, with or without parameters or a Go subtest's name."""
+    file, _, rest = test.id.partition("::")
+    ids = {test.file, test.id, f"{file}::{rest.partition('[')[0]}", f"{file}::{rest.partition('/')[0]}"}
+    names = ids | {each[cut.end() :] for each in ids for cut in re.finditer("::|/", each.partition("[")[0])}
+    dotted = re.split("::|[/.]", test.id.partition("[")[0].replace(".py::", "::")) if rest else []
+    return names | {".".join(dotted[at:]) for at in range(len(dotted))}  # As unittest prints it.
 
 
 class Pin(Record):

@@ -76,10 +76,10 @@ class Ecosystem(ABC):
         """The results that are not in the observers' own format. None if no such runner was seen."""
         return None
 
-    @abstractmethod
     def mixes_tests_in(self, path: str) -> bool:
         """Whether the file can hold tests or their settings beside other things."""
+        return False
 
-    def with_tests_of(self, old: str, new: str) -> str:
+    def with_tests_of(self, path: str, old: str, new: str) -> str:
         """For such a file: `new`, with the tests or settings that `old` has."""
         return new

@@ -126,7 +126,7 @@ class Cargo(Ecosystem):
     def mixes_tests_in(self, path: str) -> bool:
         return path.endswith(".rs")
 
-    def with_tests_of(self, old: str, new: str) -> str:
+    def with_tests_of(self, path: str, old: str, new: str) -> str:
         before, now = ([text[start:end] for start, end in _test_items(text)] for text in (old, new))
         if before == now:
             return new

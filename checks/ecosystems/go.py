@@ -34,9 +34,6 @@ class Go(Ecosystem):
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
         return False
 
-    def mixes_tests_in(self, path: str) -> bool:
-        return False
-
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
         bench.which("go")
         manifest = bench.tree.text(join(folder, "go.mod"))
@@ -51,8 +48,8 @@ class Go(Ecosystem):
             (cached / "builds").mkdir()
             if manifest:
                 await bench.must(["go", "mod", "download"], bench.root / folder, sandbox)
-                # Compiles what the tests import, the standard library included, and runs none of them.
-                warming = ["go", "test", "-exec=true", "./..."]
+                # Compiles what tests import, and runs none. The standard package serves if the project's are broken.
+                warming = ["go", "test", "-exec=true", "./...", "unicode/utf16"]
                 await sandbox.run(warming, cwd=bench.root / folder, timeout=INSTALL_SECONDS)
             return await bench.must(["go", "env", "GOVERSION"], bench.root / folder, sandbox)
 

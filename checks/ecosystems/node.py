@@ -11,6 +11,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from ast_grep_py import SgRoot
+
 from ...core.evidence import TestResult
 from ...core.files import remove
 from ...core.sandbox import Sandbox
@@ -37,7 +39,17 @@ _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types"),
 }
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
-_FOR_INSTALLER = (*_DEPENDENCIES, "name", "version", "private", "bin", "workspaces", "overrides", "resolutions", "pnpm")
+_FOR_INSTALLER: tuple[str, ...] = (
+    *_DEPENDENCIES,
+    "name",
+    "version",
+    "private",
+    "bin",
+    "workspaces",
+    "overrides",
+    "resolutions",
+    "pnpm",
+)
 _FOR_INSTALLER += ("peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager")
 _INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-workspace\.yaml|(patches|\.yarn)/.*|.*\.tgz")
 _QUIET = {"npm_config_update_notifier": "false", "npm_config_verify_deps_before_run": "false"}
@@ -126,42 +138,34 @@ class Node(Ecosystem):
     def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         if not (report := reports / "bun.xml").is_file():
             return None
-        # Its report leaves out failure messages, and the files that could not load.
-        messages = {
-            name: text
-            for text, name in re.findall(r"(?ms)^(\w*[eE]rror: .*?)^\(fail\) (.*?)(?: \[[\d.]+ms\])?$", output)
-        }
-        tests = []
-        for test in read_junit(report, bench.root, bench.tree, folder):
-            if test.failing:
-                name = test.id.rpartition("::")[2]
-                message = next((text for title, text in messages.items() if title.endswith(name)), test.message)
-                asserted = bool(re.match(r"error: expect\(|AssertionError", message))
-                test = test.model_copy(update={"message": message, "asserted": asserted})
-            tests.append(test)
-        unloadable = re.findall(
-            r"(?ms)^(?:::group::)?(\S+):\n\n# Unhandled error between tests\n-+\n(.*?)^-----", output
-        )
-        paths = {join(folder, name): text for name, text in unloadable}
-        return tests + [TestResult(id=path, file=path, outcome="error", message=text) for path, text in paths.items()]
+        tests = read_junit(report, bench.root, bench.tree, folder)
+        return [
+            test.model_copy(update={"id": test.file, "outcome": "error"})
+            if test.id.endswith("::(unhandled error)")
+            else test
+            for test in tests
+        ]
 
     def mixes_tests_in(self, path: str) -> bool:
-        return posixpath.basename(path) == "package.json"
+        return bool(re.search(r"(^|/)(package\.json|vite\.config\.\w+)$", path))
 
-    def with_tests_of(self, old: str, new: str) -> str:
+    def with_tests_of(self, path: str, old: str, new: str) -> str:
+        if not path.endswith(".json"):
+            was, now = (_vitest_settings(text) for text in (old, new))
+            return new.replace(now, was or "test: {}") if now else old if was else new
         try:
-            before, now = json.loads(old), json.loads(new)
+            before, after = json.loads(old), json.loads(new)
             scripts = dig(before, "scripts")
             checks = "\n".join(
                 _recipe(scripts, name) for kind in _SCRIPTS if kind != "build" for name in _SCRIPTS[kind]
             )
-            merged = {key: value for key, value in now.items() if key not in ("jest", "mocha", "vitest", "ava")}
+            merged = {key: value for key, value in after.items() if key not in ("jest", "mocha", "vitest", "ava")}
             merged |= {key: before[key] for key in ("jest", "mocha", "vitest", "ava") if key in before}
         except (ValueError, AttributeError, TypeError):
             return new
         own = {
             name: script
-            for name, script in dig(now, "scripts").items()
+            for name, script in dig(after, "scripts").items()
             if name in scripts or not re.match("pre|post", name)
         }
         own |= {
@@ -170,7 +174,12 @@ class Node(Ecosystem):
             if str(script) in checks.split("\n") and "build" not in name
         }
         merged |= {"scripts": own} if own else {}
-        return new if merged == now else json.dumps(merged, indent=2) + "\n"
+        return new if merged == after else json.dumps(merged, indent=2) + "\n"
+
+
+def _vitest_settings(text: str) -> str:
+    found = SgRoot(text, "typescript").root().find(kind="pair", regex=r"^test\s*:\s*\{")
+    return found.text() if found else ""
 
 
 def _recipe(scripts: dict[str, str], name: str) -> str:

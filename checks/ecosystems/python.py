@@ -4,7 +4,9 @@ Dependencies live in a cached, read-only venv. Each bench gets a thin copy of it
 """
 
 import os
+import posixpath
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +17,8 @@ from ...core.paths import cache_folder
 from ...core.sandbox import Sandbox
 from ..bench import DATA, Bench, identity
 from ..layout import is_aside, is_test_file
-from ..tree import Tree, dig, folder_of, join
+from ..memo import digest
+from ..tree import Tree, dig, folder_of, is_under, join
 from .base import Command, Ecosystem, Kind, Selection
 from .python_manifests import FOR_CHECKS, locked, metadata, name_of, requirements
 
@@ -46,10 +49,15 @@ class Python(Ecosystem):
     registry = "pypi"
 
     def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
-        tests = [path for path in tree.under(folder) if re.search(r"(^|/)(test[^/]*|[^/]*_test)\.py$", path)]
+        apart = [each for each in _nested(tree, folder) if not self.includes(tree, folder, each)]
+        tests = [path for path in _test_modules(tree, folder) if not any(is_under(path, each) for each in apart)]
         pytest = "uv run pytest" if join(folder, "uv.lock") in tree else "python -m pytest"
+        pytest += "".join(f" --ignore={shlex.quote(posixpath.relpath(each, folder))}" for each in apart)
         settings = tree.texts(join(folder, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
         configured = tree.first(folder, "pytest.ini", ".pytest.ini", "pytest.toml")
+        if apart and not tests:
+            return {}
+        source: str | None
         if source := configured or next((path for path, text in settings.items() if _PYTEST_SECTION.search(text)), ""):
             return {"test": Command(pytest, source)}
         if not tests:
@@ -72,18 +80,12 @@ class Python(Ecosystem):
         return {"test": Command("python -m unittest discover" + ("" if start == "." else f" -s {start}"), tests[0])}
 
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
-        uv = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv")
-        members = [
-            *dig(uv, "workspace").get("members", []),
-            *(dig(uv, "sources", n).get("path") for n in dig(uv, "sources")),
-        ]
-        is_package = tree.first(nested, "pyproject.toml", "setup.py") is not None
-        return not is_package or any(Path(nested).match(join(folder, each)) for each in members if each)
+        stands_alone = tree.first(nested, "pyproject.toml", "setup.py") or _test_modules(tree, nested)
+        return not stands_alone or _is_member(tree, folder, nested)
 
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
         tree = bench.tree
-        nested = {folder_of(path) for path in tree.under(folder) if path.endswith("/pyproject.toml")} - {folder}
-        folders = [folder, *sorted(each for each in nested if self.includes(tree, folder, each))]
+        folders = [folder, *(each for each in _nested(tree, folder) if _is_member(tree, folder, each))]
         cached = await self._dependencies(bench, folders, extra)
         venv = bench.scratch / f"venv-{len(list(bench.scratch.glob('venv-*')))}"
         site = _thin_copy(cached / "venv", venv)
@@ -98,7 +100,7 @@ class Python(Ecosystem):
             link.symlink_to(venv, target_is_directory=True)
         for each in folders:
             if _needs_building(tree, each):
-                installing = _with_uv(bench.sandbox.for_installing(), bench.kept / "uv").allowing(writable=[venv])
+                installing = _with_uv(bench.sandbox.for_installing(), _own_cache(bench)).allowing(writable=[venv])
                 command = [find_uv_bin(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
                 await bench.must(command, bench.root / each, installing)
             elif "name" in metadata(tree, each):
@@ -112,25 +114,22 @@ class Python(Ecosystem):
         wanted = sorted({line for line in [*lines, *(set(tools) - named)] if not line.startswith("-c ")})
         constraints = [line[3:] for line in lines if line.startswith("-c ")] + locked(tree, folder, wanted)
         computed = _computed_requirements(tree, folder)
-        python = tree.text(join(folder, ".python-version")).split()[:1] or [
-            metadata(tree, folder).get("requires-python")
-        ]
-        request = re.sub(r"^(\d+\.\d+)\.\d+$", r"\1", str(python[0] or "3"))
+        pinned = re.search(r"(?m)^(\d+\.\d+)", tree.text(join(folder, ".python-version")))
+        request = pinned[1] if pinned else str(metadata(tree, folder).get("requires-python", "3"))
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
-            sandbox, venv = _with_uv(sandbox, cache_folder() / "uv"), str(cached / "venv")
-            await bench.must(
-                [uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, sandbox
-            )
+            shared, own = _with_uv(sandbox, cache_folder() / "uv"), _with_uv(sandbox, _own_cache(bench))
+            venv = str(cached / "venv")
+            await bench.must([uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared)
             if wanted or computed:
                 (cached / "wanted.txt").write_text("\n".join(wanted), "utf-8")
                 (cached / "locked.txt").write_text("\n".join(constraints), "utf-8")
                 command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
                 command += ["-r", str(cached / "wanted.txt"), "-c", str(cached / "locked.txt")]
-                await bench.must(command, bench.root / folder, sandbox)
+                await bench.must(command, bench.root / folder, own if computed else shared)
             return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
 
-        sources = [text for path, text in tree.texts(join(folder, name) for name in self.manifests[:4]).items()]
+        sources = list(tree.texts(join(folder, name) for name in self.manifests).values())
         indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
         key = wanted, constraints, computed and sources, indexes, request, identity("python3", bench.sandbox)
         return await bench.dependencies(self.name, key, install)
@@ -147,15 +146,44 @@ class Python(Ecosystem):
     def mixes_tests_in(self, path: str) -> bool:
         return Path(path).name in ("pyproject.toml", "setup.cfg")
 
-    def with_tests_of(self, old: str, new: str) -> str:
+    def with_tests_of(self, path: str, old: str, new: str) -> str:
         before, now = ([section.strip() for section in _PYTEST_SECTION.findall(text)] for text in (old, new))
         return new if before == now else "\n".join([_PYTEST_SECTION.sub("", new), *before, ""])
+
+
+def _test_modules(tree: Tree, folder: str) -> list[str]:
+    return [path for path in tree.under(folder) if re.search(r"(^|/)(test[^/]*|[^/]*_test)\.py$", path)]
+
+
+def _nested(tree: Tree, folder: str) -> list[str]:
+    """The folders inside this one that have a manifest of their own."""
+    found = {folder_of(path) for path in tree.under(folder) if posixpath.basename(path) in Python.manifests}
+    inner = {f"{posixpath.relpath(each, folder)}/": each for each in found - {folder}}
+    return sorted(each for name, each in inner.items() if not is_aside(name) and not is_test_file(name))
+
+
+def _is_member(tree: Tree, folder: str, nested: str) -> bool:
+    """Of uv's workspace, or of the paths that pytest is configured with."""
+    uv = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv")
+    members = [
+        *dig(uv, "workspace").get("members", []),
+        *(dig(uv, "sources", n).get("path") for n in dig(uv, "sources")),
+    ]
+    settings = "\n".join(tree.texts(join(folder, name) for name in Python.manifests).values())
+    named = re.findall(r"[\w-]+", " ".join(_PYTEST_SECTION.findall(settings)))
+    in_workspace = any(Path(nested).match(join(folder, each)) for each in members if each and each != ".")
+    return in_workspace or posixpath.relpath(nested, folder).partition("/")[0] in named
 
 
 def _import_root(tree: Tree, folder: str, top: str) -> str:
     while folder != top and join(folder, "__init__.py") in tree:
         folder = folder_of(folder)
     return folder
+
+
+def _own_cache(bench: Bench) -> Path:
+    """For steps that run the project's own build code, which must not reach what other projects install from."""
+    return cache_folder() / "builds" / digest(bench.tree.store.checkout.root)
 
 
 def _with_uv(sandbox: Sandbox, cache: Path) -> Sandbox:

@@ -12,11 +12,13 @@ from packaging.utils import canonicalize_name
 from ..tree import BadManifest, Tree, dig, folder_of, join
 
 FOR_CHECKS = re.compile(r"(?i)dev(elop(ment)?)?|test(s|ing)?|lint(ing)?|typ(es|ing|echeck)")
+_PINNED = re.compile(r"[\w.-]+==[\w.]+")
 _REQUIREMENT_FILES = [
     "requirements.txt",
     "tests/requirements.txt",
-    *(f"requirements{mark}{use}.txt" for mark in "-_/" for use in ("base", "dev", "test", "tests", "testing")),
-    *(f"{use}{mark}requirements.txt" for mark in "-_" for use in ("dev", "test")),
+    *(f"requirements{mark}{use}.txt" for mark in "-_/" for use in ("base", "test", "tests", "testing")),
+    *(f"{use}{mark}requirements.txt" for use in ("test", "dev") for mark in "-_"),
+    *(f"requirements{mark}dev.txt" for mark in "-_/"),
 ]
 
 
@@ -34,6 +36,9 @@ def requirements(tree: Tree, folders: list[str]) -> list[str]:
     """Lines for a requirements file. The projects in `folders` are left out: they come from the judged tree."""
     local = {name_of(str(metadata(tree, folder).get("name", ""))) for folder in folders}
     lines = [line for folder in folders for line in _declared(tree, folder)]
+    # Files that were compiled at different times pin different versions. The one that is listed first decides.
+    pins = {name_of(line): line for line in reversed(lines) if _PINNED.fullmatch(line)}
+    lines = [pins[name_of(line)] if _PINNED.fullmatch(line) else line for line in lines]
     return [line for line in dict.fromkeys(lines) if name_of(line) not in local - {""}]
 
 
@@ -46,7 +51,7 @@ def _declared(tree: Tree, folder: str) -> Iterator[str]:
     except (TypeError, AttributeError, KeyError, RecursionError):
         raise BadManifest(path, "its dependencies are not lists of requirements") from None
     for name in _REQUIREMENT_FILES:
-        yield from _listed(tree, folder, tree.text(join(folder, name)), folder_of(join(folder, name)), set())
+        yield from _listed(tree, tree.text(join(folder, name)), folder_of(join(folder, name)), set())
     tox = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         tox.read_string(tree.text(join(folder, "tox.ini")))
@@ -54,7 +59,7 @@ def _declared(tree: Tree, folder: str) -> Iterator[str]:
         raise BadManifest(join(folder, "tox.ini"), error) from None
     # Leave out lines for one of tox's factors, and those that need its substitutions.
     deps = re.sub(r"(?m)^([\w!{},-]+: .*|.*\{(?!toxinidir).*)$", "", tox.get("testenv", "deps", fallback=""))
-    yield from _listed(tree, folder, deps.replace("{toxinidir}/", ""), folder, set())
+    yield from _listed(tree, deps.replace("{toxinidir}/", ""), folder, set())
 
 
 def _standard(manifest: dict[str, Any]) -> Iterator[str]:
@@ -108,16 +113,14 @@ def _poetry_range(version: str) -> str:
     return "" if version == "*" or "|" in version else f"=={version}" if version[:1].isdigit() else version
 
 
-def _listed(tree: Tree, project: str, text: str, folder: str, seen: set[str]) -> Iterator[str]:
+def _listed(tree: Tree, text: str, folder: str, seen: set[str]) -> Iterator[str]:
     for raw in text.replace("\\\n", " ").splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(\S+)", line):
             if (path := join(folder, included[1])) not in seen:
-                yield from _listed(tree, project, tree.text(path), folder_of(path), seen | {path})
+                yield from _listed(tree, tree.text(path), folder_of(path), seen | {path})
         elif constraint := re.fullmatch(r"(?:-c|--constraint)[ =]*(\S+)", line):
-            yield from (
-                f"-c {each}" for each in _listed(tree, project, tree.text(join(folder, constraint[1])), "", seen)
-            )
+            yield from (f"-c {each}" for each in _listed(tree, tree.text(join(folder, constraint[1])), "", seen))
         elif line and not re.match(r"(-e\s*|--editable[ =])?(\.|file:\.)", line):
             yield re.sub(r"^(-e|--editable)[ =]*", "", line)
 

@@ -1,6 +1,7 @@
 """A pytest plugin that reports each test. With xdist, each worker reports its own."""
 
 import pytest
+
 from gauntlet_report import FILES, REQUEST, Running, describe, emit, from_root, inside_test, line_of, selected
 
 
@@ -28,9 +29,9 @@ class Observer:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector):
         file = _identify(collector)[1]
-        if FILES is not None and isinstance(collector, pytest.Module) and file not in FILES:
-            if not file.endswith("__init__.py"):
-                collector.collect = list
+        is_module = isinstance(collector, pytest.Module) and not file.endswith("__init__.py")
+        if is_module and FILES is not None and file not in FILES:
+            collector.collect = list
         report = (yield).get_result()
         if report.failed:
             error = getattr(getattr(getattr(report, "call", None), "excinfo", None), "value", None)
