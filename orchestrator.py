@@ -51,8 +51,7 @@ class Build:
 
     async def finish(self) -> Result:
         if self.run.start.base:
-            _, excused = await check_baseline(self.run, probe=False)
-            self.locks.waivers += excused
+            self.locks.start_from(*await check_baseline(self.run, probe=False))
         revise_because, replans = "", 0
         while True:
             try:

@@ -1,6 +1,5 @@
 """What all roles share: a prompt rendered from strict templates, and an answer validated against a type."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +13,7 @@ from ..core.paths import SHIPPED
 from ..core.settings import Role
 from ..core.standards import Standards
 from ..core.text import clip, one_line
+from ..runtimes.schemas import parsed
 
 A = TypeVar("A", bound=Part)
 
@@ -65,8 +65,11 @@ class Agent(Generic[A]):
         return _render(f"briefs/{self.template}.md", **shared, **vars(self))
 
     def parse(self, raw: object) -> A:
+        data = parsed(raw) if isinstance(raw, str) else raw
+        if not isinstance(data, dict):
+            raise InvalidAnswer("the answer is not one JSON object" if raw else "no structured answer was given")
         try:
-            answer: A = self.answers.model_validate(_decoded(raw))  # type: ignore[assignment]
+            answer: A = self.answers.model_validate(data)  # type: ignore[assignment]
             self.check(answer)
         except ValidationError as error:
             faults = (
@@ -80,18 +83,6 @@ class Agent(Generic[A]):
 
     def check(self, answer: A) -> None:
         """Raise ValueError for an answer that fits its type but not this question."""
-
-
-def _decoded(raw: object) -> object:
-    if raw is None:
-        raise ValueError("no structured answer was given")
-    if not isinstance(raw, str):
-        return raw
-    fenced = re.fullmatch(r"\s*```(?:json)?\n(.*)```\s*", raw, re.DOTALL)
-    try:
-        return json.loads(fenced[1] if fenced else raw)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"the answer is not one JSON object ({error})") from None
 
 
 def quoted(text: str, limit: int | None = None) -> str:

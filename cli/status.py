@@ -1,5 +1,6 @@
 """status: what each run is doing, read from its journal."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,24 +20,35 @@ NEWEST = 20
 def status(run: str | None, everything: bool) -> Ending:
     """List your runs. Given a folder or a run id, list its runs and exit with the newest one's status.
 
+    Given the id of a fleet's batch, show its jobs.
+
     \b
     Examples:
       gauntlet status
       gauntlet status workspace/todo-cli
     """
+    if run and run.startswith("batch-") and not Path(run).is_dir():
+        from .fleet import batch_status
+
+        return batch_status(run)
+
     from ..engine.folders import find_runs, known_runs, read_runs
     from ..engine.overview import overview
+    from ..fleet.jobs import submitted
 
     runs = find_runs(run) if run else read_runs(known_runs()[: None if everything else NEWEST])
     rows = [overview(folder, journal) for folder, journal in runs]
     if run:
         return Ending(rows[0]["status"], rows[0]["reason"], {**rows[0], "runs": rows}, lambda: _print(rows))
-    if not rows:
-        return Ending(Status.CLEAN, "There are no runs yet. Try `gauntlet demo`.", {"runs": []})
-    return Ending(Status.CLEAN, f"{counted(len(rows), 'run')} listed.", {"runs": rows}, lambda: _print(rows))
+    batches = submitted()[: None if everything else NEWEST]
+    fields = {"runs": rows, "batches": [batch.model_dump(mode="json") for batch in batches]}
+    if not rows and not batches:
+        return Ending(Status.CLEAN, "There are no runs yet. Try `gauntlet demo`.", fields)
+    sent = [f"{batch.id}: {counted(batch.jobs, 'job')}; see `gauntlet status {batch.id}`" for batch in batches]
+    return Ending(Status.CLEAN, f"{counted(len(rows), 'run')} listed.", fields, lambda: _print(rows, *sent))
 
 
-def _print(rows: list[dict[str, Any]]) -> None:
+def _print(rows: list[dict[str, Any]], *more: str) -> None:
     from .printing import COLOURS, print_lines
 
     for row in rows:
@@ -45,3 +57,4 @@ def _print(rows: list[dict[str, Any]]) -> None:
         spent = f"{counted(row['calls'], 'call')}, cost {dollars(row['cost_usd'])}"
         lines = [one_line(row["reason"], 300), f"{spent}; last step: {row['step']}"]
         print_lines(*(f"    {line}" for line in lines + [f"go on: {row['next_step']}"] * bool(row["next_step"])))
+    print_lines(*more)

@@ -111,7 +111,8 @@ def _print_findings(receipt: Receipt) -> None:
     ]
     if rows:
         print_table(("Finding", "State", "Severity", "Where", "What"), rows)
-    print_lines(*dict.fromkeys(c.finding.detail for c in shown[:SHOWN] if c.source == "secrets"))
+    secrets = [case for case in receipt.cases if case.source == "secrets" and case.fate != "fixed"]
+    print_lines(*dict.fromkeys(case.finding.detail for case in secrets[:SHOWN]))
 
 
 def _next_steps(receipt: Receipt) -> list[tuple[str, str]]:

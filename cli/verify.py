@@ -39,7 +39,7 @@ def verify(path: Path, base: str | None, waive: tuple[str, ...], receipt: Path |
     def render() -> None:
         for title, lines in (
             ("Run again", check.rerun),
-            ("A model's opinion, not run again", check.opinions),
+            ("Not run again", check.opinions),
             ("Differences", check.differences),
         ):
             print_lines(*([f"{title}:"] if lines else []), *(f"- {line}" for line in lines))

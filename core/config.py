@@ -28,6 +28,15 @@ def load_settings(*layers: Path | Layer) -> Settings:
     return settings
 
 
+def config_schema() -> dict[str, Any]:
+    """The JSON Schema of a config file. A file is only one layer, so no key is required of it."""
+    schema = Settings.model_json_schema()
+    for section in (schema, *schema["$defs"].values()):
+        section.pop("required", None)
+    schema["properties"]["$schema"] = {"type": "string"}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
 def merged(lower: Layer, upper: Layer) -> dict[str, Any]:
     result = dict(lower)
     for key, value in upper.items():

@@ -13,7 +13,7 @@ from .status import Status
 RECEIPT_FORMAT = 1
 
 Mode = Literal["build", "refactor", "audit", "quality", "verify"]
-Fate = Literal["confirmed", "blocking", "fixed", "refuted", "noted", "unfounded", "waived"]
+Fate = Literal["confirmed", "blocking", "fixed", "refuted", "noted", "unfounded", "waived", "undone"]
 
 
 class Case(Record):
@@ -21,6 +21,7 @@ class Case(Record):
 
     `confirmed` (its test was seen to fail) and `blocking` (serious, with no test) are open. `refuted` had a test that
     passed, `noted` was not serious enough to block, and `unfounded` named no real line or requirement.
+    `undone` went with the quality round that caused it.
     """
 
     id: str

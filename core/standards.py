@@ -4,6 +4,7 @@ from .checkout import Checkout
 from .files import inside, read_text
 from .paths import SHIPPED
 from .record import Record
+from .text import clip
 
 MAX_STANDARDS_CHARACTERS = 200_000
 
@@ -16,17 +17,23 @@ class Standards(Record):
     trading_rules: str
 
 
-def read_standards(checkout: Checkout, learned: list[str]) -> Standards:
-    names = dict.fromkeys(
-        f"{at}/{name}" for at in (".", checkout.subfolder) for name in ("CLAUDE.md", "tasks/lessons.md")
-    )
+def read_standards(checkout: Checkout, learned: list[str], at: str | None = None) -> Standards:
+    """From the user's files, or from the commit `at` when those files are themselves the change under review."""
+    folders = dict.fromkeys((".", checkout.subfolder))
+    names = [f"{folder}/{name}" for folder in folders for name in ("CLAUDE.md", "tasks/lessons.md")]
+    texts = (_committed(checkout, at, name) if at else _project_file(checkout, name) for name in names)
     return Standards(
         ours=read_text(SHIPPED / "CLAUDE.md", "standards"),
-        project="\n\n".join(filter(None, (_project_file(checkout, name) for name in names))),
+        project="\n\n".join(filter(None, texts)),
         lessons=read_text(SHIPPED / "tasks/lessons.md", "lessons"),
         learned=learned,
         trading_rules=read_text(SHIPPED / "tasks/trading_rules.md", "trading rules"),
     )
+
+
+def _committed(checkout: Checkout, commit: str, name: str) -> str:
+    shown = checkout.git.run("cat-file", "blob", f"{commit}:{name}", ok=(0, 128))
+    return clip(shown.stdout.decode("utf-8-sig", "replace"), MAX_STANDARDS_CHARACTERS)
 
 
 def _project_file(checkout: Checkout, name: str) -> str:

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .checkout import Checkout
 from .files import inside, remove
 from .git import Git, GitError
 from .status import GauntletError
@@ -58,7 +59,7 @@ class Worktrees:
     def __init__(self, store: Store, folder: Path, carry: Sequence[str] = (), read_only_links: bool = False) -> None:
         """`carry` names ignored paths of the project. With `read_only_links`, a sandbox guards linked folders."""
         self.store, self.folder = store, folder
-        self._carried = [self._carried_name(name) for name in carry]
+        self._carried = carried_names(store.checkout, carry)
         self._read_only_links = read_only_links
         self._idle: list[Worktree] = []
         self._numbers = itertools.count(1)
@@ -158,17 +159,6 @@ class Worktrees:
                 if (content := git_dir / "lfs/objects" / digest[:2] / digest[2:4] / digest).exists():
                     shutil.copyfile(content, file)
 
-    def _carried_name(self, name: str) -> str:
-        checkout = self.store.checkout
-        path = Path(checkout.subfolder, name)
-        if path.is_absolute() or {"..", ".git"} & set(path.parts) or not Path(name).parts:
-            raise GauntletError(f"Cannot carry {name}: it is not a path inside the project.", "Name one that is.")
-        if not (checkout.root / path).exists():
-            raise GauntletError(f"Cannot carry {name}: {checkout.project} has no such path.", "Check the name.")
-        if checkout.git_dir and checkout.git("ls-files", "--", f":(literal){path.as_posix()}"):
-            raise GauntletError(f"Cannot carry {name}: git tracks files there.", "Name only the ignored paths.")
-        return path.as_posix()
-
     def _add_carried(self, worktree: Worktree) -> None:
         for name, source in zip(self._carried, self.carried, strict=True):
             try:
@@ -184,6 +174,19 @@ class Worktrees:
                 worktree.readable += (source.resolve(),)
             else:
                 shutil.copytree(source, target, symlinks=True)
+
+
+def carried_names(checkout: Checkout, names: Sequence[str]) -> list[str]:
+    """From the repository's root. Each must be an ignored path that the project has."""
+    paths = {name: Path(checkout.subfolder, name) for name in names}
+    for name, path in paths.items():
+        if path.is_absolute() or {"..", ".git"} & set(path.parts) or not Path(name).parts:
+            raise GauntletError(f"Cannot carry {name}: it is not a path inside the project.", "Name one that is.")
+        if not (checkout.root / path).exists():
+            raise GauntletError(f"Cannot carry {name}: {checkout.project} has no such path.", "Check the name.")
+        if checkout.git_dir and checkout.git("ls-files", "--", f":(literal){path.as_posix()}"):
+            raise GauntletError(f"Cannot carry {name}: git tracks files there.", "Name only the ignored paths.")
+    return [path.as_posix() for path in paths.values()]
 
 
 def _submodules(git: Git) -> dict[str, str]:

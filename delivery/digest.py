@@ -70,14 +70,8 @@ class Digest:
     @cached_property
     def cases(self) -> list[Case]:
         """Open ones first, and the most severe among them."""
-        cases = [
-            case.model_copy(update={"fate": "undone"}) if self._went_with_its_round(case) else case
-            for case in self.receipt.cases
-        ]
+        cases = self.receipt.cases
         return sorted(cases, key=lambda case: (not case.is_open, SEVERITIES.index(case.finding.severity)))
-
-    def _went_with_its_round(self, case: Case) -> bool:
-        return self.receipt.mode == "quality" and case.is_open and not self.is_current(case.tree)
 
     @property
     def waivers(self) -> list[Waiver]:

@@ -198,5 +198,9 @@ class Caller:
         tree = keep_line_endings(store, worktree.commit, worktree.snapshot())
         for name in worktree.too_large:
             self._run.notice(f"{step.name} wrote {name}, which is over {MAX_FILE_BYTES // 10**6} MB and was left out.")
-        unchanged = tree == store.tree_of(worktree.commit)
-        return worktree.commit if unchanged else store.commit(tree, [worktree.commit], step.key)
+        if tree == store.tree_of(worktree.commit):
+            return worktree.commit
+        commit = store.commit(tree, [worktree.commit], step.key)
+        # Once the scanner has seen a secret in the files, it also redacts it where the answer quotes it bare.
+        self._run.scanner.scan_change(store, worktree.commit, commit)
+        return commit

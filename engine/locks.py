@@ -49,6 +49,11 @@ class Locks:
         if new:
             self.pins.append(Pin(commit=commit, tests=[test.model_copy(update={"message": ""}) for test in new]))
 
+    def start_from(self, baseline: Verification, excused: list[Waiver]) -> None:
+        """In existing code, a waiver may name a test before any has been run on a change."""
+        self._seen.update((test.id, test) for test in baseline.tests)
+        self.waivers += excused
+
     def failures(self, verification: Verification) -> list[TestResult]:
         excused = [waiver for waiver in self.waivers if waiver.excuses_failure]
         failed = (test for test in verification.tests if test.outcome in ("failed", "error"))

@@ -30,6 +30,8 @@ class Options:
     host: Runtime | None = None
     """Serves the calls in place of a CLI or an API, for this sitting only."""
     learn: bool = True
+    branch_suffix: str = ""
+    """Keeps apart the branches of runs that work in separate clones of one repository."""
 
 
 def choose_settings(options: Options, *below: Path | Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:

@@ -105,7 +105,8 @@ class Run:
                 verification = await judging(commit, base, waivers=waivers, pins=pins)
             # Not journalled: once the user has mended the cause, a resume must look again.
             for block in verification.blocks:
-                if (block.needs_user or (block.sandbox and commit == base)) and not block.unchecked:
+                is_outside = commit == base and (block.sandbox or block.ignored_file)
+                if (block.needs_user or is_outside) and not block.unchecked:
                     raise GauntletError(self.scanner.redact(f"{one_line(block.title, 500).rstrip('.')}."), block.remedy)
             return verification
 

@@ -19,6 +19,7 @@ from ..core.standards import read_standards
 from ..core.status import GauntletError, Paused, Status, Stop
 from ..core.store import Store
 from ..core.text import dollars
+from ..core.worktrees import carried_names
 from ..runtimes.dispatch import Dispatcher
 from . import entries
 from .branch import Branch
@@ -66,6 +67,7 @@ class Tools:
 
     def __init__(self, settings: Settings, chosen: dict[str, Any], checkout: Checkout, options: Options) -> None:
         git_version()
+        carried_names(checkout, settings.verify.carry)
         self.options, self.checkout, self.chosen = options, checkout, chosen
         self.settings = with_sandbox(settings, checkout.root, options)
         self.scanner = scanner_for(checkout, self.settings)
@@ -132,7 +134,7 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
             base=job.base,
             started=time.time(),
             requirements=job.requirements,
-            standards=read_standards(checkout, learned),
+            standards=read_standards(checkout, learned, at=job.base if job.mode == "audit" else None),
             allow_red=job.allow_red,
             inherited=job.inherited,
             job=dict(job.data),
@@ -144,6 +146,8 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
         with tools.open_run(folder, journal, store, journal.put(entries.START, "", start)) as run:
             for notice in job.notices:
                 run.notice(notice)
+            if run.start.requirements != job.requirements:
+                run.notice("The request holds what looks like a secret. It was redacted, and no model will see it.")
             return await _conduct(run, loop)
 
 
@@ -217,8 +221,8 @@ async def _conduct(run: Run, loop: Loop) -> Receipt:
         with contextlib.suppress(OSError):
             return end(fault.status, str(fault), resume_command(run.folder))
         raise fault from error
-    except asyncio.CancelledError:
-        raise Interrupted(end(Status.PAUSED, "Interrupted.", resume_command(run.folder))) from None
+    except asyncio.CancelledError as cancelled:
+        raise Interrupted(end(Status.PAUSED, str(cancelled) or "Interrupted.", resume_command(run.folder))) from None
     return end(result.status, result.reason, result.next_step)
 
 

@@ -67,9 +67,9 @@ async def judge(
     """The gate sees the tree that the round really produces. `tolerated` could not be checked at the start either."""
     round, tree = draft.round, run.store.tree_of(landing.commit)
 
-    def cases(source: str, findings: list[Finding], blocking: bool) -> list[Case]:
+    def cases(source: str, findings: list[Finding], undoes: bool) -> list[Case]:
         return [
-            Case(id=f"{round.name}-{n}", source=source, finding=f, fate="blocking" if blocking else "noted", tree=tree)
+            Case(id=f"{round.name}-{n}", source=source, finding=f, fate="undone" if undoes else "noted", tree=tree)
             for n, f in enumerate(findings, 1)
         ]
 

@@ -58,7 +58,7 @@ def request_quality(
         log_folder=str(log_folder.resolve()) if log_folder else None,
         earlier_waivers=waivers,
     )
-    fresh = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}"
+    fresh = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}{options.branch_suffix}"
     job = Job(
         mode="quality",
         checkout=checkout,

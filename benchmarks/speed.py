@@ -1,0 +1,189 @@
+"""Time the engine and its schedule against a serial pipeline: python benchmarks/speed.py [SECTION ...]
+
+Model time is scripted; git, tests, probes and analyzers are real. The baseline is given no overhead at all: it is the
+sum of its calls' latencies and of its plain test runs, which are measured here.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import speed_workloads as workloads
+
+GAUNTLET = [sys.executable, "-m", "gauntlet.cli"]
+CASES = ("right first time", "failing tests", "three findings")
+
+
+@dataclass
+class Timed:
+    seconds: float
+    megabytes: float
+    result: dict
+
+    @property
+    def calls(self):
+        return json.loads(Path(self.result["receipt"]).read_bytes())["calls"]
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = os.environ | {"GAUNTLET_HOME": str(folder / "home")}
+        self.count = 0
+
+    def gauntlet(self, *args, script=None, expect="clean"):
+        if script:
+            (self.folder / "script.json").write_text(json.dumps(script))
+        command = [*GAUNTLET, *map(str, args), *(["--replay", "script.json"] if script else []), "--json"]
+        started = time.perf_counter()
+        with (self.folder / "log").open("w") as log:
+            process = subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log)
+            result = json.load(process.stdout)
+            usage = os.wait4(process.pid, 0)[2]
+        if result["status"] != expect:
+            sys.exit(f"{args} ended {result['status']}: {result['reason']}\n{(self.folder / 'log').read_text()}")
+        return Timed(time.perf_counter() - started, usage.ru_maxrss / 1024, result)
+
+    def repository(self, files=None, source=None):
+        """Each has a tree of its own, so that no verdict is cached from an earlier measurement."""
+        self.count += 1
+        path = self.folder / f"repository{self.count}"
+        if source:
+            subprocess.run(["git", "clone", "--quiet", source, path], check=True)
+        for name, text in ((files or {}) | {"tests/stamp.txt": str(time.time())}).items():
+            (path / name).parent.mkdir(parents=True, exist_ok=True)
+            (path / name).write_text(text)
+        for words in ("init", "add --all", "-c user.name=b -c user.email=b@example.com commit -m Start"):
+            subprocess.run(["git", *words.split()], cwd=path, check=True, capture_output=True)
+        return path
+
+    def build(self, script):
+        script["coder:T1"][0]["files"]["tests/stamp.txt"] = str(time.time())
+        return self.gauntlet("Add numbers up.", script=script)
+
+    def plain_suite(self, path):
+        """Seconds for the project's tests alone, in a copy."""
+        copy = shutil.copytree(path, self.folder / f"plain{time.time_ns()}")
+        env, times = os.environ | {"PYTHONPATH": str(copy / "src")}, []
+        for _ in range(3):
+            started = time.perf_counter()
+            subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=copy, env=env, check=True, capture_output=True)
+            times.append(time.perf_counter() - started)
+        return min(times)
+
+
+def compare(name, run, latencies, test_runs, suite):
+    baseline, calls = sum(latencies) + test_runs * suite, run.calls
+    kilobytes = sum(call["prompt_bytes"] for call in calls) / 1000
+    print(
+        f"{name:<38} {run.seconds:6.1f} s against {baseline:6.1f} s: {baseline / run.seconds:4.2f}x;"
+        f" {len(calls)} calls against {len(latencies)}; {kilobytes:.0f} kB of prompts;"
+        f" suite {suite:.1f} s",
+        flush=True,
+    )
+    return baseline / run.seconds
+
+
+def builds(bench, args):
+    ratios = []
+    for name, case, tasks in [*((f"build, {case}", case, 5) for case in CASES), ("build, one task", CASES[0], 1)]:
+        run = bench.build(workloads.build_script(case, tasks))
+        ratios.append(compare(name, run, *workloads.serial_build(case, tasks), bench.plain_suite(run.result["path"])))
+    print(f"geometric mean of the five-task builds: {statistics.geometric_mean(ratios[:3]):.2f}x")
+
+
+def quality(bench, args):
+    generated = [f"part{n}.py" for n in range(1, 12)]
+    for name, same_lines, slow in (
+        ("separate files", False, False),
+        ("same lines", True, False),
+        ("slow suite", False, True),
+    ):
+        real = args.project and not slow
+        files = None if real else workloads.project(11, cases=40 if slow else 4)
+        path = bench.repository(files, args.project if real else None)
+        rounds = bench.gauntlet("quality", "--project-dir", path, "--dry-run").result["rounds"]
+        script = workloads.rounds_script(
+            [r["name"] for r in rounds], path, args.files if real else generated, same_lines
+        )
+        suite = bench.plain_suite(path)
+        run = bench.gauntlet("quality", "--project-dir", path, script=script)
+        outcomes = {each["outcome"] for each in run.result["rounds"]}
+        assert outcomes == {"committed"}, run.result["rounds"]
+        latencies = [workloads.ROUND] * (len(rounds) + sum(each["review"] for each in rounds))
+        compare(f"quality, {name}", run, latencies, len(rounds), suite)
+
+
+def engine(bench, args):
+    """A step's cost is the slope between a short chain of tasks and a longer one, which leaves the tests out."""
+    for files in (10, 20_000):
+        data = {f"data/{n // 100}/{n}.txt": f"{n}\n" for n in range(files)}
+        path, seconds = bench.repository(data | {"pyproject.toml": workloads.MANIFEST} | workloads.part(2, work=3)), {}
+        for tasks in (1, 2, 22):
+            run = bench.gauntlet(
+                "refactor", path, "Add notes.", script=workloads.idle_script("refactor_architect", tasks)
+            )
+            seconds[tasks] = run.seconds
+        print(f"engine, {files:,} files: {(seconds[22] - seconds[2]) / 20 * 1000:.0f} ms a step", flush=True)
+
+
+def scale(bench, args):
+    for tasks in (20, 200):
+        run = bench.build(workloads.idle_script("architect", tasks))
+        print(f"{tasks} tasks: {run.seconds:.1f} s, {run.megabytes:.0f} MB", flush=True)
+    journal = Path(run.result["receipt"]).with_name("journal.jsonl")
+    lines = journal.read_text().splitlines()
+    call = next(entry for entry in map(json.loads, reversed(lines)) if entry.get("kind") == "call")
+    for steps in (500, 5000):
+        more = [json.dumps(call | {"key": f"more#{n}"}) for n in range(steps - run.result["calls"])]
+        journal.write_text("\n".join([*lines, *more, ""]))
+        path = run.result["path"]
+        timed = {name: bench.gauntlet(*name.split(), path) for name in ("status", "report", "--resume")}
+        print(f"{steps:,}-step journal:", ", ".join(f"{name} {each.seconds:.2f} s" for name, each in timed.items()))
+    for count in (1000, 10_000):
+        path = bench.repository(workloads.project(count // 100, cases=100, work=3))
+        run, plain = bench.gauntlet("verify", path), bench.plain_suite(path)
+        print(f"{count:,} tests: verify {run.seconds:.1f} s, {run.megabytes:.0f} MB; plain {plain:.1f} s")
+
+
+def commands(bench, args):
+    def best(*command):
+        times = []
+        for _ in range(10):
+            started = time.perf_counter()
+            subprocess.run(command, cwd=bench.folder, env=bench.env, capture_output=True)
+            times.append(time.perf_counter() - started)
+        return min(times)
+
+    bare, helping = best(sys.executable, "-c", "pass"), best(*GAUNTLET, "--help")
+    print(f"--help: {helping * 1000:.0f} ms, {helping / bare:.1f}x a bare Python start")
+    print(f"doctor: {best(*GAUNTLET, 'doctor'):.2f} s; demo: {bench.gauntlet('demo').seconds:.1f} s")
+
+
+def main():
+    sections = {each.__name__: each for each in (builds, quality, engine, scale, commands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=list(sections), metavar="SECTION", help=", ".join(sections))
+    parser.add_argument("--project", help="a pytest project for the quality rounds, in place of a generated one")
+    parser.add_argument("--files", nargs=11, help="its source files that the 11 rounds edit")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder))
+        # Dependencies and analyzers are installed once for all projects, so that is left out of the times.
+        path = bench.repository(workloads.project(1, work=3) if not args.project else None, args.project)
+        bench.gauntlet("audit", path, script=workloads.passing_reviews(0))
+        bench.build(workloads.idle_script("architect", 1))
+        for name in args.sections:
+            sections[name](bench, args)
+
+
+if __name__ == "__main__":
+    main()
