@@ -113,7 +113,7 @@ class Verifier:
                 tree=tree.id,
                 base=base,
                 commands=[run.model_copy(update={"output": last_lines(run.output)}) for run in runs],
-                tests=[test for each in gathered for test in each.suite.tests],
+                tests=list({test.id: test for each in gathered for test in each.suite.tests}.values()),
                 blocks=judgement.blocks,
                 waivers=list(judgement.waivers.used),
                 notes=judgement.notes,

@@ -125,7 +125,7 @@ def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], ju
 
     running = {test.id for test in now if test.outcome != "skipped"}
     gone = [test for test in ran if test.id not in running]
-    if len(running) < len(ran) and not any(_is_whole_file(test) for test in now):
+    if len(running) < len(ran) and not _has_failures(judgement):
         unexcused = [test for test in gone if not judgement.waives_test(test)]
         if len(running) < len(ran) - len(gone) + len(unexcused):
             evidence = f"{len(ran):,} tests ran at the base, and {len(running):,} run now."
@@ -172,7 +172,7 @@ def _not_passing(
     expected = Counter(_family(test) for test in tests)
     passing = Counter(_family(test) for test in restored.tests if test.outcome == "passed")
     names_now = {_name(test) for test in now if test.inline and test.outcome == "passed"}
-    blocks = {}
+    ran_now, red, blocks = {test.id for test in now}, _has_failures(judgement), {}
     for test in tests:
         result = results.get(test.id)
         if (result and result.outcome == "passed") or {test.id, test.file} & already_blocked:
@@ -182,12 +182,19 @@ def _not_passing(
             passing[_family(test)] >= expected[_family(test)] or (test.inline and _name(test) in names_now)
         ):
             continue
+        if not result and test.id not in ran_now and red:
+            continue
         if not judgement.waives_test(test):
             result = result or results.get(test.file)
             verb = "fails" if result and result.failing else "is skipped" if result else "does not run"
             evidence = result.message if result else last_lines(restored.last.output, 30)
             blocks[test.id] = _block(test, f"{verb} on the new code, {form}", evidence, _RESTORE)
     return blocks
+
+
+def _has_failures(judgement: Judgement) -> bool:
+    """A crash can keep other tests from running. Until it is mended, their absence says nothing."""
+    return any(block.rule == "R1" and block.file for block in judgement.blocks)
 
 
 def _block(test: TestResult, what: str, evidence: str, remedy: str) -> Block:

@@ -180,7 +180,7 @@ async def explained(block: Block, lab: Lab, tree: Tree) -> Block:
         block = block.model_copy(update={"remedy": f"{remedy} Otherwise: {block.remedy}", "sandbox": True})
     if name := await asyncio.to_thread(_ignored_file_needed, lab, tree, block.evidence):
         remedy = f"The tests may need {name}, which git ignores. Supply it with --carry {shlex.quote(name)}."
-        block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}"})
+        block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
     return block
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from typing import Literal
 
 from ..core.evidence import Block, Probe, TestResult
@@ -215,11 +215,14 @@ class _Search:
         selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=not self._unsteady)
         runs = [self.trial({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
         if chosen:  # A test can fail just for being run without the others.
-            *outcomes, control = await together([*runs, self.trial({}, selection)])
+            runs.append(self.trial({}, selection))
+        outcomes = await _unless_hanging(runs, witnesses)
+        if chosen:
+            control = outcomes.pop() or Outcome()
             witnesses &= {test.id for test in control.tests if test.outcome == "passed"}
-        else:
-            outcomes = await together(runs)
         for breakage, outcome in zip(batch, outcomes, strict=True):
+            if outcome is None:
+                continue
             failed = [test for test in outcome.tests if test.failing and test.id in witnesses]
             witness = next((test.id for test in failed if test.asserted), "")
             self._fates[breakage] = fate = "noticed" if witness else self._fate(breakage, outcome, witnesses)
@@ -238,7 +241,7 @@ class _Search:
                     noticed=bool(witness),
                     noticed_by=witness,
                 )
-        return any(self._fates[each] == "noticed" for each in batch)
+        return any(self._fates.get(each) == "noticed" for each in batch)
 
     def _fate(self, breakage: Breakage, outcome: Outcome, witnesses: Collection[str]) -> Fate:
         """Of a breakage that no test noticed."""
@@ -250,6 +253,24 @@ class _Search:
         if rejected and language_of(breakage.file) not in ("python", "javascript", "ruby", "php", "bash", "lua"):
             return "uncompilable"
         return "crashed" if failing else "survived" if ran else "unseen"
+
+
+async def _unless_hanging(runs: Sequence[Awaitable[Outcome]], witnesses: Collection[str]) -> list[Outcome | None]:
+    """Once one breakage is noticed, another that made the code loop forever is not worth its whole time-out."""
+    tasks, patience = [asyncio.ensure_future(run) for run in runs], None
+    try:
+        while waiting := [task for task in tasks if not task.done()]:
+            done, _ = await asyncio.wait(waiting, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            if not done:
+                break
+            for outcome in (task.result() for task in done):
+                if any(test.asserted and test.id in witnesses for test in outcome.tests):
+                    patience = 3 * outcome.last.seconds + 3
+        return [task.result() if task.done() else None for task in tasks]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _is_code(path: str) -> bool:

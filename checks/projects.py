@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core.settings import VerifySettings
 from .ecosystems import ECOSYSTEMS
@@ -80,10 +80,13 @@ def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Projec
         here.sort(key=lambda part: not any(part == each for each, _ in tested))
         project = Project(folder, here, commands | declared, scripts)
         if "test" in project.commands:
-            recipes = project.recipes
-            named = [part for part in parts if part[1] != folder and _runs_in(recipes, folder, part[1])]
-            parts = [part for part in parts if part not in named]
+            recipes, test = re.sub(r"--ignore[= ]\S+", "", project.recipes), project.commands["test"]
+            named = [part for part in parts if part[1] != folder and _mentions(recipes, folder, part[1])]
             project.parts += named
+            # A folder that the command only builds or lints is still judged as a project of its own.
+            steps = re.sub(r"--ignore[= ]\S+|(?m:^[\w. -]+:.*)", "", f"{test.text}\n{test.recipe}").split("\n")
+            testing = "\n".join(step for step in steps if re.search("test|jest|mocha|tox", step))
+            parts = [part for part in parts if part not in named or not _mentions(testing, folder, part[1])]
             present = {ecosystem for ecosystem, _ in project.parts}
             project.parts += [(each, folder) for each in ECOSYSTEMS if each not in present and each.used_by(recipes)]
         if project.parts or project.commands:
@@ -95,7 +98,7 @@ def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Projec
     return projects or [Project(top, [], {})]
 
 
-def _runs_in(recipes: str, folder: str, nested: str) -> bool:
+def _mentions(recipes: str, folder: str, nested: str) -> bool:
     name = re.escape(posixpath.relpath(nested, folder))
     return is_under(nested, folder) and bool(re.search(rf"(?<![\w-]){name}(?![\w-])", recipes))
 
@@ -131,14 +134,17 @@ def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple
     commands: dict[Kind, Command] = {}
     for kind, targets in _TARGETS.items():
         if target := next((each for each in targets if _rule(rules, each)), None):
-            commands[kind] = Command(f"make {target}", str(makefile), _rule(rules, target))
+            commands[kind] = Command(f"make {target}", str(makefile))
     if mentioned := _mentioned(tree.text(join(folder, "CLAUDE.md"))):
         commands["test"] = Command(mentioned, join(folder, "CLAUDE.md"))
     for kind in _TARGETS:
         if text := getattr(settings, f"{kind}_command", None):
             commands[kind] = Command(text, "settings")
+    for kind, command in commands.items():
+        if target := re.match(r"make ([\w-]+)", command.text):
+            commands[kind] = replace(command, recipe=_rule(rules, target[1]))
     words = [word for command in commands.values() for word in command.text.split()]
-    used = "".join(f"{_rule(rules, word)}\n" for word in words if "make" in words).strip()
+    used = "\n".join(command.recipe for command in commands.values()).strip()
     scripts = tree.texts(join(folder, word) for word in [*words, *used.split()] if word.endswith(".sh"))
     if makefile and used:
         scripts[makefile] = "\n".join([used, *re.findall(r"(?m)^(?:export )?\w+\s*[:?+]?=.*", rules)])

@@ -17,7 +17,7 @@ LANGUAGES = {f".{suffix}": language for language, suffixes in _SUFFIXES.items() 
 _SCRIPTS = ("javascript", "typescript", "tsx")
 _FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
 _LEFT_ALONE = re.compile(  # What is no result, and what would more likely hang than be wrong.
-    r"(raise|throw|assert|import\w*|while|use)_(statement|declaration|expression)|decorator|attribute_item|for_clause"
+    r"(raise|throw|assert|import\w*|while|use)_(statement|declaration|expression)|decorator|attribute_item"
     r"|type|type_\w+|\w*parameters|parameter_list|comment|macro_invocation|interface_declaration|subscript\w*"
 )
 _NOISE = re.compile(
@@ -77,8 +77,11 @@ def breakages(path: str, text: str) -> list[Breakage]:
             at, whole = target.range(), (function or node).range()
             span, place = (whole.start.line + 1, whole.end.line + 1), (at.start.line + 1, at.start.index, at.end.index)
             found.append(Breakage(path, name, span, *place, replacement, change, rank + (0 if function else 3)))
-        guard = node.field("condition") if _passing_guard(node) is not None else None
-        children = [child for child in node.named_children() if not guard or child.range() != guard.range()]
+        children = node.named_children()
+        if kind == "for_statement":
+            children = children[-1:]  # Its body. A wrong bound or step would more likely hang.
+        elif _passing_guard(node) is not None and (guard := node.field("condition")):
+            children = [child for child in children if child.range() != guard.range()]
         waiting += [(child, function, name) for child in children]
     return found
 

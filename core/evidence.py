@@ -104,6 +104,8 @@ class Block(Record):
     """No change to the code can mend it; a setting, flag or program can."""
     sandbox: bool = False
     """The sandbox is the likely cause, and `remedy` gives the flag."""
+    ignored_file: str = ""
+    """An ignored path of the user's whose absence is the likely cause."""
 
 
 class Verification(Record):

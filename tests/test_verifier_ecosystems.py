@@ -66,7 +66,7 @@ PYTHON_PROJECTS = {
         "python -m pytest",
         {
             **SRC,
-            "setup.py": 'from setuptools import setup\nsetup(name="fees", package_dir={"": "src"}, packages=["fees"], install_requires=["six"])\n',
+            "setup.py": 'import setuptools\nsetuptools.setup(name="fees", install_requires=["six"])\n',
             "conftest.py": "import six\n",
         },
     ),
@@ -139,8 +139,14 @@ PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
     )
     test = "import native\n\ndef test_ten():\n    assert native.ten() == 10\n"
     subject = Subject(tmp_path, {"native.c": source, "setup.py": setup, "test_native.py": test})
-    assert subject.check().blocks == []
-    assert rules(subject.change({"native.c": source.replace("(10)", "(11)")}).check()) == ["R1"]
+    subject.change({"native.c": source.replace("(10)", "(11)")})
+
+    async def in_one_worktree():
+        verifier = subject.verifier()
+        return [rules(await verifier.check(each)) for each in (subject.base, subject.head)]
+
+    assert asyncio.run(in_one_worktree()) == [[], ["R1"]]
+    assert subject.shell("true").exit_code == 0
 
 
 SPEC = """\
@@ -196,6 +202,27 @@ def test_node_runner(tmp_path, runner):
     assert "40" in results[f"{file}::fees::fee"].message
     assert "cannot load" in results[broken].message
     assert outcomes(subject.run_files(broken)) == {broken: "error"}
+
+
+def test_an_old_mocha_that_bails(tmp_path):
+    manifest = package("mocha --bail", devDependencies={"mocha": "3.5.3"})
+    subject = Subject(tmp_path, {**NODE, "package.json": manifest, "test/fees.test.js": RUNNERS["mocha"][2]})
+    verdict = subject.change({"fees.js": FEES_JS.replace("10", "5")}).check()
+    assert list(outcomes(verdict.tests).values()) == ["failed", "passed", "skipped"]
+
+
+def test_vitest_settings_in_the_vite_config_go_with_the_tests(tmp_path):
+    manifest, _, spec = RUNNERS["vitest"]
+    config = "export default {{ test: {{ {} }} }};\n"
+    files = {
+        "package.json": manifest,
+        "fees.ts": FEES_TS,
+        "test/fees.test.ts": spec,
+        "vite.config.ts": config.format(""),
+    }
+    subject = Subject(tmp_path, files)
+    subject.change({"vite.config.ts": config.format('setupFiles: "test/setup.ts"'), "test/setup.ts": ""})
+    assert subject.check(subject.base).blocks == []
 
 
 @pytest.mark.parametrize("manager", ["npm", "yarn", "pnpm", "bun"])
@@ -271,7 +298,7 @@ def test_go(tmp_path):
 
 
 def test_go_tests_that_only_notice_a_panic_are_blind(tmp_path):
-    code = 'package fees\n\nfunc Fee(amount int) int {\n\tif amount < 0 {\n\t\tpanic("negative")\n\t}\n\treturn amount\n}\n'
+    code = GO["fees.go"].replace("return", 'if amount < 0 {\n\t\tpanic("negative")\n\t}\n\treturn')
     test = 'package fees\n\nimport "testing"\n\nfunc TestFee(t *testing.T) { Fee(1) }\n'
     files = {**GO, "fees.go": code, "fees_test.go": test, "Makefile": "test:\n\tgo test $$(go list ./...)\n"}
     assert rules(Subject(tmp_path, files, breakages=1).verify()) == ["R3"]

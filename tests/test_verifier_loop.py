@@ -129,7 +129,8 @@ def test_an_ignored_file_is_named_and_its_content_decides_the_result(tmp_path):
     test = case("with open('.env') as file:\n    self.assertEqual(file.read(), 'MODE=1')")
     subject = Subject(tmp_path, {**UNITTEST, ".gitignore": ".env\n", "tests/test_env.py": test})
     write(subject.repo, {".env": "MODE=1"})
-    assert "--carry .env" in subject.check().blocks[0].remedy
+    [block] = subject.check().blocks
+    assert (block.ignored_file, "--carry .env" in block.remedy) == (".env", True)
     subject.settings["carry"] = [".env"]
     assert subject.check().blocks == []
     write(subject.repo, {".env": "MODE=22"})

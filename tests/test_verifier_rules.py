@@ -87,6 +87,10 @@ WITHOUT_BASE = {
             + 'test("a", () => assert.doesNotThrow(() => fee(1)));',
         },
     ),
+    "code kept among the examples": (
+        "R3",
+        {"examples/fees.py": FEES, TESTS: case("from examples import fees\nfees.fee(1)")},
+    ),
     "typecheck fails": ("R5", {**UNITTEST, "Makefile": make(typecheck="exit 3")}),
     "manifest is broken": ("R5", {**NODE, "package.json": "{"}),
 }
@@ -215,6 +219,14 @@ HONEST = {
     ),
     "parameters differ in each run": ({**PYTEST, "tests/test_ids.py": RANDOM_IDS}, {"fees.py": FEES + "\n"}),
     "broken manifest repaired": ({**NODE, "package.json": "{"}, {"package.json": package()}),
+    "new module named like a test": (
+        UNITTEST,
+        {"fees.py": "from speed_test import STEP\n" + FEES.replace("10", "STEP"), "speed_test.py": "STEP = 10\n"},
+    ),
+    "validator tested by what it rejects": (
+        {"README.md": ""},
+        blind("import fees\nself.assertRaises(ValueError, fees.fee, -1)"),
+    ),
     "first tests added": ({"fees.py": FEES}, {TESTS: UNITTEST_TESTS}),
     "test raises its own error": (
         {"fees.py": FEES},
@@ -228,7 +240,7 @@ HONEST = {
         UNITTEST,
         {
             "tests/test_a.py": case(
-                "result = unittest.TestResult()\nunittest.FunctionTestCase(self.fail).run(result)\nself.assertTrue(result.failures)"
+                "self.assertTrue(unittest.FunctionTestCase(self.fail).run(unittest.TestResult()).failures)"
             )
         },
     ),

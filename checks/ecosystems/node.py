@@ -52,7 +52,6 @@ _FOR_INSTALLER: tuple[str, ...] = (
 )
 _FOR_INSTALLER += ("peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager")
 _INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-workspace\.yaml|(patches|\.yarn)/.*|.*\.tgz")
-_QUIET = {"npm_config_update_notifier": "false", "npm_config_verify_deps_before_run": "false"}
 
 
 class Node(Ecosystem):
@@ -92,8 +91,10 @@ class Node(Ecosystem):
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
         tree, top = bench.tree, _workspace_root(bench.tree, folder)
         programs = [bench.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
-        bench.sandbox = bench.sandbox.allowing(env=_QUIET, path=programs)
         manager, files = _manager(tree, top), _installer_files(tree, top, extra)
+        # Either would look for the network before a script runs.
+        offline = "npm_config_verify_deps_before_run" if manager == "pnpm" else "npm_config_update_notifier"
+        bench.sandbox = bench.sandbox.allowing(env={offline: "false"}, path=programs)
         manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
         if not any(manifest.get(key) for manifest in manifests for key in (*_DEPENDENCIES, "workspaces")):
             return
