@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from .agents.panel import reviewers
 from .core.checkout import Checkout
 from .core.files import MAX_TEXT_BYTES
 from .core.receipt import Mode, Receipt
@@ -26,12 +27,11 @@ from .quality.request import request_quality
 __all__ = ["GauntletError", "Options", "Receipt", "Status", "audit", "build", "quality", "refactor", "resume", "verify"]
 
 MAX_REQUIREMENTS_CHARACTERS = MAX_TEXT_BYTES // 2
+_JUDGES = (*(kind.role for kind in reviewers()), "weakness_router")
 LOOPS: dict[Mode, Loop] = {
-    "build": Loop(("architect", "coder", "tester", "bug_fixer", "security", "qa", "weakness_router"), build_loop),
-    "refactor": Loop(
-        ("refactor_architect", "coder", "tester", "bug_fixer", "security", "qa", "weakness_router"), build_loop
-    ),
-    "audit": Loop(("tester", "security", "qa", "weakness_router"), audit_loop),
+    "build": Loop(("architect", "coder", "bug_fixer", *_JUDGES), build_loop),
+    "refactor": Loop(("refactor_architect", "coder", "bug_fixer", *_JUDGES), build_loop),
+    "audit": Loop(_JUDGES, audit_loop),
     "quality": Loop(("round", "reviewer", "weakness_router"), quality_loop),
 }
 _DEFAULTS = Options()

@@ -1,15 +1,14 @@
 from dataclasses import dataclass
-from typing import ClassVar
 
 from ..core.answers import Plan
-from ..core.settings import Role
 from .base import Agent
 
 
 @dataclass(frozen=True)
 class Architect(Agent[Plan]):
-    role: ClassVar[Role] = "architect"
+    role = "architect"
     template = "architect"
+    brief_template = "architect"
     answers = Plan
 
     revise_because: str = ""

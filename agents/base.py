@@ -44,7 +44,9 @@ class Agent(Generic[A]):
 
     role: ClassVar[Role]
     template: ClassVar[str]
-    """Names its role text in prompts/ and its brief in prompts/briefs/."""
+    """Names its role text in prompts/."""
+    brief_template: ClassVar[str | None] = None
+    """Names its brief in prompts/briefs/, if that is shared."""
     answers: ClassVar[type[Part]]
     writes: ClassVar[bool] = False
 
@@ -62,7 +64,7 @@ class Agent(Generic[A]):
     def brief(self, situation: Situation, files: str, commands: list[str], follow_ups: list[str]) -> str:
         """From what changes least to what changes most, so that providers can cache the start of it."""
         shared = {"files": files, "commands": commands, "follow_ups": follow_ups, **vars(situation)}
-        return _render(f"briefs/{self.template}.md", **shared, **vars(self))
+        return _render(f"briefs/{self.brief_template or self.template}.md", **shared, **vars(self))
 
     def parse(self, raw: object) -> A:
         data = parsed(raw) if isinstance(raw, str) else raw

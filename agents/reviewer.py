@@ -10,6 +10,8 @@ from .base import Agent
 
 @dataclass(frozen=True)
 class Reviewer(Agent[Review]):
+    brief_template = "review"
+
     verification: Verification
     diff: str
     """Since this role's last pass, if it had one."""

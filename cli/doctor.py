@@ -1,7 +1,7 @@
 """doctor: what this machine has, and where each role would run. It spends nothing."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -63,13 +63,12 @@ def doctor(config: Path | None, **flags: Any) -> Ending:
 async def _look(settings: "Settings") -> tuple[list["Availability"], dict["Role", "Route"], str | None]:
     import asyncio
 
-    from ..core.settings import Role
     from ..runtimes.discovery import survey
     from ..runtimes.dispatch import Dispatcher
 
     surveying = asyncio.create_task(survey(settings))
     try:
-        routes = await Dispatcher(settings, lambda text: None).prepare(get_args(Role))
+        routes = await Dispatcher(settings, lambda text: None).prepare(list(settings.roles))
     except GauntletError as error:
         return await surveying, {}, str(error)
     return await surveying, routes, None

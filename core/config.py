@@ -1,6 +1,7 @@
 """Settings in layers: the shipped file, the user's, `--config`, then flags."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -28,11 +29,18 @@ def load_settings(*layers: Path | Layer) -> Settings:
     return settings
 
 
+@cache
+def known_roles() -> list[str]:
+    """A role exists by having a route in the shipped settings."""
+    return list(read_layer(SHIPPED / "config.json")["roles"])
+
+
 def config_schema() -> dict[str, Any]:
     """The JSON Schema of a config file. A file is only one layer, so no key is required of it."""
     schema = Settings.model_json_schema()
     for section in (schema, *schema["$defs"].values()):
         section.pop("required", None)
+    schema["properties"]["roles"]["propertyNames"] = {"enum": known_roles()}
     schema["properties"]["$schema"] = {"type": "string"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
@@ -92,6 +100,8 @@ def _keys_at(model: Any, location: tuple[int | str, ...]) -> list[str]:
 
 
 def _check_names(settings: Settings) -> None:
+    for name in settings.roles.keys() - known_roles():
+        raise GauntletError(f"Unknown role {name!r} in the settings.", suggest(name, known_roles()))
     if settings.profile not in settings.profiles:
         raise GauntletError(f"Unknown profile {settings.profile!r}.", suggest(settings.profile, settings.profiles))
     named = [role.runtime for role in settings.roles.values()] + settings.profiles[settings.profile]

@@ -4,18 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
-Role = Literal[
-    "architect",
-    "refactor_architect",
-    "coder",
-    "tester",
-    "bug_fixer",
-    "security",
-    "qa",
-    "weakness_router",
-    "round",
-    "reviewer",
-]
+Role = str
 RuntimeName = str
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Words = Annotated[

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from ..core.calls import Call, Tokens
+from ..core.config import known_roles
 from ..core.evidence import Block, TestResult, Waiver
 from ..core.receipt import Case, Change, Gate, Receipt, Trace, total_cost
-from ..core.settings import Role
 from ..core.text import counted, dollars
 
 ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan", "bug_fixer": "Bug Fixer", "round": "Round"}
@@ -85,7 +85,7 @@ class Digest:
     @property
     def last_gates(self) -> list[Gate]:
         last = {gate.role: gate for gate in self.receipt.gates}
-        return [last[role] for role in get_args(Role) if role in last]
+        return [last[role] for role in known_roles() if role in last]
 
     @property
     def scripted(self) -> bool:

@@ -7,7 +7,8 @@ from ..core.status import Status
 from .analysis import run_analyzers
 from .docket import Docket
 from .entries import ITERATION, Result
-from .gates import Panel, Verdict
+from .gates import Verdict
+from .panel import Panel
 from .run import Run
 from .views import located
 
@@ -30,7 +31,7 @@ async def audit(run: Run) -> Result:
     secrets = await asyncio.to_thread(run.scanner.scan_change, run.store, base or run.store.empty_tree, commit)
     docket.report("secrets", secrets, "blocking", checked.tree, commit)
 
-    await Panel(run, docket).review(commit, checked, probing, 1, leads=leads)
+    await Panel(run, docket).review(commit, checked, probing, 1, analysis=leads)
     verification = await probing
     proven_first = sorted(docket.open(), key=lambda case: case.fate != "confirmed")
     verdict = Verdict(commit, verification, proven_first, reviewed=True)

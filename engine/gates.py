@@ -3,10 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-from ..agents.qa import QAReviewer
-from ..agents.security import SecurityReviewer
-from ..agents.tester import Tester
-from ..checks.trading import trading_leads
 from ..core.answers import Finding, Remedy
 from ..core.evidence import Verification
 from ..core.receipt import Case
@@ -14,11 +10,11 @@ from ..core.text import counted, one_line
 from .docket import Docket
 from .entries import ITERATION
 from .history import History
-from .leads import bind_trading_rules, survivors, unproven
 from .locks import Locks
 from .new_tests import add_tests
-from .reviews import Reviews, Trial
-from .run import Run, together
+from .panel import Panel
+from .reviews import Trial
+from .run import Run
 
 
 @dataclass(frozen=True)
@@ -48,43 +44,6 @@ class Verdict:
         said = [self.verification.reason] if self.verification.blocks else []
         titles = "; ".join(f"{case.id}: {one_line(case.finding.title, 100)}" for case in self.cases[:3])
         return " ".join(said + ([f"{counted(len(self.cases), 'open finding')} ({titles})."] if self.cases else []))
-
-
-class Panel:
-    """The three reviewers, side by side."""
-
-    def __init__(self, run: Run, docket: Docket) -> None:
-        self._run = run
-        self._tester, self._security, self._qa = (
-            Reviews(run, docket, k) for k in (Tester, SecurityReviewer, QAReviewer)
-        )
-
-    async def review(
-        self,
-        commit: str,
-        checked: Verification,
-        probing: asyncio.Future[Verification],
-        iteration: int,
-        offers: tuple[Remedy, ...] = (),
-        leads: dict[str, list[str]] | None = None,
-    ) -> list[Trial]:
-        """Only the Tester waits for the probes, since the breakages that survive are its leads."""
-        run, leads = self._run, leads or {}
-        bind_trading_rules(run, commit)
-
-        async def tester() -> list[Trial]:
-            verification = await probing
-            if verification.fixable and not checked.fixable and run.start.mode != "audit":
-                return []  # The tests are blind, and the fixer must deal with that first.
-            hints = survivors(verification) + leads.get("tester", [])
-            return await self._tester.review(commit, verification, hints, iteration, offers)
-
-        async def security() -> list[Trial]:
-            hints = await asyncio.to_thread(trading_leads, run.store, commit) if run.situation.trading else []
-            return await self._security.review(commit, checked, hints + leads.get("security", []), iteration, offers)
-
-        qa = self._qa.review(commit, checked, unproven(run, checked), iteration, offers)
-        return [trial for confirmed in await together(tester(), security(), qa) for trial in confirmed]
 
 
 class Gates:

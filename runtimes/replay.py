@@ -2,15 +2,15 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import Field
 
 from ..core.answers import ProjectPath
 from ..core.calls import Step
-from ..core.config import validated
+from ..core.config import known_roles, validated
 from ..core.files import inside, read_mapping
-from ..core.settings import Role, Section
+from ..core.settings import Section
 from ..core.status import GauntletError
 from ..core.text import suggest
 from .base import Meter, Request
@@ -30,8 +30,8 @@ class Replay:
         self._path = path
         self._script: dict[str, list[Scripted]] = {}
         for key, entries in read_mapping(path, "replay script", MAX_SCRIPT_BYTES).items():
-            if (role := key.partition(":")[0]) not in get_args(Role):
-                raise GauntletError(f"Unknown role {role!r} in {path}.", suggest(role, get_args(Role)))
+            if (role := key.partition(":")[0]) not in known_roles():
+                raise GauntletError(f"Unknown role {role!r} in {path}.", suggest(role, known_roles()))
             if not (isinstance(entries, list) and entries):
                 raise GauntletError(f"{key!r} in {path} is not a list of entries.", "Give it at least one.")
             self._script[key] = [validated(Scripted, entry, f"{key!r} of {path}") for entry in entries]
