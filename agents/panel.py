@@ -15,7 +15,7 @@ _OTHERS = (Architect, RefactorArchitect, Coder, BugFixer, WeaknessRouter, RoundA
 
 
 def reviewers() -> list[type[Reviewer]]:
-    """A role in config.json that has no class is one more reviewer: it reads prompts/ROLE.md, and answers as QA does."""
+    """A role in config.json with no class is one more reviewer: it reads prompts/ROLE.md, and answers as QA does."""
     kinds: list[type[Reviewer]] = [Tester, SecurityReviewer, QAReviewer]
     taken = {kind.role for kind in (*kinds, *_OTHERS)}
     added = (role for role in known_roles() if role not in taken)

@@ -30,7 +30,7 @@ def print_lines(*lines: str, style: str = "") -> None:
 
 def print_verdict(status: Status, reason: str) -> None:
     word = Text(status.replace("_", " ").upper(), f"bold {COLOURS[status]}")
-    console().print(Text.assemble(word, "  ", one_line(reason, 4000)), soft_wrap=True)
+    console().print(Text.assemble(word, "  ", one_line(reason, 4000)), soft_wrap=not console().is_terminal)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -127,7 +127,7 @@ class View(Progress):
     def _line(self, who: str, what: str, style: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
         clock, text = Text(f"{minutes:02}:{seconds:02}", "dim"), Text(one_line(what, 600), style)
-        name = Text(f"{one_line(who, 60) or 'gauntlet':<18}", "cyan")
+        name = Text((one_line(who, 60) or "gauntlet").ljust(18 if self._console.width >= 80 else 0), "cyan")
         if not self._console.is_terminal:
             self._console.print(clock, name, text, soft_wrap=True)
             return
