@@ -1,15 +1,17 @@
-"""The fleet under faults, and its speed with more workers: python benchmarks/fleet.py [trial | scaling]
+"""The fleet under faults, with more workers, and at its limit: python benchmarks/fleet.py [trial | scaling | size]
 
 The agents' answers are scripted. Temporal (`temporal` must be on PATH), git, the workers and the gates are real.
 POSIX only, since it freezes processes.
 """
 
 import argparse
+import asyncio
 import contextlib
 import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -19,6 +21,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import psutil
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from gauntlet.fleet.messages import Batch, Turn, TurnEnded
+from gauntlet.fleet.workflow import ACTIVITY, WORKFLOW, BatchWorkflow
 
 GAUNTLET = [sys.executable, "-m", "gauntlet.cli"]
 ROUNDS = ("dead-code", "simplify", "refactor")
@@ -56,6 +64,12 @@ def until(condition, seconds=300):
 def listens(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def signal_all(processes, number):
+    for each in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.send_signal(number)
 
 
 def script(seconds, rounds=ROUNDS, cost=0.1):
@@ -103,9 +117,7 @@ class Fleet(contextlib.ExitStack):
         return process
 
     def end(self, process):
-        for each in self.family(process):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                each.kill()
+        signal_all(self.family(process), signal.SIGKILL)
         process.wait()
 
     def family(self, process):
@@ -164,14 +176,13 @@ class Fleet(contextlib.ExitStack):
         logs = (self.remotes / f"{name}.git/logs/refs/heads").rglob("*")
         return [line for log in logs if log.is_file() and log.name != "main" for line in log.read_text().splitlines()]
 
-    def wait_until_midway(self, worker):
-        """Until the worker has a job with one call answered, and is making the next."""
+    def wait_for_workers(self):
+        until(lambda: all("Taking jobs" in self.log(name) for name in self.workers))
 
-        def is_midway():
-            turn = self.log(worker).rpartition(": taken")[2]
-            return len(re.findall(r"round:\S+ +asking", turn)) == 2 and turn.count("answered in") == 1
-
-        until(is_midway)
+    def is_midway(self, worker):
+        """It has a job with a call answered, and is making another."""
+        turn = self.log(worker).rpartition(": taken")[2]
+        return len(re.findall(r"round:\S+ +asking", turn)) > turn.count("answered in") > 0
 
     def calls(self, name):
         """Calls that were answered, by the workers' logs; and those that the state remote had when that try began."""
@@ -193,26 +204,24 @@ def trial(folder, jobs=50, seconds=2, lease=10):
         file = fleet.batch("trial", fleet.quality_jobs("trial", jobs), script(seconds))
         for name in ("killed", "frozen", "steady"):
             fleet.start_worker(name)
+        fleet.wait_for_workers()
         started = time.monotonic()
         fleet.gauntlet("submit", file, "--lease", lease)
         waiting = fleet.start("user", *GAUNTLET, "submit", file, "--wait")
 
-        fleet.wait_until_midway("frozen")
-        frozen = fleet.family(fleet.workers["frozen"])
-        for each in frozen:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                each.suspend()
-        fleet.wait_until_midway("killed")
-        fleet.workers["killed"].kill()
+        victims = ["frozen", "killed"]
+        while victims:
+            victims.remove(name := until(lambda: next(filter(fleet.is_midway, victims), None)))
+            if name == "killed":
+                fleet.workers[name].kill()
+            else:
+                signal_all(frozen := fleet.family(fleet.workers[name]), signal.SIGSTOP)
 
         # The job's process wakes alone at first: no heartbeat can warn it, and only the state remote can stop it.
         job = re.findall(r"job (\d+) try \d+: taken", fleet.log("frozen"))[-1]
         until(lambda: re.search(rf"job {job} try \d+: .*Resuming[\s\S]*answered in", fleet.log("steady")), 3600)
-        woken = [each for each in frozen[1:] if each.is_running()]
-        for each in woken:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                each.resume()
-        until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in woken))
+        signal_all(frozen[1:], signal.SIGCONT)
+        until(lambda: frozen[1].status() == psutil.STATUS_ZOMBIE)
         frozen[0].resume()
 
         fleet.end(fleet.server)
@@ -220,7 +229,7 @@ def trial(folder, jobs=50, seconds=2, lease=10):
         fleet.start_server()
 
         exit_code = waiting.wait()
-        elapsed, rows = time.monotonic() - started, fleet.gauntlet("submit", file)["jobs"]
+        elapsed, rows = time.monotonic() - started, fleet.gauntlet("submit", file, "--wait")["jobs"]
         answered, repeated = fleet.calls("trial")
         return {
             "jobs": jobs,
@@ -243,7 +252,7 @@ def scaling(folder, jobs=8, seconds=10):
             file = fleet.batch("speed", fleet.quality_jobs("speed", jobs), script(seconds))
             for number in range(count):
                 fleet.start_worker(f"worker-{number}")
-            until(lambda: all("Taking jobs" in fleet.log(name) for name in fleet.workers))
+            fleet.wait_for_workers()
             started = time.monotonic()
             ended = fleet.gauntlet("submit", file, "--wait")
             times[count] = time.monotonic() - started
@@ -252,9 +261,34 @@ def scaling(folder, jobs=8, seconds=10):
     return {"jobs": jobs, "seconds_per_call": seconds} | {name: round(value, 2) for name, value in figures.items()}
 
 
+def size(folder, jobs=10_000, seconds=0):
+    """The workflow alone, at the limit of a batch: the jobs do nothing."""
+    turns, histories = [], set()
+
+    @activity.defn(name=ACTIVITY)
+    async def work(turn: Turn) -> TurnEnded:
+        turns.append(turn.number)
+        histories.add(activity.info().workflow_run_id)
+        await asyncio.sleep(seconds)
+        return TurnEnded(0, None)
+
+    async def run(port):
+        client = await Client.connect(f"127.0.0.1:{port}")
+        batch = Batch("size", "state", 30, None, [(number, 100.0, 0.0) for number in range(1, jobs + 1)])
+        async with Worker(client, task_queue="size", workflows=[BatchWorkflow], activities=[work]):
+            await client.execute_workflow(WORKFLOW, batch, id="size", task_queue="size")
+        return [await client.get_workflow_handle("size", run_id=each).describe() for each in histories]
+
+    with Fleet(folder) as fleet:
+        started = time.monotonic()
+        lengths = [each.history_length for each in asyncio.run(run(fleet.port))]
+    figures = {"jobs": jobs, "jobs_run": len(set(turns)), "histories": len(lengths), "most_events": max(lengths)}
+    return figures | {"seconds": round(time.monotonic() - started)}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["trial", "scaling"], help="default: both")
+    parser.add_argument("part", nargs="?", choices=["trial", "scaling", "size"], help="default: all")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--seconds", type=float, help="the scripted latency of each call")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the logs and remotes here")
@@ -263,7 +297,7 @@ if __name__ == "__main__":
         parser.error("`temporal` is not on PATH. tests/install_tools.sh puts it in .tools/bin.")
     chosen = {name: value for name in ("jobs", "seconds") if (value := getattr(given, name)) is not None}
     with tempfile.TemporaryDirectory() as scratch:
-        for part in (trial, scaling):
+        for part in (trial, scaling, size):
             if given.part in (None, part.__name__):
                 figures = part(Path(given.keep or scratch, part.__name__).resolve(), **chosen)
                 print(part.__name__, json.dumps(figures | {"load_average": round(os.getloadavg()[1], 1)}), flush=True)

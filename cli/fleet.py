@@ -32,7 +32,7 @@ queue_option = click.option(
 @click.command()
 @click.argument("jobs", type=FILE)
 @click.option("--wait", is_flag=True, help="Wait for the batch, and exit with its status.")
-@click.option("--cancel", is_flag=True, help="Stop the batch. What is finished is kept.")
+@click.option("--cancel", is_flag=True, help="Stop the batch; JOBS may be its id. What is finished is kept.")
 @click.option("--resume", is_flag=True, help="Go on with the jobs that were cancelled, paused or ended in error.")
 @click.option(
     "--lease",
@@ -55,28 +55,29 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: float, tas
     """
     import asyncio
 
-    from ..fleet.jobs import read_jobs
+    from ..fleet.jobs import read_jobs, state_of
 
     _require_temporal()
     if cancel and resume:
         raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
-    request = read_jobs(jobs, _flags_of)
-    batch = request.manifest.id
+    request = None if cancel and jobs.name.startswith("batch-") and not jobs.exists() else read_jobs(jobs, _flags_of)
+    batch, state = (request.manifest.id, request.manifest.state) if request else (jobs.name, state_of(jobs.name))
     from ..fleet import client
 
-    if cancel:
+    if cancel or not request:
         asyncio.run(client.cancel(batch))
-    elif not asyncio.run(client.submit(request, jobs.resolve(), task_queue, lease, resume)):
-        click.echo(f"{batch} was sent before. To run it anew, give it another `name`.", err=True)
-    else:
-        sent = f"Sent {batch}, of {counted(len(request.caps), 'job')}. Follow it with `gauntlet status {batch}`."
+        return _ending_of(asyncio.run(client.look(batch, state)))
+    if asyncio.run(client.submit(request, jobs.resolve(), task_queue, lease, resume)):
+        said = f"Sent {batch}, of {counted(len(request.caps), 'job')}."
         if request.budget and sum(request.caps) > request.budget:
             width = max(1, int(request.budget // max(request.caps)))
-            sent += f" A running job holds its own --budget out of the batch's, which has room for {width} at once."
-        if not wait:
-            return Ending(Status.CLEAN, sent, {"batch": batch})
-        click.echo(sent, err=True)
-    return _ending_of(asyncio.run(client.look(batch, request.manifest.state, wait=wait)))
+            said += f" A running job holds its own --budget out of the batch's, which has room for {width} at once."
+    else:
+        said = f"{batch} was sent before, so nothing was begun. To run it anew, give it another `name`."
+    if not wait:
+        return Ending(Status.CLEAN, f"{said} Follow it with `gauntlet status {batch}`.", {"batch": batch})
+    click.echo(said, err=True)
+    return _ending_of(asyncio.run(client.look(batch, state, wait=True)))
 
 
 @click.command()
@@ -104,8 +105,9 @@ def batch_status(batch_id: str) -> Ending:
 
     _require_temporal()
     from ..fleet.client import look
+    from ..fleet.jobs import state_of
 
-    return _ending_of(asyncio.run(look(batch_id)))
+    return _ending_of(asyncio.run(look(batch_id, state_of(batch_id))))
 
 
 def _require_temporal() -> None:
@@ -125,7 +127,8 @@ def _ending_of(overview: "Overview") -> Ending:
             ("Job", "Repository", "Status", "Branch", "Cost", "Receipt"),
             [(r.job, r.repo or "(new)", r.status, r.branch or "", dollars(r.cost_usd), r.receipt or "") for r in rows],
         )
-        print_lines(*(f"job {r.job}: {one_line(r.reason, 400)}" for r in rows if r.reason and r.status != "clean"))
+        troubled = [row for row in rows if row.reason and row.status not in ("clean", "running")]
+        print_lines(*(f"job {row.job}: {one_line(row.reason, 400)}" for row in troubled))
         print_lines(*(f"job {row.job}: {row.fetch}" for row in rows if row.fetch))
         total = f"{overview.reason} Cost: {dollars(overview.cost_usd)}."
         print_lines(f"RUNNING  {total}") if overview.live else print_verdict(overview.status, total)

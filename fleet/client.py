@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -17,14 +18,20 @@ from ..core.config import load_settings
 from ..core.files import write_atomically
 from ..core.status import GauntletError
 from ..core.text import one_line
-from .jobs import Manifest, Request, Submitted, batch_folder, submitted
+from .jobs import Manifest, Request, Submitted, batch_folder
 from .messages import Batch
 from .overview import Overview, read_overview
-from .state import Standing, State
+from .state import Standing, users_copy
 from .workflow import WORKFLOW
 
 _REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
+
+
+def refusal(what: str, error: Exception) -> GauntletError:
+    """The SDK's errors are dumps of Rust values, with a sentence somewhere inside."""
+    said = found[1] if (found := re.search('message: "(.+?)"', str(error))) else str(error)
+    return GauntletError(f"{what}: {one_line(said, 300).rstrip('.')}.", _REMEDY)
 
 
 async def connect() -> Client:
@@ -33,7 +40,7 @@ async def connect() -> Client:
         config.setdefault("target_host", "localhost:7233")
         return await Client.connect(**config)
     except Exception as error:  # The SDK's bridge raises plain RuntimeError and ValueError, and a ConfigError.
-        raise GauntletError(f"Cannot connect to Temporal: {one_line(str(error), 300)}.", _REMEDY) from None
+        raise refusal("Cannot connect to Temporal", error) from None
 
 
 @contextlib.asynccontextmanager
@@ -41,7 +48,7 @@ async def _temporal() -> AsyncIterator[Client]:
     try:
         yield await connect()
     except RPCError as error:
-        raise GauntletError(f"Temporal refused: {one_line(error.message, 300)}", _REMEDY) from None
+        raise refusal("Temporal refused", error) from None
 
 
 async def submit(request: Request, file: Path, queue: str, lease_seconds: float, resume: bool) -> bool:
@@ -49,9 +56,9 @@ async def submit(request: Request, file: Path, queue: str, lease_seconds: float,
     manifest = request.manifest
     _refuse_secrets(manifest)
     async with _temporal() as client:
-        state = State(manifest.state, manifest.id, batch_folder(manifest.id))
-        state.publish(manifest)
-        standings = {number: standing for number, (_, standing) in state.standings().items()}
+        with users_copy(manifest.state, manifest.id) as state:
+            state.publish(manifest)
+            standings = {number: standing for number, (_, standing) in state.standings().items()}
         waiting = [
             (number, cap, standing.spent_usd)
             for number, cap in enumerate(request.caps, 1)
@@ -88,10 +95,7 @@ async def cancel(batch: str) -> None:
             await client.get_workflow_handle(batch).terminate(reason="gauntlet submit --cancel")
 
 
-async def look(batch: str, state: str | None = None, *, wait: bool = False) -> Overview:
-    state = state or next((record.state for record in submitted() if record.id == batch), None)
-    if not state:
-        raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")
+async def look(batch: str, state: str, *, wait: bool = False) -> Overview:
     async with _temporal() as client:
         status, lost = await _status(client, batch), []
         while status is WorkflowExecutionStatus.COMPLETED or (wait and status is WorkflowExecutionStatus.RUNNING):

@@ -119,3 +119,10 @@ def submitted() -> list[Submitted]:
     """Newest first."""
     records = [Submitted.model_validate_json(file.read_bytes()) for file in state_folder().glob("batches/*/batch.json")]
     return sorted(records, key=lambda record: -record.at)
+
+
+def state_of(batch: str) -> str:
+    for record in submitted():
+        if record.id == batch:
+            return record.state
+    raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")

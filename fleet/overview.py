@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from filelock import FileLock
-
 from ..core.files import remove, write_atomically
 from ..core.record import Record
 from ..core.status import Status
@@ -13,7 +11,7 @@ from ..core.text import counted
 from ..delivery.templating import environment
 from ..engine.receipts import command_line
 from .jobs import batch_folder
-from .state import BUNDLE, RECEIPT, REPORT, Standing, State
+from .state import BUNDLE, RECEIPT, REPORT, Standing, State, users_copy
 
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PAUSED, Status.NOT_REVIEWED, Status.CLEAN)
 
@@ -46,8 +44,7 @@ class Overview(Record):
 def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[int], ran_out: bool) -> Overview:
     """`lost` are the jobs that no worker could see through. A batch that has ended `ran_out`, or was cancelled."""
     folder, rows = batch_folder(batch), []
-    state = State(address, batch, folder)
-    with FileLock(folder / "lock"):
+    with users_copy(address, batch) as state:
         jobs, standings = state.manifest().jobs, state.standings()
         for number, job in enumerate(jobs, 1):
             tip, standing = standings.get(number, ("", Standing()))
@@ -56,7 +53,9 @@ def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[i
                 _copy_results(state, tip, place)
             status, reason = _describe(standing, is_live, number in lost, ran_out)
             fetch = ("fetch", f"{place / BUNDLE}", f"{standing.branch}:{standing.branch}")
-            fetch = fetch if job.repo else ("clone", "--branch=main", f"{place / BUNDLE}")
+            fetch = (
+                fetch if job.repo else ("clone", f"--branch={standing.branch}", f"{place / BUNDLE}", f"job-{number}")
+            )
             row = Row(
                 job=number,
                 repo=job.repo,

@@ -3,17 +3,20 @@
 A job's ref only ever moves forward, so git's refusal of any other push is the compare-and-swap that fences workers.
 """
 
+import contextlib
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from filelock import FileLock
 
 from ..core.checkout import Checkout
 from ..core.git import Git, GitError
 from ..core.record import Record
 from ..core.status import GauntletError, Status
 from ..core.store import Store
-from .jobs import Manifest
+from .jobs import Manifest, batch_folder
 
 STANDING, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
 RECEIPT, REPORT, BUNDLE = "receipt.json", "report.html", "result.bundle"
@@ -81,7 +84,10 @@ class State:
 
     def manifest(self) -> Manifest:
         if not (tip := self.fetch("jobs").get("jobs")):
-            raise GauntletError(f"The state remote has no {self._refs}jobs.", "Submit the batch again.")
+            raise GauntletError(
+                f"The state remote has no {self._refs}jobs.",
+                "The batch was never sent, or its file has changed since. `gauntlet status` lists your batches.",
+            )
         return Manifest.model_validate_json(self.store.read(tip, "jobs.json") or b"")
 
     def standings(self, name: str = "job-") -> dict[int, tuple[str, Standing]]:
@@ -98,6 +104,13 @@ class State:
             self._git(*args)
         except GitError as error:
             raise GauntletError(f"State remote: {error}", "Check `state`, and your right to push there.") from None
+
+
+@contextlib.contextmanager
+def users_copy(address: str, batch: str) -> Iterator[State]:
+    """Kept between commands, so that each fetches only what is new."""
+    with FileLock(batch_folder(batch) / "lock"):
+        yield State(address, batch, batch_folder(batch))
 
 
 class Lease:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,15 +11,17 @@ from typing import Any
 
 from ..checks.secrets import SecretScanner
 from ..core.config import load_settings, merged
-from ..core.git import Git
+from ..core.git import Git, GitError
 from ..core.journal import Journal, Kind
 from ..core.paths import state_folder
 from ..core.receipt import Receipt
-from ..core.status import Status, Stop
+from ..core.status import GauntletError, Status, Stop
 from ..delivery.reports import render
 from ..engine import entries
 from ..engine.options import Options
 from ..engine.progress import Progress
+from ..runtimes.base import Trouble
+from ..runtimes.dispatch import UNKNOWN_RESET_SECONDS
 from .checkpoints import Checkpoints, restore
 from .messages import Turn
 from .state import BUNDLE, JOURNAL, RECEIPT, REPORT, Lease, Standing, State, Superseded
@@ -26,7 +29,8 @@ from .state import BUNDLE, JOURNAL, RECEIPT, REPORT, Lease, Standing, State, Sup
 Command = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
 """Runs a command line, given where its files are, the run to resume if there is one, and a change to its options."""
 
-# Any other entry costs nothing to settle again, and travels with the next of these. USER_HAS precedes every delivery.
+# Any other entry costs nothing to settle again, and travels with the next of these.
+# A push follows RESULT, USER_HAS or a sitting's first save with no other step between, so those are its fence.
 _SAVED_AT_ONCE = (entries.CALL, entries.LOST_CALL, entries.RESULT, entries.USER_HAS, entries.DELIVERY)
 
 
@@ -44,6 +48,7 @@ class _Sitting:
         self._manifest = lease.state.manifest()
         self._job = self._manifest.jobs[turn.number - 1]
         self._checkpoints: Checkpoints | None = None
+        self._began = time.time()
 
     def work(self, command: Command) -> None:
         try:
@@ -62,7 +67,10 @@ class _Sitting:
         if repo := self._job.repo:
             words: list[str] = re.findall(r"\w[\w.-]*", repo.removesuffix("/").removesuffix(".git"))
             root = work / (words[-1] if words else "project")
-            Git.of_user(work)("clone", "--quiet", "--", repo, str(root))
+            try:
+                Git.of_user(work)("clone", "--quiet", "--", repo, str(root))
+            except GitError as error:
+                raise GauntletError(f"{error}.", "Check `repo`, and the workers' right to read it.") from None
             # So that the run names its branch after none that the remote has.
             Git.of_user(root)("fetch", "--quiet", "--update-head-ok", "origin", "refs/heads/*:refs/heads/*")
             os.chdir(root)
@@ -91,7 +99,7 @@ class _Sitting:
             settings=merged(options.settings, settings),
             progress=_Following(options.progress, self._follow),
             note="" if self._lease.standing.run else options.note,
-            **({"branch_suffix": f"-job{self._turn.number}"} if shares_repo else {}),
+            branch_suffix=f"-job{self._turn.number}" if shares_repo else "",
         )
 
     def _follow(self, journal: Journal) -> None:
@@ -111,7 +119,9 @@ class _Sitting:
 
     def _finish(self, receipt: Receipt) -> None:
         files = {RECEIPT: receipt.model_dump_json(indent=1).encode(), REPORT: render(receipt, "html").encode()}
-        ending = receipt.model_dump(include={"status", "reason", "branch", "commit", "paused_until"})
+        ending = receipt.model_dump(include={"status", "reason", "branch", "commit"})
+        if receipt.status is Status.PAUSED:
+            ending["paused_until"] = self._limit_lifts(receipt)
         if delivery := receipt.delivery:
             ending["pushed_to"] = delivery.pull_request or delivery.remote
         elif self._checkpoints and receipt.branch and receipt.commit and receipt.commit != receipt.base:
@@ -128,6 +138,14 @@ class _Sitting:
                     f"was not sent to the state remote. It is in {kept} on {self._lease.standing.worker}."
                 )
         self._lease.save(files, **ending)
+
+    def _limit_lifts(self, receipt: Receipt) -> float | None:
+        """None if no provider's limit stopped this turn: then only the user can help."""
+        if receipt.paused_until and receipt.paused_until > self._began:
+            return receipt.paused_until
+        faults = [call.fault for call in receipt.calls if call.started > self._began]
+        is_limited = any(fault.startswith((Trouble.USAGE_LIMIT, Trouble.RATE_LIMITED)) for fault in faults)
+        return time.time() + UNKNOWN_RESET_SECONDS if is_limited else None
 
 
 class _Following(Progress):

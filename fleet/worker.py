@@ -8,12 +8,12 @@ from dataclasses import asdict
 from datetime import timedelta
 
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
 from ..core import process
 from ..core.worktrees import scratch_folder
-from .client import connect
+from .client import connect, refusal
 from .messages import Turn, TurnEnded
 from .state import STANDING, Standing
 from .workflow import ACTIVITY, BatchWorkflow
@@ -43,9 +43,11 @@ async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[s
                 )
                 if done.exit_code != 0:
                     say(f"{name}: given up. {done.output}")
-                    # What went wrong could quote code, so it stays out of the history.
-                    raise ApplicationError("The turn did not end. The worker's log says why.")
+                    raise _unfinished()
                 standing = Standing.model_validate_json((folder / STANDING).read_bytes())
+        except asyncio.CancelledError:
+            say(f"{name}: stopped, since it was cancelled or given to another worker, or this one is closing.")
+            raise _unfinished() from None
         finally:
             beating.cancel()
         say(f"{name}: {standing.status}. {standing.reason}")
@@ -60,9 +62,19 @@ async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[s
         # The answer to a heartbeat is how a job hears that it is cancelled.
         max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
     )
-    async with worker:
-        say(f"Taking jobs from the queue {queue}, {slots} at a time.")
-        await asyncio.Future()
+    try:
+        async with worker:
+            say(f"Taking jobs from the queue {queue}, {slots} at a time.")
+            await asyncio.Future()
+    except RuntimeError as error:  # As for a namespace that does not exist.
+        raise refusal("Temporal refused this worker", error) from None
+
+
+def _unfinished() -> ApplicationError:
+    """What went wrong could quote code, so it stays out of the history. The SDK logs no traceback for a benign one."""
+    return ApplicationError(
+        "The turn did not end. The worker's log says why.", category=ApplicationErrorCategory.BENIGN
+    )
 
 
 async def _beat() -> None:
