@@ -47,7 +47,11 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: float, tas
     """Send the batch in JOBS to the fleet. Sending it again begins nothing.
 
     \b
-    Example of jobs.yaml:
+    Example:
+      gauntlet submit jobs.yaml --wait
+
+    \b
+    Where jobs.yaml is:
       state: git@example.com:team/fleet-state.git
       budget: 500
       jobs:

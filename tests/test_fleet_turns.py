@@ -9,7 +9,7 @@ from pathlib import Path
 
 import loop_support as loop
 import pytest
-from support import git, repository
+from support import git, repository, write
 
 from gauntlet.fleet.jobs import Job, Manifest
 from gauntlet.fleet.state import State
@@ -35,7 +35,7 @@ class OneJob:
         State(str(self.state), self.manifest.id, folder / "user").publish(self.manifest)
         self.ref = f"refs/gauntlet/{self.manifest.id}/job-00001"
 
-    def take_turn(self):
+    def take_turn(self, exit_code=0):
         """The job's standing, and the worker's log."""
         self.tries += 1
         home = Path(tempfile.mkdtemp(dir=self.folder))
@@ -48,15 +48,15 @@ class OneJob:
             capture_output=True,
             encoding="utf-8",
         )
-        assert done.returncode == 0, done.stdout
-        return json.loads((home / "job.json").read_bytes()), done.stdout
+        assert done.returncode == exit_code, done.stdout
+        return None if exit_code else json.loads((home / "job.json").read_bytes()), done.stdout
 
     def rewind_to_before(self, kind):
         first = git(self.state, "log", "--reverse", "--format=%H", f'-S"kind":"{kind}"', self.ref).split()[0]
         git(self.state, "update-ref", self.ref, f"{first}^")
 
 
-def test_a_worker_that_died_just_after_its_push_is_not_followed_by_a_second_one(tmp_path):
+def test_a_job_is_delivered_once_whichever_side_of_the_push_it_changes_hands(tmp_path):
     answers = {"round": [loop.edits({"NOTES.md": "Notes.\n"})], "reviewer": [loop.APPROVE]}
     job = OneJob(tmp_path, ["quality", "--rounds=concurrency", "--note=Be brief.", "--push"], answers, loop.PROJECT)
     first, _ = job.take_turn()
@@ -67,3 +67,12 @@ def test_a_worker_that_died_just_after_its_push_is_not_followed_by_a_second_one(
     assert "asking" not in log
     assert git(job.origin, "reflog", "--format=%H", first["branch"]) == first["commit"]
     assert job.take_turn() == (second, "")
+
+    # Now the push is all that is left to do, and another worker takes the job as soon as this one has claimed it.
+    job.rewind_to_before("delivery")
+    git(job.origin, "branch", "-D", first["branch"])
+    successor = f"git -c user.name=B -c user.email=b@example.com commit-tree -p {job.ref} -m Claim {job.ref}^{{tree}}"
+    write(job.state, {"hooks/post-receive": f"#!/bin/sh\ngit update-ref {job.ref} $({successor})\n"})
+    (job.state / "hooks/post-receive").chmod(0o755)
+    assert "Another worker has this job" in job.take_turn(exit_code=1)[1]
+    assert git(job.origin, "branch", "--format=%(refname:short)") == "main"
