@@ -98,7 +98,7 @@ def measure(name, scratch):
     )
     checked, verified, verdict = timed(folder, command, head, None if cached == "dependencies" else base)
 
-    python = next((scratch / "cache").glob("environments/python-*/venv/*/python*"))
+    python = next((scratch / "cache").glob("environments/python-*/venv/bin/python"))
     started = time.perf_counter()
     subprocess.run([python, "-m", "pytest"], cwd=folder, check=True, capture_output=True)
     bare = time.perf_counter() - started

@@ -16,6 +16,9 @@ _MISSING = re.compile(
     r"(?m)(?<!\S)(\S+): (?:command )?not found$|^make\S*: (\S+): No such file|^'(\S+)' is not recognized as"
 )
 _NO_NETWORK = re.compile(r"(?i)dns error|ENOTFOUND|EAI_AGAIN|connection refused|certificate|no interpreter found")
+_ABSENT = re.compile(
+    r"(?i)no such file|ENOENT|not (be )?found|KeyError|environ|not set|missing|required|Improperly|unable to open"
+)
 _NOT_FOR_CARRYING = re.compile(r"(^|/)(\.?venv|node_modules|dist|build|target|__pycache__|\.\w+_cache)/|\.egg-info/")
 
 
@@ -186,8 +189,8 @@ async def explained(block: Block, lab: Lab, tree: Tree) -> Block:
 
 def _ignored_file_needed(lab: Lab, tree: Tree, said: str) -> str | None:
     checkout = tree.store.checkout
-    absent = re.search(r"(?i)no such file|ENOENT|not found|KeyError|environ|not set|Improperly|unable to open", said)
-    if not checkout.git_dir or not absent:
+    said = "\n".join(line for line in said.split("\n") if _ABSENT.search(line))
+    if not checkout.git_dir or not said:
         return None
     git = checkout.git.using(checkout.project)
     for name in git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
@@ -198,6 +201,6 @@ def _ignored_file_needed(lab: Lab, tree: Tree, said: str) -> str | None:
             return name.rstrip("/")
         if last.startswith(".env") and path.is_file():
             variables = re.findall(r"(?m)^(?:export )?(\w+)=", path.read_text("utf-8-sig", "replace"))
-            if any(variable in said for variable in variables):
+            if set(variables) & set(re.findall(r"\w+", said)):
                 return name
     return None

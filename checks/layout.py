@@ -19,7 +19,8 @@ _ASIDE = re.compile(
     r"(^|/)(\.[^/]+|_?(docs?|examples?|samples?|bench\w*|vendor|third_party)|node_modules|fixtures|templates)/"
 )
 _NOT_THE_PRODUCT = re.compile(
-    r"(^|/)(dist|build|migrations)/|(^|/)(setup|manage|noxfile|conf)\.py$|(^|/)build\.rs$|\.(config|min|d|pb)\.\w+$"
+    r"(^|/)(dist|build|migrations)/|(^|/)(setup|manage|noxfile|conf)\.py$|(^|/)build\.rs$"
+    r"|\.(config|min|d|pb|tst|test-d|bench|stories)\.\w+$"
 )
 
 

@@ -161,6 +161,8 @@ class _Search:
         if not missed:
             return None
         lines = [f"{each.file}:{each.line}: {self._probes[each].change}" for each in missed]
+        if bare := self.targets.without_assertions():
+            lines.append(f"These tests seem to assert nothing: {', '.join(bare[:10])}")
         return Block(
             rule="R3",
             title=f"The tests do not notice wrong results in the {what}",

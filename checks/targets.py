@@ -73,6 +73,12 @@ class Targets:
         spent = itertools.accumulate(test.seconds for test in ranked.values())
         return list(ranked.values())[: max(FEW_TESTS, sum(each <= seconds for each in spent))]
 
+    def without_assertions(self) -> list[str]:
+        """A sign that explains a verdict, and never decides one."""
+        words = filter(re.compile(r"assert|expect|raises|should|[fF]ail|Fatal|Error").search, self._by_word)
+        checking = {test.id for word in words for test in self._by_word[word]}
+        return [test.id for test in self.tests if test.line and test.id not in checking]
+
     def in_change(self) -> list[Breakage]:
         """In the functions that the change touches, on its own lines first."""
         found, paths = [], self._some(self._changed)

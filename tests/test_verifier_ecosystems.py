@@ -259,6 +259,13 @@ def test_tests_that_need_the_build_get_it_for_every_breakage(tmp_path):
     assert_clean(Subject(tmp_path, files).verify())
 
 
+def test_compiled_tests_go_by_their_source_even_if_the_script_sets_node_options(tmp_path):
+    build = "mkdir -p dist/test && cp fees.ts dist/fees.js && cp test/fees.test.ts dist/test/fees.test.js"
+    manifest = package(f"{build} && NODE_OPTIONS=--no-warnings node --test dist/test/")
+    verdict = Subject(tmp_path, {"package.json": manifest, "fees.ts": FEES_JS, "test/fees.test.ts": NODE_TESTS}).check()
+    assert outcomes(verdict.tests) == {"test/fees.test.ts::fee": "passed", "test/fees.test.ts::label": "passed"}
+
+
 GO = {
     "go.mod": "module example.com/fees\n\ngo 1.21\n",
     "fees.go": "package fees\n\nfunc Fee(amount int) int {\n\treturn amount / 10\n}\n",

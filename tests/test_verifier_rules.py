@@ -285,6 +285,12 @@ class Case(unittest.TestCase):
     assert rules(Subject(tmp_path, files).verify()) == ["R3"]
 
 
+def test_a_block_for_blind_tests_says_what_survived(tmp_path):
+    [block] = Subject(tmp_path, blind("import fees\nfees.fee(1)")).verify().blocks
+    assert "fees.py:4: changed `//` to `*`" in block.evidence
+    assert f"assert nothing: {TESTS}::Case::test_it" in block.evidence
+
+
 def test_nothing_to_break_is_no_block(tmp_path):
     files = {"names.py": "import os\n", TESTS: case("import names\nself.assertTrue(names.os)")}
     verdict = Subject(tmp_path, files).verify()

@@ -7,6 +7,7 @@ import json
 import os
 import posixpath
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -95,6 +96,8 @@ class Node(Ecosystem):
         # Either would look for the network before a script runs.
         offline = "npm_config_verify_deps_before_run" if manager == "pnpm" else "npm_config_update_notifier"
         bench.sandbox = bench.sandbox.allowing(env={offline: "false"}, path=programs)
+        if "NODE_OPTIONS" in bench.recipes and os.name != "nt":
+            _keep_node_options(bench)
         manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
         if not any(manifest.get(key) for manifest in manifests for key in (*_DEPENDENCIES, "workspaces")):
             return
@@ -131,7 +134,7 @@ class Node(Ecosystem):
         options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
         options += [f"--test-reporter={each}" for each in reporters]
         options += ["--test-reporter-destination=stdout"] * (len(reporters) + lacking)
-        variables = {"NODE_OPTIONS": " ".join(options)}
+        variables = dict.fromkeys(("NODE_OPTIONS", "GAUNTLET_NODE_OPTIONS"), " ".join(options))
         if re.search(r"\bbun test\b", bench.recipes):
             variables["BUN_OPTIONS"] = f"--reporter=junit --reporter-outfile={reports / 'bun.xml'}"
         return variables
@@ -176,6 +179,17 @@ class Node(Ecosystem):
         }
         merged |= {"scripts": own} if own else {}
         return new if merged == after else json.dumps(merged, indent=2) + "\n"
+
+
+def _keep_node_options(bench: Bench) -> None:
+    """A script that sets NODE_OPTIONS would drop the observers. This `node` puts them back."""
+    if not (shim := bench.scratch / "node-shim" / "node").exists():
+        shim.parent.mkdir()
+        both = 'export NODE_OPTIONS="$NODE_OPTIONS $GAUNTLET_NODE_OPTIONS"'
+        restore = f"case $NODE_OPTIONS in *preload.cjs*) ;; *) {both};; esac"
+        shim.write_text(f'#!/bin/sh\n{restore}\nexec {shlex.quote(bench.which("node"))} "$@"\n', "utf-8")
+        shim.chmod(0o755)
+        bench.sandbox = bench.sandbox.allowing(path=[shim.parent])
 
 
 def _vitest_settings(text: str) -> str:

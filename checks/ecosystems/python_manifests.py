@@ -51,6 +51,8 @@ def _declared(tree: Tree, folder: str) -> Iterator[str]:
     except (TypeError, AttributeError, KeyError, RecursionError):
         raise BadManifest(path, "its dependencies are not lists of requirements") from None
     for name in _REQUIREMENT_FILES:
+        if "\0" in tree.text(join(folder, name)):
+            raise BadManifest(join(folder, name), "it is not UTF-8 text")
         yield from _listed(tree, tree.text(join(folder, name)), folder_of(join(folder, name)), set())
     tox = configparser.ConfigParser(interpolation=None, strict=False)
     try:

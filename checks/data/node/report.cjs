@@ -16,7 +16,11 @@ function emit(fields) {
 
 function fromRoot(file) {
   const plain = file.startsWith("file:") ? fileURLToPath(file) : file;
-  return path.relative(request.root, plain).split(path.sep).join("/");
+  const name = path.relative(request.root, plain).split(path.sep).join("/");
+  // A test that was compiled from TypeScript goes by its source.
+  const [, outer, inner, kind] = name.match(/^(.*?)\b(?:dist|build|out)\/(.*)\.([cm]?)js$/) || [];
+  const sources = inner ? ["", "src/"].map((folder) => `${outer}${folder}${inner}.${kind}ts`) : [];
+  return sources.find((source) => fs.existsSync(path.join(request.root, source))) || name;
 }
 
 function identify(file, titles = []) {
