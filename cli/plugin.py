@@ -1,6 +1,8 @@
 """plugin: installs the Claude Code plugin. Its hidden subcommands are the plugin's own working parts."""
 
 import json
+import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -14,12 +16,28 @@ from ..core.text import clip, one_line
 from ..runtimes.native_mailbox import POLL_SECONDS, Mailbox
 from .ending import Ending
 from .options import json_option
+from .plugin_hooks import NEXT, SUBCOMMAND, answer, pause, verdict
 
 # Under the five minutes for which Claude caches a prompt, so that each poll is cheap.
 WAIT_SECONDS = 240
+# Steps that begin together are posted moments apart, and each poll costs a turn of the host's.
+GATHER_SECONDS = 0.2
 SHELL_SECONDS = 570
 MAX_OUTPUT = 25_000
-_mailbox = click.argument("mailbox", type=lambda folder: Mailbox(Path(folder)))
+
+
+def _reachable(folder: str) -> Mailbox:
+    if Path(folder).exists() and not os.access(folder, os.W_OK):
+        entry = json.dumps(f"{shlex.join(SUBCOMMAND)} *")
+        raise GauntletError(
+            "Claude Code's own sandbox keeps this command from the run.",
+            f"The user can add {entry} to sandbox.excludedCommands in its settings, and resume."
+            " That covers only plain commands of one line.",
+        )
+    return Mailbox(Path(folder))
+
+
+_mailbox = click.argument("mailbox", type=_reachable)
 
 
 @click.group()
@@ -57,8 +75,6 @@ def install() -> Ending:
 @plugin.command(hidden=True)
 def hook() -> None:
     """Answer the hook event on stdin."""
-    from .plugin_hooks import answer
-
     if output := answer(json.loads(sys.stdin.buffer.read())):
         click.echo(json.dumps(output))
 
@@ -76,11 +92,10 @@ def engine(mailbox: Mailbox) -> None:
 @_mailbox
 def next_steps(mailbox: Mailbox) -> None:
     """Wait until a step is ready or the run is over, and tell the host what to do."""
-    from .plugin_hooks import NEXT, verdict
-
     deadline = time.monotonic() + WAIT_SECONDS
     while mailbox.is_live() and time.monotonic() < deadline and all(map(mailbox.taker, mailbox.steps())):
         time.sleep(POLL_SECONDS)
+    time.sleep(GATHER_SECONDS)
     log, shown = (mailbox.folder / "log").read_text("utf-8", "replace"), mailbox.get("shown") or 0
     mailbox.put("shown", len(log))
     click.echo(clip(log[shown:], MAX_OUTPUT // 2))
@@ -98,8 +113,6 @@ def next_steps(mailbox: Mailbox) -> None:
 @_mailbox
 def stop(mailbox: Mailbox) -> None:
     """Pause the run."""
-    from .plugin_hooks import pause, verdict
-
     pause(mailbox, "The run was stopped from Claude Code.")
     click.echo(f"The run is over. {verdict(mailbox)}")
 

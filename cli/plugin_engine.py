@@ -50,8 +50,10 @@ def serve(mailbox: Mailbox) -> None:
         host = Host(mailbox, Guard([Path.cwd(), *named], spared))
         return replace(options, host=host, progress=HostView(host, mailbox))
 
+    slash_command, typed = mailbox.get("command")
+    mailbox.drop("command")  # The journal keeps the request, with any secret taken out.
     try:
-        main(arguments_of(*mailbox.get("command")), adjust)
+        main(arguments_of(slash_command, typed), adjust)
     except SystemExit as ended:
         click.echo(nl=False)  # Flushes the summary, which is read as soon as the exit code is there.
         mailbox.put("exit", ended.code)

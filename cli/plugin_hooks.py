@@ -11,7 +11,7 @@ from typing import Any
 from ..core.files import remove
 from ..core.status import Status
 from ..core.text import clip
-from ..runtimes.native_mailbox import PLUGIN, POLL_SECONDS, Mailbox, Posted, process_mark
+from ..runtimes.native_mailbox import PLUGIN, POLL_SECONDS, SESSION_ENDED, Mailbox, Posted
 
 Json = dict[str, Any]
 
@@ -77,7 +77,7 @@ def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:
     remove(mailbox.folder)
     mailbox.folder.mkdir(parents=True, mode=0o700)
     mailbox.put("command", [event["command_name"].removeprefix(PLUGIN), event["command_args"]])
-    mailbox.put("session", process_mark(int(os.environ["CLAUDE_PID"])))
+    mailbox.put("session", int(os.environ["CLAUDE_PID"]))
     with (mailbox.folder / "summary").open("wb") as summary, (mailbox.folder / "log").open("wb") as log:
         engine = subprocess.Popen(
             [*SUBCOMMAND, "engine", str(mailbox.folder)],
@@ -88,7 +88,7 @@ def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    mailbox.put("engine", process_mark(engine.pid))
+    mailbox.put("engine", engine.pid)
     _wait(lambda: mailbox.get("begun") or engine.poll() is not None)
     if engine.poll() is None or mailbox.get("begun"):
         return None
@@ -120,10 +120,10 @@ def _hand_over(mailbox: Mailbox, event: Json) -> Json | None:
 
 def _note_failure(mailbox: Mailbox, event: Json) -> None:
     failure = event.get("last_assistant_message") or event["error"]
-    if "agent_id" not in event:
-        pause(mailbox, f"Claude Code could not go on ({clip(failure, 300)}).")
-    elif step := step_of(mailbox, event):
+    if "agent_id" in event and (step := step_of(mailbox, event)):
         mailbox.settle(step, failure=failure)
+    elif "agent_id" not in event and not any(map(mailbox.taker, mailbox.steps())):  # Else a subagent will wake it.
+        pause(mailbox, f"Claude Code could not go on ({clip(failure, 300)}).")
 
 
 def _end_turn(mailbox: Mailbox, event: Json) -> Json | None:
@@ -145,7 +145,7 @@ def _end_turn(mailbox: Mailbox, event: Json) -> Json | None:
 
 
 def _end_session(mailbox: Mailbox, event: Json) -> None:
-    pause(mailbox, "The Claude Code session ended before the run did.")
+    pause(mailbox, SESSION_ENDED)
     if not mailbox.is_live():
         remove(mailbox.folder)
 

@@ -1,10 +1,12 @@
 """The Claude Code session as a runtime: each call is posted as a step, and a subagent's hook brings the answer."""
 
 import asyncio
+import contextlib
 import json
 import secrets
 import time
 
+import psutil
 from pydantic import TypeAdapter
 
 from ..core.sandbox import Sandbox
@@ -13,7 +15,7 @@ from ..core.status import Paused
 from ..core.text import one_line
 from .base import Meter, Request
 from .native_guard import Guard
-from .native_mailbox import PLUGIN, POLL_SECONDS, Mailbox, Posted, is_running
+from .native_mailbox import PLUGIN, POLL_SECONDS, SESSION_ENDED, Mailbox, Posted
 from .schemas import schema_of
 
 SUBAGENTS: dict[Role, str] = {
@@ -57,7 +59,7 @@ class Host:
         step = Posted(
             id=step_id,
             name=request.step.name,
-            subagent=PLUGIN + SUBAGENTS[request.step.role],
+            subagent=PLUGIN + SUBAGENTS.get(request.step.role, SUBAGENTS["reviewer"]),
             model=model,
             prompt=_PROMPT.format(request=request, schema=schema, id=step_id),
             worktree=str(request.worktree),
@@ -75,10 +77,11 @@ class Host:
 
     async def watch(self, sitting: "asyncio.Task[object]") -> None:
         """End the sitting once nobody is there to serve it, so that the run is free to be resumed."""
-        session = self._mailbox.get("session")
-        while not (reason := self._mailbox.get("stop")) and is_running(session):
-            await asyncio.sleep(POLL_SECONDS)
-        sitting.cancel(reason or "The Claude Code session ended before the run did.")
+        with contextlib.suppress(psutil.NoSuchProcess):
+            session = psutil.Process(self._mailbox.get("session"))
+            while session.is_running() and session.status() != psutil.STATUS_ZOMBIE and not self._mailbox.get("stop"):
+                await asyncio.sleep(POLL_SECONDS)
+        sitting.cancel(self._mailbox.get("stop") or SESSION_ENDED)
 
     async def _answer_to(self, step: Posted) -> object:
         deadline = time.monotonic() + UNTAKEN_MINUTES * 60

@@ -15,6 +15,7 @@ from ..core.files import write_atomically
 
 PLUGIN = "gauntlet:"
 POLL_SECONDS = 0.05
+SESSION_ENDED = "The Claude Code session ended before the run did."
 
 
 @dataclass(frozen=True)
@@ -75,17 +76,9 @@ class Mailbox:
         return self.get(f"outcome-{step.id}")
 
     def is_live(self) -> bool:
-        return self.get("exit") is None and is_running(self.get("engine"))
-
-
-def process_mark(pid: int) -> tuple[int, float]:
-    """With its start time, since process ids are used again."""
-    return pid, psutil.Process(pid).create_time()
-
-
-def is_running(mark: tuple[int, float] | None) -> bool:
-    try:
-        process = psutil.Process(mark[0]) if mark else None
-        return bool(mark and process and process.create_time() == mark[1] and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
+        """By its command line, since process ids are used again and start times move with the clock."""
+        try:
+            pid = self.get("engine")
+            return bool(pid) and self.get("exit") is None and str(self.folder) in psutil.Process(pid).cmdline()
+        except psutil.Error:
+            return False

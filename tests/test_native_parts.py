@@ -1,0 +1,230 @@
+"""The plugin's files against the engine's roles, and the parts that need no Claude Code."""
+
+import asyncio
+import json
+import os
+import subprocess
+from dataclasses import replace
+
+import frontmatter
+import pytest
+import support
+from native_support import PLUGIN
+from platform_support import eventually
+
+from gauntlet import __version__
+from gauntlet.cli import plugin_hooks
+from gauntlet.cli.plugin_engine import COMMANDS, arguments_of
+from gauntlet.cli.plugin_hooks import NEXT, STOP, answer
+from gauntlet.core.answers import Work
+from gauntlet.core.calls import Step
+from gauntlet.core.config import known_roles, load_settings
+from gauntlet.core.sandbox import Sandbox
+from gauntlet.core.status import GauntletError, Paused
+from gauntlet.runtimes import native
+from gauntlet.runtimes.base import Meter, Request
+from gauntlet.runtimes.native_guard import Guard
+from gauntlet.runtimes.native_mailbox import Mailbox
+
+
+def test_every_role_has_a_subagent_and_only_authors_can_write():
+    files = {file.stem: frontmatter.load(file) for file in PLUGIN.glob("agents/*.md")}
+    assert set(native.SUBAGENTS) <= set(known_roles())
+    assert set(native.SUBAGENTS.values()) == {file["name"] for file in files.values()} == set(files)
+    assert len(files) == 8
+    assert len({file.content for file in files.values()}) == 1, "role text belongs in prompts/"
+    for role, name in native.SUBAGENTS.items():
+        writing = ", Write, Edit, Bash" if role in ("coder", "bug_fixer", "round") else ""
+        assert files[name]["tools"] == f"Read, Grep, Glob{writing}"
+
+
+def test_the_commands_and_the_version_match_the_engine():
+    files = {file.stem: frontmatter.load(file) for file in PLUGIN.glob("commands/*.md")}
+    assert {file["name"] for file in files.values()} == set(files) == set(COMMANDS)
+    (text,) = {file.content for file in files.values()}
+    assert f"`{NEXT}`" in text and f"`{STOP}`" in text
+    assert json.loads((PLUGIN / ".claude-plugin/plugin.json").read_text())["version"] == __version__
+
+
+@pytest.mark.parametrize(
+    ("command", "typed", "words"),
+    [
+        ("pipeline", "", ["build"]),
+        ("pipeline", "- it's a list\n- with --push", ["build", "--", "- it's a list\n- with --push"]),
+        ("pipeline", '--name "my app" --push  Say "hi"', ["build", "--name", "my app", "--push", "--", 'Say "hi"']),
+        ("pipeline", "--jobs=2 #1 app", ["build", "--jobs=2", "--", "#1 app"]),
+        ("pipeline", r"--resume workspace\todo", ["build", "--resume", r"workspace\todo"]),
+        ("refactor", "'a b' --allow-red Don't crash", ["refactor", "a b", "--allow-red", "--", "Don't crash"]),
+        ("audit", ". --base main", ["audit", ".", "--base", "main"]),
+        ("quality", '--rounds "a b" --dry-run', ["quality", "--rounds", "a b", "--dry-run"]),
+    ],
+)
+def test_options_are_split_off_and_the_request_stays_as_typed(command, typed, words):
+    assert arguments_of(command, typed) == words
+
+
+def test_an_open_quote_is_refused():
+    with pytest.raises(GauntletError, match="A quote is not closed"):
+        arguments_of("audit", '"my shop')
+
+
+@pytest.mark.parametrize(
+    ("files", "changed"),
+    [
+        ({"kept.py": "new"}, ["kept.py"]),
+        ({"kept.py": None}, ["kept.py"]),
+        ({"dirty.py": "edited again"}, ["dirty.py"]),
+        ({"new/deep/café.py": ""}, ["new/deep/café.py"]),
+        ({"out.log": "", "workspace/it/a.py": "", ".claude/settings.local.json": "{}"}, []),
+    ],
+)
+def test_the_guard_sees_what_git_would_but_not_the_runs_own_folders(tmp_path, files, changed):
+    checkout = support.repository(tmp_path, {"kept.py": "", "dirty.py": "", ".gitignore": "*.log\n"})
+    support.write(checkout, {"dirty.py": "edited"})
+    guard = Guard([checkout], [checkout / "workspace"])
+    support.write(checkout, files)
+    assert guard.changed() == [checkout / name for name in changed]
+
+
+def test_the_guard_sees_a_commit_and_a_file_outside_git(tmp_path):
+    checkout = support.repository(tmp_path / "shop", {})
+    guard = Guard([tmp_path, checkout])
+    support.commit(checkout, {"a.py": ""})
+    support.write(tmp_path, {"stray.py": "", ".history": ""})
+    assert guard.changed() == [checkout / ".git/HEAD", tmp_path / "stray.py"]
+
+
+class Session:
+    """Plays Claude Code's side of the hooks, against a real Host."""
+
+    def __init__(self, folder, monkeypatch):
+        monkeypatch.setenv("CLAUDE_PLUGIN_DATA", str(folder))
+        self.mailbox = Mailbox(folder / "session")
+        settings = load_settings()
+        worktree = support.repository(folder / "worktree", {"a.py": ""})
+        sandbox = Sandbox.create(settings.sandbox)
+        self.request = Request(
+            Step(role="coder"), "Role", "Brief", Work, worktree, "tree", True, sandbox, settings.call
+        )
+
+    def call(self, play, **changes):
+        async def both():
+            host = native.Host(self.mailbox, Guard([]))
+            call = asyncio.create_task(host.run(replace(self.request, **changes), "opus", Meter(1)))
+            while not (steps := self.mailbox.steps()) and not call.done():
+                await asyncio.sleep(0.01)
+            if steps:
+                play(steps[0])
+            return await asyncio.wait_for(call, 10)
+
+        return asyncio.run(both())
+
+    def hook(self, name, **fields):
+        return answer({"hook_event_name": name, "session_id": "session", **fields})
+
+    def launch(self, step, agent):
+        call = {"subagent_type": step.subagent, "prompt": step.prompt}
+        self.hook("PostToolUse", tool_input=call, tool_response={"agentId": agent})
+
+    def stop(self, kind, agent, summary):
+        said = json.dumps({"summary": summary})
+        self.hook("SubagentStop", agent_type=kind, agent_id=agent, last_assistant_message=said, stop_hook_active=False)
+
+
+@pytest.fixture
+def session(tmp_path, monkeypatch):
+    session = Session(tmp_path, monkeypatch)
+    with subprocess.Popen(["sh", "-c", "read line", session.mailbox.folder], stdin=subprocess.PIPE) as engine:
+        session.mailbox.put("engine", engine.pid)
+        assert eventually(session.mailbox.is_live)
+        yield session
+
+
+def test_a_step_takes_one_answer_from_the_first_subagent_of_its_type(session):
+    def play(step):
+        session.launch(step, "first")
+        session.launch(step, "second")
+        session.stop(step.subagent, "second", "from the second")
+        session.stop("gauntlet:tester", "first", "from another type")
+        session.stop(step.subagent, "first", "the answer")
+        session.stop(step.subagent, "first", "an afterthought")
+
+    assert session.call(play) == {"summary": "the answer"}
+    assert session.mailbox.steps() == []
+
+
+def test_an_added_reviewer_rides_on_the_qa_subagent(session):
+    def play(step):
+        session.launch(step, "added")
+        session.stop("gauntlet:qa-reviewer", "added", "fine")
+
+    assert session.call(play, step=Step(role="accessibility"), writes=False) == {"summary": "fine"}
+
+
+def test_a_review_of_files_that_changed_does_not_count(session):
+    def play(step):
+        session.launch(step, "reviewer")
+        support.write(step.worktree, {"a.py": "changed"})
+        session.stop(step.subagent, "reviewer", "fine")
+
+    with pytest.raises(Paused, match="changed under it"):
+        session.call(play, step=Step(role="qa"), writes=False)
+
+
+def test_a_step_that_nobody_takes_pauses_the_run(session, monkeypatch):
+    monkeypatch.setattr(native, "UNTAKEN_MINUTES", 0)
+    with pytest.raises(Paused, match="started no subagent for coder"):
+        session.call(lambda step: None)
+
+
+@pytest.mark.parametrize(("enabled", "decision"), [(True, "allow"), (False, None)])
+def test_an_authors_command_is_approved_only_when_it_is_confined(session, enabled, decision):
+    def play(step):
+        session.launch(step, "coder")
+        who = {"agent_type": step.subagent, "agent_id": "coder"}
+        ruling = session.hook("PreToolUse", tool_name="Bash", tool_input={"command": "ls"}, **who)
+        assert ruling["hookSpecificOutput"].get("permissionDecision") == decision
+        session.stop(step.subagent, "coder", "done")
+
+    session.call(play, sandbox=replace(session.request.sandbox, enabled=enabled))
+
+
+def test_a_reviewer_searches_only_its_worktree(session, tmp_path):
+    def play(step):
+        session.launch(step, "qa")
+
+        def decision(tool, **asked):
+            ruling = session.hook(
+                "PreToolUse", tool_name=tool, tool_input=asked, agent_type=step.subagent, agent_id="qa"
+            )
+            return ruling["hookSpecificOutput"]["permissionDecision"]
+
+        assert decision("Glob", pattern="**/*.py") == decision("Grep", pattern="/x", path=step.worktree) == "allow"
+        assert {decision("Glob", pattern=each) for each in (f"{tmp_path}/*", "../*", "~/*")} == {"deny"}
+        assert decision("Grep", pattern="x", path=str(tmp_path)) == "deny"
+        assert decision("Write", file_path=f"{step.worktree}/a.py") == decision("Bash", command="ls") == "deny"
+        session.stop(step.subagent, "qa", "done")
+
+    session.call(play, step=Step(role="qa"), writes=False)
+
+
+def test_a_second_command_is_refused_and_a_host_that_fails_pauses_its_run(session, monkeypatch):
+    second = session.hook("UserPromptExpansion", command_name="gauntlet:audit", command_args="")
+    assert second["decision"] == "block" and "is at work" in second["reason"]
+    monkeypatch.setattr(plugin_hooks, "PATIENCE_SECONDS", 0)
+    session.hook("StopFailure", error="rate_limit")
+    assert session.mailbox.get("stop") == "Claude Code could not go on (rate_limit)."
+
+
+def test_a_session_with_no_run_never_starts_python(tmp_path):
+    support.write(tmp_path, {"python": "#!/bin/sh\necho started\n"})
+    (tmp_path / "python").chmod(0o755)
+    own = {"PLUGIN_DATA": tmp_path, "CODE_SESSION_ID": "session", "PLUGIN_OPTION_PYTHON": tmp_path / "python"}
+    env = os.environ | {f"CLAUDE_{name}": str(value) for name, value in own.items()}
+
+    def hook():
+        return subprocess.check_output(["sh", PLUGIN / "hooks/run.sh"], input=b'{"tool_name": "Bash"}', env=env)
+
+    assert hook() == b""
+    (tmp_path / "session").mkdir()
+    assert hook() == b"started\n"
