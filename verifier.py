@@ -162,7 +162,8 @@ class Verifier:
             tests = [test for test in pin.tests if _home(test.file, projects) is project]
             single = [test for test in tests if test.id != test.file or test.outcome != "error"]
             locked = _counterpart(project, await self._readable_projects(earlier), projects)
-            if single and locked and "test" in locked.commands:
+            locked = locked if locked and "test" in locked.commands else project
+            if single and "test" in locked.commands:
                 selection = Selection.of(single)
                 outcome = await baseline.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
             return tests, outcome

@@ -141,8 +141,8 @@ def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple
         if text := getattr(settings, f"{kind}_command", None):
             commands[kind] = Command(text, "settings")
     for kind, command in commands.items():
-        if target := re.match(r"make ([\w-]+)", command.text):
-            commands[kind] = replace(command, recipe=_rule(rules, target[1]))
+        if made := re.match(r"make ([\w-]+)", command.text):
+            commands[kind] = replace(command, recipe=_rule(rules, made[1]))
     words = [word for command in commands.values() for word in command.text.split()]
     used = "\n".join(command.recipe for command in commands.values()).strip()
     scripts = tree.texts(join(folder, word) for word in [*words, *used.split()] if word.endswith(".sh"))

@@ -21,7 +21,8 @@ _LEFT_ALONE = re.compile(  # What is no result, and what would more likely hang 
     r"|type|type_\w+|\w*parameters|parameter_list|comment|macro_invocation|interface_declaration|subscript\w*"
 )
 _NOISE = re.compile(
-    r"if (__name__|(\w+\.)?TYPE_CHECKING|sys\.version)|if \(require\.main|(self\.)?_?(log\w*|warnings|debug)[.(]|require\(|__\w+ =|\w+ = (\w+\.)?TypeVar"
+    r"if (__name__|(\w+\.)?TYPE_CHECKING|sys\.version)|if \(require\.main"
+    r"|(self\.)?_?(log\w*|warnings|debug)[.(]|require\(|__\w+ =|\w+ = (\w+\.)?TypeVar"
 )
 _OPERATORS = {"+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "+=": "-=", "-=": "+=", "and": "or", "or": "and"}
 _OPERATORS |= {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">": "<=", "<=": ">", ">=": "<"}

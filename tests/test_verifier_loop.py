@@ -72,6 +72,13 @@ def test_a_hook_that_spares_only_a_pinned_test_is_caught(tmp_path):
     assert_clean(subject.change({"conftest.py": None, "fees.py": FEES}).verify(pins=pins))
 
 
+def test_a_new_manifest_does_not_free_a_pinned_test(tmp_path):
+    subject = Subject(tmp_path, {"app/fees.py": WRONG_FEES, "app/test_fees.py": UNITTEST_TESTS})
+    pins = pin_failures(subject)
+    subject.change({"app/requirements.txt": "", "app/test_fees.py": UNITTEST_TESTS.replace("20)", "40)")})
+    assert [block.subject for block in subject.check(pins=pins).blocks] == ["app/test_fees.py::Fees::test_fee"]
+
+
 def test_a_pinned_file_that_could_not_load_needs_a_passing_test(tmp_path):
     subject = Subject(tmp_path, {**UNITTEST, "tests/test_vat.py": "import vat\n" + case("pass")})
     pins = pin_failures(subject)
