@@ -209,6 +209,7 @@ def trial(folder, jobs=50, seconds=2, lease=10):
         fleet.gauntlet("submit", file, "--lease", lease)
         waiting = fleet.start("user", *GAUNTLET, "submit", file, "--wait")
 
+        until(lambda: sum(fleet.log(name).count(": taken") for name in fleet.workers) >= jobs // 2, 3600)
         victims = ["frozen", "killed"]
         while victims:
             victims.remove(name := until(lambda: next(filter(fleet.is_midway, victims), None)))
@@ -217,16 +218,16 @@ def trial(folder, jobs=50, seconds=2, lease=10):
             else:
                 signal_all(frozen := fleet.family(fleet.workers[name]), signal.SIGSTOP)
 
+        fleet.end(fleet.server)
+        time.sleep(2)
+        fleet.start_server()
+
         # The job's process wakes alone at first: no heartbeat can warn it, and only the state remote can stop it.
         job = re.findall(r"job (\d+) try \d+: taken", fleet.log("frozen"))[-1]
         until(lambda: re.search(rf"job {job} try \d+: .*Resuming[\s\S]*answered in", fleet.log("steady")), 3600)
         signal_all(frozen[1:], signal.SIGCONT)
         until(lambda: frozen[1].status() == psutil.STATUS_ZOMBIE)
         frozen[0].resume()
-
-        fleet.end(fleet.server)
-        time.sleep(2)
-        fleet.start_server()
 
         exit_code = waiting.wait()
         elapsed, rows = time.monotonic() - started, fleet.gauntlet("submit", file, "--wait")["jobs"]
