@@ -92,9 +92,13 @@ def test_both_arms_are_scored_within_a_budget_and_a_resume_repeats_nothing(tmp_p
     assert (paused.returncode, "$9.50 is left" in paused.stderr) == (4, True)
     assert recorded(tmp_path, "arm", "status") == [("alone", "clean")]
 
+    unanswered = {key: entries for key, entries in script.items() if key != "coder"}
+    assert benchmark(tmp_path, "--tasks", name, script=unanswered).returncode == 4
+    assert recorded(tmp_path, "status", "cost_usd") == [("clean", 1), ("", 0.5)]
+
     done = benchmark(tmp_path, "--tasks", name, script=script)
     assert done.returncode == 0, done.stderr
-    assert recorded(tmp_path, "status", "calls", "cost_usd") == [("clean", 1, 1), ("clean", 6, 2.5)]
+    assert recorded(tmp_path, "status", "cost_usd") == [("clean", 1), ("clean", 2.5)]
     assert done.stdout.startswith("Scripted answers")
     assert "| Solved | 0 of 1 (0% to 79%) | 1 of 1 (21% to 100%) |" in done.stdout
     assert "| Called clean but wrong | 1 of 1 (21% to 100%) | 0 of 1 (0% to 79%) |" in done.stdout

@@ -136,8 +136,10 @@ class Attempt:
             yield meter
             fault = ""
         finally:
-            used = {"seconds": time.time() - started, "tokens": meter.tokens, "cost_usd": meter.cost_usd}
-            call = Call(step=step, route=route, started=started, fault=fault, **used)
+            seconds, tokens, cost = time.time() - started, meter.tokens, meter.cost_usd
+            call = Call(
+                step=step, route=route, started=started, seconds=seconds, tokens=tokens, cost_usd=cost, fault=fault
+            )
             Journal(self.folder / "alone.jsonl").add(LOST_CALL if fault else CALL, call)
 
     def _runs(self) -> list[Journal]:

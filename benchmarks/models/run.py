@@ -8,7 +8,6 @@ import asyncio
 import sys
 import time
 from pathlib import Path
-from typing import get_args
 
 from arms import Attempt
 from filelock import FileLock, Timeout
@@ -16,11 +15,11 @@ from results import ARMS, Results
 from scoring import Task, load_tasks, passed_share, require_runners
 
 from gauntlet import __version__
-from gauntlet.core.config import load_settings
+from gauntlet.core.config import known_roles, load_settings
 from gauntlet.core.files import write_atomically
 from gauntlet.core.receipt import total_cost
 from gauntlet.core.sandbox import unavailable_because
-from gauntlet.core.settings import Role, Settings
+from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError, Paused, Stop
 from gauntlet.core.text import dollars, one_line, suggest
 from gauntlet.runtimes.dispatch import Dispatcher
@@ -53,7 +52,7 @@ def one_model(args: argparse.Namespace) -> Settings:
         {
             "profile": "benchmark",
             "profiles": {"benchmark": [args.runtime]},
-            "roles": {role: {"runtime": args.runtime, "model": None} for role in get_args(Role)},
+            "roles": {role: {"runtime": args.runtime, "model": None} for role in known_roles()},
             "runtimes": {args.runtime: only | {"model": args.model or runtimes[args.runtime].model}},
             "budget_usd": args.budget_each,
             "budget_counts_subscriptions": True,
