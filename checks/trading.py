@@ -8,6 +8,7 @@ from ..core.files import read_mapping
 from ..core.paths import SHIPPED
 from ..core.store import LINK_MODE, SUBMODULE_MODE, Store
 from ..core.text import one_line
+from .layout import is_own_code
 
 MAX_LEADS_OF_A_KIND = 10
 _MAX_FILE_BYTES = 300_000
@@ -18,10 +19,6 @@ _PARSED = {".py": "python", ".tsx": "tsx"}
 _PARSED |= dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), "javascript")
 _PARSED |= dict.fromkeys((".ts", ".mts", ".cts"), "typescript")
 _SOURCE = {*_PARSED, ".go", ".rs", ".java", ".kt", ".cs", ".rb", ".php"}
-_NOT_PRODUCT = re.compile(
-    r"(^|/)(tests?|__tests__|docs?|examples?|benchmarks?|vendor|node_modules|dist)/"
-    r"|(^|/)test_[^/]*$|[._](test|spec|min)\.\w+$"
-)
 
 # "Order", "trade", "balance", "broker" and "exchange" all have other meanings, so they count only in a phrase.
 _MONEY = re.compile(
@@ -92,7 +89,7 @@ def _sources(store: Store, commit: str) -> Iterator[tuple[str, str]]:
         if entry.mode not in (LINK_MODE, SUBMODULE_MODE)
         and (file := PurePosixPath(path)).suffix in _SOURCE
         and file.is_relative_to(project)
-        and not _NOT_PRODUCT.search(str(file.relative_to(project)))
+        and is_own_code(str(file.relative_to(project)))
     ]
     for start in range(0, len(files), _BATCH):
         paths, ids = zip(*files[start : start + _BATCH], strict=True)
