@@ -27,7 +27,7 @@ _NOT_THE_PRODUCT = re.compile(
 def is_test_file(path: str) -> bool:
     """A test, or a fixture, helper or data file that lives with tests."""
     by_name = _TEST_NAME.search(path) and not path.endswith((".md", ".rst"))
-    return bool(in_test_folder(path) or by_name) and not re.search(r"requirements[\w-]*\.(txt|in)$", path)
+    return bool(in_test_folder(path) or by_name) and not re.search(r"requirements[\w/-]*\.(txt|in)$", path)
 
 
 def in_test_folder(path: str) -> bool:

@@ -141,7 +141,7 @@ def _edits(node: SgNode, function: SgNode | None, language: str) -> Iterator[tup
             yield node, _BOOLEANS[node.text()], f"changed `{node.text()}` to `{_BOOLEANS[node.text()]}`", 2
         elif re.search("int|number", kind) and re.fullmatch(r"0|[1-9][0-9]{0,9}", node.text()):
             yield node, str(int(node.text()) + 1), f"changed `{node.text()}` to `{int(node.text()) + 1}`", 2
-        elif re.search("string.*_(content|fragment)", kind) and _is_shown(node):
+        elif re.search("string.*_(content|fragment)|jsx_text", kind) and _is_shown(node):
             yield node, f"x{node.text()[1:]}x", f"changed the text `{one_line(node.text(), 60)}`", 2
     elif kind == "call" and language == "python" and function and parent and parent.kind() == "expression_statement":
         yield node, "None", f"removed `{one_line(node.text(), 60)}`", 2
@@ -153,7 +153,7 @@ def _is_shown(content: SgNode) -> bool:
     """Whether a string is likely to be output, and not a docstring, key or pattern."""
     holders = [each.kind() for each in content.ancestors()[1:4]]
     statement = holders[0] in ("expression_statement", "block", "module") if holders else True
-    return not statement and bool(re.match(r"\w[\w ,.!:'-]*$", content.text()))
+    return not statement and bool(re.fullmatch(r"\w[\w ,.!:'-]*", content.text().strip()))
 
 
 def _returned(node: SgNode, language: str) -> SgNode | None:
@@ -172,6 +172,8 @@ def _wrong(value: str, function: SgNode, language: str) -> str | None:
     """An expression of the same type with another value: a test that only checks the type must not notice."""
     if language == "python":
         return f'__import__("gauntlet_observer").wrong(({value}))'
+    if re.match(r"[(\s]*<", value):
+        return None  # Markup, whose text is broken in its place.
     if language in _SCRIPTS:
         return _WRONG_IN_SCRIPT.format("" if language == "javascript" else ": any") + f"({value})"
     declared = function.field("result") or function.field("return_type") or function.field("type")

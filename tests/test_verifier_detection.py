@@ -152,7 +152,14 @@ def test_junit_reports(tmp_path, encoding):
 
 def test_files_are_known_by_their_paths():
     tests = ["test_a.py", "a/conftest.py", "tests/data/a.md", "a_test.go", "src/a.spec.tsx", "src/__mocks__/a.js"]
-    others = ["contest.py", "api_spec.py", "spec/openapi.yaml", "tests/requirements.txt", "test-plan.md"]
+    others = [
+        "contest.py",
+        "api_spec.py",
+        "spec/openapi.yaml",
+        "tests/requirements.txt",
+        "requirements/tests.txt",
+        "test-plan.md",
+    ]
     assert list(filter(is_test_file, tests + others)) == tests
     assert list(filter(is_lockfile, ["a/uv.lock", "go.sum", "go.mod", "lock.py"])) == ["a/uv.lock", "go.sum"]
 

@@ -212,7 +212,7 @@ def test_an_old_mocha_that_bails(tmp_path):
 
 
 def test_vitest_settings_in_the_vite_config_go_with_the_tests(tmp_path):
-    manifest, _, spec = RUNNERS["vitest"]
+    manifest, spec = package("vitest", type="module", devDependencies={"vitest": "3"}), RUNNERS["vitest"][2]
     config = "export default {{ test: {{ {} }} }};\n"
     files = {
         "package.json": manifest,

@@ -5,6 +5,15 @@ const script = (process.argv[1] || "").split(path.sep).join("/");
 const isProgram = (names) => new RegExp(`/node_modules/(\\.bin/(${names})|(${names})/(bin/[^/]+|[^/]+\\.m?js))$`).test(script);
 const here = (name) => path.join(__dirname, name);
 
+/** Vite may refuse to load a file from outside the project. It leaves one in node_modules to Node. */
+function insideProject(name) {
+  const fs = require("node:fs");
+  const file = path.resolve("node_modules", `gauntlet-${name}`);
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(file, `export { default } from "${require("node:url").pathToFileURL(here(name))}";\n`);
+  return file;
+}
+
 function attach() {
   const { request, fromRoot, selected } = require("./report.cjs");
   const files = (request.files || []).map((file) => path.join(request.root, file));
@@ -27,7 +36,7 @@ function attach() {
     if (request.files || request.probing) process.argv.push("--coverageThreshold={}");
   } else if (isProgram("vitest")) {
     Object.assign(process.env, inside);
-    process.argv.push(...files, "--reporter=default", `--reporter=${here("vitest.mjs")}`, ...byTitle);
+    process.argv.push(...files, "--reporter=default", `--reporter=${insideProject("vitest.mjs")}`, ...byTitle);
     if (request.files && !process.argv.includes("--passWithNoTests")) process.argv.push("--passWithNoTests");
   } else if (isProgram("_?mocha") || /\/mocha\/lib\/cli\/cli\.c?js$/.test(script)) {
     if (!process.argv.includes(here("mocha.cjs"))) process.argv.push("--require", here("mocha.cjs"));

@@ -42,8 +42,8 @@ function describe(error) {
 /** Whether a failure's text shows that the test itself found a wrong result. */
 function asserted(text, file) {
   const plain = text.replace(/\x1b\[[0-9;]*m/g, "");
-  if (/unwanted (exception|rejection)|not\.toThrow|(to not|not to) throw|Node\.js v\d/.test(plain)) return false;
-  if (/^\W*(\w*AssertionError|Error: (expect\(|Snapshot |assert[.(])|expect\(|assert[.(])/.test(plain)) {
+  if (/unwanted (exception|rejection)|not\.toThrow|(to not|not to) throw|Node\.js v\d|got 5\d\d "/.test(plain)) return false;
+  if (/^\W*(\w*AssertionError|TestingLibraryElementError|(Error: )?(expect\(|expected |Snapshot |assert[.(]))/.test(plain)) {
     const own = (plain.match(/^\s+at .*$/gm) || []).find((frame) => !/node_modules|node:|<anonymous>\)?$/.test(frame));
     return !own || own.includes(file) || /test|spec/i.test(own.replace(request.root, ""));
   }
