@@ -13,7 +13,7 @@ from .checks.ecosystems import ECOSYSTEMS
 from .checks.ecosystems.base import Selection
 from .checks.judgement import Judgement, Waivers, last_lines
 from .checks.lab import Lab, Outcome
-from .checks.layout import is_test_file
+from .checks.layout import is_documentation, is_test_file
 from .checks.memo import Memo, digest, recall, remember, together
 from .checks.probes import Probed, probe
 from .checks.projects import Project, find_projects
@@ -62,6 +62,7 @@ class Verifier:
         self._store, self._settings, self._show = worktrees.store, settings, show
         self._lab = Lab(worktrees, settings, sandbox, show)
         self._memo = Memo()
+        self._passed_probes: dict[object, Probed] = {}
         self._texts: dict[str, str] = {}
 
     async def check(
@@ -209,7 +210,8 @@ class Verifier:
     async def _probe(self, tree: Tree, base: Tree | None, evidence: _Evidence, pins: Sequence[Pin]) -> Probed:
         """R2 and R3."""
         project, suite, before = evidence.project, evidence.suite, evidence.before.tests
-        base = base if base and base.id != tree.id else None
+        code = _code_id(tree, suite)
+        base = base if base and _code_id(base, suite) != code else None
         watched = {test.id for test in before if test.failing} | {test.id for pin in pins for test in pin.tests}
         suspects = {test.id for test in suite.tests if test.id in watched or test.file in watched}
 
@@ -217,7 +219,14 @@ class Verifier:
             self._show("Planting a failure and breaking the code" + f" in {project.folder}" * (project.folder != "."))
             return await probe(self._lab, tree, project, suite, base, {test.id for test in before}, suspects)
 
-        return await self._lab.once(("probes", tree.id, project.key, base and base.id, sorted(suspects)), Probed, work)
+        # With no change to aim at, any earlier probes of the same code have answered the question.
+        key = code, project.key, tuple(sorted(suspects))
+        if not base and key in self._passed_probes:
+            return self._passed_probes[key]
+        probed = await self._lab.once(("probes", key, base and base.id), Probed, work)
+        if not probed.blocks:
+            self._passed_probes[key] = probed.model_copy(update={"notes": []}) if base else probed
+        return probed
 
     async def run_files(self, commit: str, paths: Sequence[str]) -> list[TestResult]:
         """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""
@@ -329,6 +338,12 @@ def _home(path: str, projects: Sequence[Project]) -> Project:
         return is_under(path, project.folder), "test" in project.commands, in_language, len(project.folder)
 
     return max(projects, key=fit)
+
+
+def _code_id(tree: Tree, suite: Outcome) -> str:
+    """The same for trees that differ only in their documentation."""
+    tested = {test.file for test in suite.tests}
+    return digest([entry for entry in tree.files.items() if entry[0] in tested or not is_documentation(entry[0])])
 
 
 def _has_changed_code(tree: Tree, base: Tree | None, project: Project) -> bool:

@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ..core.evidence import Block, TestResult
+from ..core.evidence import Block, TestResult, names_of
 from ..core.store import Entry
 from .ecosystems import ECOSYSTEMS
 from .ecosystems.base import Selection
-from .judgement import Judgement, last_lines
+from .judgement import Judgement, Waivers, last_lines
 from .lab import EVERYTHING, Lab, Outcome
 from .layout import configures_runner, in_test_folder, is_test_file
 from .projects import Project
@@ -142,6 +142,7 @@ def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], ju
 def judge_pinned(
     pinned: Sequence[TestResult], restored: Outcome, now: Sequence[TestResult], judgement: Judgement
 ) -> None:
+    """A waiver does not lift a pin, since the engine retires the pins that a ruling names."""
     remedy = "A locked test must stay as it is, and pass. Correct the code; if the test is wrong, appeal."
     present = {test.id: test for test in now}
     passing_files = {test.file for test in now if test.outcome == "passed"}
@@ -149,18 +150,19 @@ def judge_pinned(
     blocks, seen_to_pass = [], []
     for test in pinned:
         current = present.get(test.id)
-        if test.id in blocked or (current and current.failing):
+        if test.id in blocked or (current and current.failing) or judgement.waivers.find(names_of(test), failure=True):
             continue
         if _is_whole_file(test):
-            if test.file not in passing_files and not judgement.waives_test(test):
+            if test.file not in passing_files:
                 blocks.append(_block(test, "is locked, and has no test that passes", "", remedy))
         elif current and current.outcome == "passed":
             seen_to_pass.append(test)
-        elif not judgement.waives_test(test):
+        else:
             blocks.append(
                 _block(test, "is locked, and " + ("was skipped" if current else "no longer runs"), "", remedy)
             )
-    changed = _not_passing(seen_to_pass, restored, now, "in the form in which it was locked", judgement)
+    unwaived = Judgement(Waivers([]), judgement.blocks)
+    changed = _not_passing(seen_to_pass, restored, now, "in the form in which it was locked", unwaived)
     judgement.add_many(blocks + [block.model_copy(update={"remedy": remedy}) for block in changed.values()])
 
 

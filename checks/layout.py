@@ -34,6 +34,11 @@ def in_test_folder(path: str) -> bool:
     return bool(_TEST_FOLDER.search(path))
 
 
+def is_documentation(path: str) -> bool:
+    """CLAUDE.md is not, since it can name the test command."""
+    return path.endswith((".md", ".rst")) and not path.endswith("CLAUDE.md") and not in_test_folder(path)
+
+
 def configures_runner(path: str) -> bool:
     return bool(_RUNNER_CONFIGURATION.search(path))
 

@@ -1,6 +1,7 @@
 """What the build loop and the quality rounds rely on: pins, proofs, equipped authors, caches and limits."""
 
 import asyncio
+import itertools
 import uuid
 
 import psutil
@@ -34,7 +35,7 @@ def pin_failures(subject):
 
 def unique(files):
     """So that no earlier run's result is in the cache."""
-    return {**files, "README.md": uuid.uuid4().hex}
+    return {**files, "unique.txt": uuid.uuid4().hex}
 
 
 def runs(subject):
@@ -57,7 +58,8 @@ def test_a_pinned_test_must_pass_as_it_was(tmp_path, change):
     [block] = subject.change(change).check(pins=pins).blocks
     assert (block.rule, block.subject) == ("R4", f"{TESTS}::Fees::test_fee")
     ruling = Waiver(subject=block.subject, reason="The test was wrong.", granted_by="weakness_router")
-    assert subject.check(pins=pins, waivers=[ruling]).blocks == []
+    assert subject.check(pins=pins, waivers=[ruling]).blocks == [block]
+    assert subject.check(pins=pins, waivers=[ruling.model_copy(update={"excuses_failure": True})]).blocks == []
 
 
 def test_a_hook_that_spares_only_a_pinned_test_is_caught(tmp_path):
@@ -132,6 +134,38 @@ def test_one_tree_runs_once_for_overlapping_and_later_callers(tmp_path):
     assert asyncio.run(subject.verifier().describe(subject.head))[0].seconds > 0
 
 
+def test_a_change_to_documentation_is_not_probed_again(tmp_path):
+    subject = Subject(tmp_path, unique(UNITTEST))
+    commits = [subject.base, subject.change({"fees.py": FEES + "\n"}).head, subject.change({"NOTES.md": "Fees."}).head]
+
+    async def rounds():
+        verifier = subject.verifier()
+        return [await verifier.verify(new, old) for old, new in itertools.pairwise(commits)]
+
+    for verdict in asyncio.run(rounds()):
+        assert_clean(verdict)
+    assert sum(line.startswith("Planting") for line in subject.shown) == 1
+
+
+def sleepers(seconds):
+    return [each for each in psutil.process_iter(["cmdline"]) if seconds in (each.info["cmdline"] or [])]
+
+
+def test_cancelling_the_last_caller_ends_the_run(tmp_path):
+    seconds = f"600.{uuid.uuid4().int}"
+    subject = Subject(tmp_path, {"test_z.py": case(f"import subprocess\nsubprocess.run(['sleep', '{seconds}'])")})
+
+    async def cancel():
+        task = asyncio.create_task(subject.verifier().verify(subject.head))
+        while not sleepers(seconds) and not task.done():
+            await asyncio.sleep(0.1)
+        assert task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        return psutil.wait_procs(sleepers(seconds), timeout=10)[1]
+
+    assert asyncio.run(cancel()) == []
+
+
 def test_an_ignored_file_is_named_and_its_content_decides_the_result(tmp_path):
     test = case("with open('.env') as file:\n    self.assertEqual(file.read(), 'MODE=1')")
     subject = Subject(tmp_path, {**UNITTEST, ".gitignore": ".env\n", "tests/test_env.py": test})
@@ -157,13 +191,13 @@ def test_the_sandbox_is_named_as_a_cause_and_no_waiver_excuses_it(tmp_path):
 def test_a_hung_test_is_named_and_ended_with_its_children(tmp_path):
     seconds = f"600.{uuid.uuid4().int}"
     test = case(f"import subprocess\nsubprocess.run(['sleep', '{seconds}'], start_new_session=True)")
-    subject = Subject(tmp_path, {**UNITTEST, "tests/test_z.py": test}, timeout_seconds=3)
+    subject = Subject(tmp_path, {**UNITTEST, "tests/test_z.py": test}, timeout_seconds=5)
     verdict = subject.check()
     assert [(block.rule, block.subject) for block in verdict.blocks] == [
         ("R5", "test"),
         ("R1", "tests/test_z.py::Case::test_it"),
     ]
-    assert not [each for each in psutil.process_iter(["cmdline"]) if seconds in (each.info["cmdline"] or [])]
+    assert not sleepers(seconds)
 
 
 def test_flooding_output_is_capped(tmp_path):
