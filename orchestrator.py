@@ -42,7 +42,7 @@ class Build:
         self.locks = Locks(run)
         self.gates = Gates(run, self.history, self.locks)
         self.offers: tuple[Remedy, ...] = ("replan",)
-        self.plans = 0
+        self.acceptance: AcceptanceTests | None = None
         self.built: list[Task] = []
         self.change_is_shown = True
         self.best: Verdict | None = None
@@ -63,11 +63,10 @@ class Build:
                 self.offers = self.offers if replans < MAX_REPLANS else ()
 
     async def plan(self, revise_because: str) -> Plan:
-        run = self.run
+        run, role = self.run, RefactorArchitect if self.run.start.base else Architect
         await self.take_user_input()
         while True:
             bind_trading_rules(run, self.history.head)
-            role = RefactorArchitect if run.start.base else Architect
             reply = await consult(run, role(revise_because, tuple(task.id for task in self.built)), self.history.head)
             plan = run.situation.plan = run.journal.put(PLAN, reply.step.key, reply.answer)
             if not any(steering.note and steering.reopens for steering in run.inbox.waiting()):
@@ -78,14 +77,19 @@ class Build:
             raise Paused("The plan is ready to read.", 'Resume to build it, or steer it with --note "TEXT".')
         await self.take_user_input()
         bind_trading_rules(run, self.history.head)
-        for claim in plan.supersedes if run.start.base else ():
-            self.locks.waive(Waiver(subject=claim.test, reason=claim.reason, granted_by="refactor_architect"))
+        for claim in plan.supersedes:
+            if run.start.base and plan.changes_behaviour:
+                self.locks.waive(Waiver(subject=claim.test, reason=claim.reason, granted_by=role.role))
+            else:  # No new requirement can be the reason, so someone else must agree.
+                await self.locks.hear(claim, role.role, self.history.head, self.history.head)
         return plan
 
     async def code(self, plan: Plan) -> None:
         """The coders and the acceptance tester work at the same time, and neither sees the other's files."""
+        if self.acceptance and self.acceptance.plan.interface != plan.interface:
+            await self.acceptance.withdraw()
         coding = Coding(self.run, self.history, self.locks, self.offers)
-        acceptance = AcceptanceTests(self.run, self.history, self.locks, plan)
+        acceptance = self.acceptance = AcceptanceTests(self.run, self.history, self.locks, plan)
         try:
             await together(
                 coding.code([task for task in plan.in_order() if task not in self.built]),

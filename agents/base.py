@@ -32,6 +32,8 @@ class Situation:
     """From the user."""
     assumptions: list[str] = field(default_factory=list)
     """From the Weakness Router."""
+    left_out: dict[str, None] = field(default_factory=dict)
+    """Files that authors wrote and that no commit holds."""
 
 
 class InvalidAnswer(Exception):

@@ -17,6 +17,6 @@ _OTHERS = (Architect, RefactorArchitect, Coder, BugFixer, WeaknessRouter, RoundA
 def reviewers() -> list[type[Reviewer]]:
     """A role in config.json with no class is one more reviewer: it reads prompts/ROLE.md, and answers as QA does."""
     kinds: list[type[Reviewer]] = [Tester, SecurityReviewer, QAReviewer]
-    taken = {kind.role for kind in (*kinds, *_OTHERS)}
+    taken = {kind.role for kind in kinds} | {kind.role for kind in _OTHERS}
     added = (role for role in known_roles() if role not in taken)
     return kinds + [type(role, (QAReviewer,), {"role": role, "template": role}) for role in added]

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 MAX_TASKS = 500
 MAX_FINDINGS = 100
+MAX_PATH_BYTES = 240
 
 
 def _project_path(name: str) -> str:
@@ -16,6 +17,8 @@ def _project_path(name: str) -> str:
     escapes = path.is_absolute() or any(part.lower() in ("..", ".git") or ":" in part for part in path.parts)
     if escapes or not path.parts or not name.isprintable():
         raise ValueError("must be a path inside the project, relative to its root")
+    if len(name.encode()) > MAX_PATH_BYTES:
+        raise ValueError(f"must be at most {MAX_PATH_BYTES} bytes long")
     return str(path)
 
 
@@ -84,6 +87,9 @@ class TestClaim(Part):
 
 
 class Plan(Answer):
+    # A model must commit itself, since a gate depends on it. A replay script may leave it out.
+    model_config = ConfigDict(json_schema_extra={"required": ["changes_behaviour"]})
+
     summary: str = ""
     interface: str = ""
     """Every public name, signature, command, output format and error, exactly enough to write tests from."""
@@ -93,7 +99,7 @@ class Plan(Answer):
     """What you decided where the requirements are silent."""
     handles_money: bool = False
     """True if the program computes with money, or places orders or payments."""
-    changes_behaviour: bool | None = None
+    changes_behaviour: bool = False
     """For existing code: true for a feature or bug fix, false for a pure refactoring."""
     supersedes: list[TestClaim] = []
     """For existing code: tests whose expected behaviour the new requirements change."""
@@ -170,7 +176,7 @@ class Finding(Part):
     """Only when you raise a listed finding again: its id."""
     title: str
     severity: Severity = "high"
-    file: str = ""
+    file: Annotated[str, AfterValidator(lambda name: name.replace("\0", "")[:4000])] = ""
     line: int | None = None
     requirement: str = ""
     """The id of the requirement that is broken or missing."""

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -143,8 +143,11 @@ class Store:
         # A conflict between folder renames names no file.
         return Merge(tree, conflicts or (["."] if done.returncode else []))
 
-    def snapshot(self) -> str:
-        """A commit of the user's files as they stand. Their index and objects are not written to."""
+    def snapshot(self, wanted: Callable[[str], bool] = lambda name: True) -> str:
+        """A commit of the user's files as they stand, with the untracked ones that are `wanted`.
+
+        Their index and objects are not written to.
+        """
         with tempfile.TemporaryDirectory() as scratch:
             index, root = Path(scratch, "index"), self.checkout.root
             if self.checkout.git_dir:
@@ -154,7 +157,7 @@ class Store:
                 _see_hidden_edits(git)
             else:
                 git = self.git.using(root, GIT_WORK_TREE=root, GIT_INDEX_FILE=index)
-            tree = self.stage(git, [name for name in self.untracked(git) if not name.endswith("/")])
+            tree = self.stage(git, [name for name in self.untracked(git) if not name.endswith("/") and wanted(name)])
         head = self.checkout.commit_of("HEAD")
         if head and self.tree_of(head) == tree:
             return head
@@ -163,6 +166,11 @@ class Store:
     def untracked(self, git: Git) -> list[str]:
         """New files that nothing ignores. A nested repository comes as its folder, ending in a slash."""
         return git.fields("ls-files", "-z", "--others", "--exclude-standard", f"--exclude-from={self.excludes}")
+
+    def ignored(self, git: Git) -> list[str]:
+        """New files that the project's own rules ignore. Whole folders, such as caches, are passed over."""
+        listed = git.fields("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
+        return [name for name in listed if not name.endswith(("/", ".pyc", ".venv", "node_modules", ".coverage"))]
 
     def stage(self, git: Git, new_files: list[str]) -> str:
         git("add", "--update")

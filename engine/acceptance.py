@@ -4,11 +4,12 @@ import re
 
 from ..agents.tester import AcceptanceTester
 from ..core.answers import Plan, Remedy, TestFile
-from ..core.evidence import TestResult
+from ..core.evidence import TestResult, Waiver
+from ..verifier import is_test_file
 from .gaps import consult
 from .history import History
 from .locks import Locks
-from .new_tests import add_tests
+from .new_tests import add_tests, not_run, redaction_in
 from .run import Run
 
 _MISSING_NAME = re.compile(
@@ -20,7 +21,7 @@ _PRIVATE_NAME = re.compile(r"(?:(?<!self)(?<!cls)(?<!this)\.|\bimport )(_[A-Za-z
 
 class AcceptanceTests:
     def __init__(self, run: Run, history: History, locks: Locks, plan: Plan) -> None:
-        self._run, self._history, self._locks, self._plan = run, history, locks, plan
+        self._run, self._history, self._locks, self.plan = run, history, locks, plan
         self._start = history.head
         self._files: list[TestFile] = []
 
@@ -42,16 +43,26 @@ class AcceptanceTests:
             resent = {file.content for file in reply.answer.tests}
             kept = [file for file in files if file.path not in replaced and file.content not in resent]
             commit, files, results = await self._try(kept + reply.answer.tests)
-            if unseen := [file for file in files if not results[file.path]]:
-                run.notice(f"Acceptance tests that never ran were dropped: {', '.join(f.path for f in unseen)}.")
-                commit, files, results = await self._try([file for file in files if file not in unseen])
+            if unfit := [file for file in files if redaction_in(file) or not is_test_file(file.path)]:
+                run.notice(f"Unusable acceptance tests were dropped: {', '.join(file.path for file in unfit)}.")
+                commit, files, results = await self._try([file for file in files if file not in unfit])
             shows_change = await self._shows_change(files)
         if files:
             await self._history.advance(run.store.tree_of(commit), "Add acceptance tests")
         for file in files:
-            self._locks.lock_reviewers_file(file.path, file.covers)
-            self._locks.pin(self._history.head, results[file.path])
+            self._locks.lock_reviewers_file(self._history.head, file, results[file.path])
+        self._files = files
         return shows_change
+
+    async def withdraw(self) -> None:
+        """A new plan has another interface, so these tests would contradict the ones written for it."""
+        paths = [file.path for file in self._files if file.path in self._locks.reviewers_files]
+        for path in paths:
+            waiver = Waiver(subject=path, reason="The plan's interface changed.", granted_by="architect")
+            self._locks.waive(waiver, permit_edit=False)
+        if paths:
+            tree = self._run.store.edited(self._history.head, dict.fromkeys(paths))
+            await self._history.advance(tree, "Remove the acceptance tests of the earlier plan")
 
     async def _try(self, files: list[TestFile]) -> tuple[str, list[TestFile], dict[str, list[TestResult]]]:
         """The whole suite is run, because the gates will want that result for this same tree."""
@@ -62,24 +73,27 @@ class AcceptanceTests:
         seen = (await run.verify(commit, run.start.base, self._locks.waivers, probe=False)).tests
         # When nothing runs at all the project is at fault, and each file must pass once it is mended.
         seen = seen or [TestResult(id=file.path, file=file.path, outcome="error") for file in files]
-        ran = [test for test in seen if test.outcome != "skipped"]
-        return commit, files, {file.path: [test for test in ran if test.file == file.path] for file in files}
+        return commit, files, {file.path: [test for test in seen if test.file == file.path] for file in files}
 
     def _fault_in(self, file: TestFile, results: list[TestResult]) -> str:
+        if redaction := redaction_in(file):
+            return f"It {redaction}"
         if not results:
             return "The project's test command did not run any test in it."
+        if idle := not_run(file.path, file.content.encode(), results):
+            return f"These tests were skipped or not collected: {', '.join(idle)}"
         if unloaded := [test.message for test in results if test.outcome == "error" and test.message]:
             return f"It could not be loaded or set up:\n{unloaded[0]}"
         names = _PRIVATE_NAME.findall(file.content)
         names += ["".join(found) for test in results for found in _MISSING_NAME.findall(test.message)]
-        used, planned = (set(re.findall(r"[\w-]+", text)) for text in (file.content, self._plan.interface))
+        used, planned = (set(re.findall(r"[\w-]+", text)) for text in (file.content, self.plan.interface))
         beyond = sorted(set(names) & used - planned)
         return f"It uses {', '.join(beyond)}, which the plan's interface does not offer." if beyond else ""
 
     async def _shows_change(self, files: list[TestFile]) -> bool:
         run = self._run
-        if not (run.start.base and self._plan.changes_behaviour):
+        if not (run.start.base and self.plan.changes_behaviour):
             return True
         commit, files = add_tests(run, run.start.base, files)
         results = await run.run_tests(commit, [file.path for file in files]) if files else []
-        return any(test.outcome in ("failed", "error") for test in results)
+        return any(test.failing for test in results)

@@ -17,6 +17,7 @@ SECURITY_ANALYZERS = ("bandit", "semgrep")
 
 async def audit(run: Run) -> Result:
     commit, base, docket = run.start.commit, run.start.base, Docket(run.journal)
+    run.inbox.take_all()
     run.journal.put(ITERATION, "1", 1)
     checked = await run.verify(commit, base, probe=False)
     probing = asyncio.ensure_future(run.verify(commit, base, probe=True))

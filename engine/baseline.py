@@ -13,11 +13,12 @@ SHOWN = 5
 
 async def check_baseline(run: Run, *, probe: bool) -> tuple[Verification, list[Waiver]]:
     """The verdict on the starting commit, and with --allow-red a waiver for each test that fails there."""
-    commit = run.start.commit
+    commit, base = run.start.commit, run.start.base or run.start.commit
     scanning = asyncio.create_task(asyncio.to_thread(run.scanner.scan_tree, run.store, commit))
     verification = await run.verify(commit, commit, probe=False)
     excused = []
-    for name in failing(verification) if run.start.allow_red else ():
+    # On a branch that is being continued, a test that an earlier round broke has no such excuse.
+    for name in failing(await run.verify(base, base, probe=False)) if run.start.allow_red else ():
         waiver = Waiver(
             subject=name, reason="It failed before the run.", granted_by="--allow-red", excuses_failure=True
         )
@@ -33,4 +34,4 @@ async def check_baseline(run: Run, *, probe: bool) -> tuple[Verification, list[W
 
 
 def failing(verification: Verification) -> list[str]:
-    return [test.id for test in verification.tests if test.outcome in ("failed", "error")]
+    return [test.id for test in verification.tests if test.failing]

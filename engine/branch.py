@@ -1,10 +1,13 @@
 """The one branch in the user's repository that a run writes to, and the edits that the user makes there."""
 
+from ..checks.ecosystems import ECOSYSTEMS
 from ..core.checkout import Checkout
 from ..core.journal import Journal
 from ..core.status import GauntletError, Paused
 from ..core.store import Store
 from .entries import PUBLISHING, USER_HAS, Start
+
+_PROSE = (".md", ".rst", ".txt")
 
 
 class Branch:
@@ -40,11 +43,8 @@ class Branch:
                 f"{self._start.branch} was edited while the run was working, and nothing there was overwritten.",
                 "Resume to merge your edits and reopen the gates.",
             )
-        if tip and store.tree_of(tip) == store.tree_of(commit) and store.is_ancestor(commit, tip):
-            commit = tip
-        elif tip and not store.is_ancestor(tip, commit):
-            commit = store.commit(store.tree_of(commit), [tip, commit], "Merge the result of the run")
-        if commit != tip:
+        commit = self._on_top_of(tip, commit) if tip else commit
+        if commit != tip or (now and store.tree_of(now) != store.tree_of(commit)):
             self.require_free()
             store.export(commit, since=tip or self._start.commit)
             self._journal.put(PUBLISHING, self._intent(commit), commit)
@@ -54,6 +54,17 @@ class Branch:
         if self._journal.last(USER_HAS) != commit:
             self.acknowledge(commit)
         return commit
+
+    def _on_top_of(self, tip: str, commit: str) -> str:
+        store = self._store
+        if store.is_ancestor(tip, commit):
+            return commit
+        if store.tree_of(tip) == store.tree_of(commit):
+            return tip
+        # History that the user has rewritten since it was published must not come back through a merge.
+        is_intact = store.is_ancestor(self._journal.last(PUBLISHING) or tip, tip)
+        parents = [tip, commit] if is_intact and not store.is_ancestor(commit, tip) else [tip]
+        return store.commit(store.tree_of(commit), parents, "Bring in the result of the run")
 
     def _update_files(self, now: str, commit: str) -> None:
         """A two-way merge from the files as they stand, which git refuses if one of them changes meanwhile."""
@@ -74,13 +85,19 @@ class Branch:
         return f"{self._journal.count(USER_HAS)}:{self._store.tree_of(commit)}"
 
     def _now(self) -> str | None:
-        return self._store.snapshot() if self._is_workspace() else self._checkout.commit_of(self._ref)
+        return self._store.snapshot(_is_project_file) if self._is_workspace() else self._checkout.commit_of(self._ref)
 
     def _checked_out_at(self) -> str:
         return self._checkout.git("for-each-ref", "--format=%(worktreepath)", self._ref)
 
     def _is_workspace(self) -> bool:
         return self._start.mode == "build" and self._checkout.branch() == self._start.branch
+
+
+def _is_project_file(name: str) -> bool:
+    """An untracked file counts as an edit only if it is code, a manifest or prose. Data that the user tried the
+    program on must not be committed, shown to a model or pushed."""
+    return name.endswith((*_PROSE, *(end for each in ECOSYSTEMS for end in (*each.suffixes, *each.manifests))))
 
 
 def free_branch_name(checkout: Checkout, wanted: str) -> str:

@@ -16,6 +16,7 @@ from ..core.status import GauntletError, Stop
 from ..core.text import one_line
 from ..core.worktrees import MAX_FILE_BYTES, Worktree
 from ..runtimes.base import Fault, Meter, Request, Trouble
+from ..verifier import is_lockfile
 from .entries import CALL, LOST_CALL
 from .limits import Budget, Slots
 from .line_endings import keep_line_endings
@@ -120,12 +121,16 @@ class Caller:
                 self._stopped = stop
                 raise
             # Nothing is awaited from here to the journal, so Ctrl-C cannot lose a finished call.
-            after = self._commit_edits(worktree, step) if agent.writes else ""
-            call = tries[-1].model_copy(update={"answer": answer, "before": commit, "after": after})
+            call = tries[-1]
+            try:
+                after = self._commit_edits(worktree, step) if agent.writes else ""
+            except (GauntletError, OSError) as error:
+                if not call.fault:
+                    self._run.journal.add(LOST_CALL, call.model_copy(update={"fault": one_line(str(error), 300)}))
+                raise
             # A try that was cut short has its cost among the lost calls already.
-            return self._run.journal.put(
-                CALL, step.key, call.model_copy(update={"cost_usd": 0}) if call.fault else call
-            )
+            result = {"answer": answer, "before": commit, "after": after} | ({"cost_usd": 0} if call.fault else {})
+            return self._run.journal.put(CALL, step.key, call.model_copy(update=result))
 
     async def _request(self, agent: Agent[A], step: Step, worktree: Worktree, manner: Manner) -> Request:
         run, commit = self._run, worktree.commit
@@ -193,9 +198,21 @@ class Caller:
     def _redacting(self, show: Callable[[str], None]) -> Callable[[str], None]:
         return lambda action: show(self._run.scanner.redact(action))
 
+    def _confine(self, before: str, tree: str, step: Step) -> str:
+        """No gate looks outside the project's folder, so no edit may land there. A workspace's lockfile is above it."""
+        store, folder = self._run.store, f"{self._run.start.subfolder}/"
+        edits = store.changes(before, tree).items()
+        outside = {path: was for path, (was, _) in edits if not path.startswith(folder) and not is_lockfile(path)}
+        if outside:
+            self._run.notice(f"{step.name} edited {', '.join(list(outside)[:5])}, outside {folder}. That was undone.")
+        return store.edited(tree, outside)
+
     def _commit_edits(self, worktree: Worktree, step: Step) -> str:
         store = self._run.store
         tree = keep_line_endings(store, worktree.commit, worktree.snapshot())
+        self._run.situation.left_out.update(dict.fromkeys(store.ignored(worktree.git)[:20] + worktree.too_large))
+        if self._run.start.subfolder != ".":
+            tree = self._confine(worktree.commit, tree, step)
         for name in worktree.too_large:
             self._run.notice(f"{step.name} wrote {name}, which is over {MAX_FILE_BYTES // 10**6} MB and was left out.")
         if tree == store.tree_of(worktree.commit):

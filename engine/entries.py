@@ -45,6 +45,7 @@ class Sitting(Record):
     settings: Settings
     chosen: dict[str, Any]
     """The settings that came from files and flags given for this run. A resume keeps them."""
+    config: str | None
     replay: str | None
 
 

@@ -31,7 +31,7 @@ def inheritance(checkout: Checkout, head: str) -> Inheritance:
         if checkout.git.maybe("merge-base", "--is-ancestor", end.commit, head) is not None:
             return Inheritance(
                 requirements="\n\n".join(filter(None, (start.inherited.requirements, start.requirements))),
-                locked=journal.keys(LOCKED),
+                locked=sorted({each.file for each in journal.all(LOCKED)}),
                 trading=journal.has(TRADING),
             )
     return Inheritance()

@@ -81,10 +81,12 @@ class Gates:
         run, locks, docket = self._run, self._locks, self._docket
         terms = (run.start.base, list(locks.waivers), list(locks.pins))
         checked = await run.verify(commit, *terms, probe=False)
-        locks.lock_failures(commit, checked)
+        locks.lock_what_ran(commit, checked)
         self._close_confirmed(commit, checked)
         docket.report("secrets", self._history.secrets, "blocking", checked.tree, commit)
-        docket.report("engine", self._idleness(commit), "blocking", checked.tree, commit)
+        docket.report(
+            "engine", self._idleness(commit) + locks.switched_off(commit, checked), "blocking", checked.tree, commit
+        )
         if checked.fixable or any(case.source in ("secrets", "engine") for case in docket.open()):
             return Verdict(commit, checked, docket.open(), reviewed=False)
 
@@ -118,8 +120,8 @@ class Gates:
             results = await run.run_tests(commit, [file.path for file in files])
         titles = "\n".join(f"- {one_line(trial.case.finding.title, 70)}" for trial in confirmed)
         await self._history.advance(run.store.tree_of(commit), f"Add tests for the bugs found in review\n\n{titles}")
-        self._locks.pin(self._history.head, results)
         for trial, file in zip(confirmed, files, strict=True):
             finding = trial.case.finding.model_copy(update={"test": file})
-            self._locks.lock_reviewers_file(file.path, [*file.covers, *filter(None, [finding.requirement])])
+            covering = file.model_copy(update={"covers": [*file.covers, *filter(None, [finding.requirement])]})
+            self._locks.lock_reviewers_file(self._history.head, covering, [t for t in results if t.file == file.path])
             self._docket.file(trial.case.model_copy(update={"finding": finding}))

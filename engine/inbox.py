@@ -28,6 +28,11 @@ class Inbox:
         self.pass_checkpoint()
         return taken
 
+    def take_all(self) -> None:
+        """For a loop that journals where it stands, and so has no steps to retrace."""
+        self.epoch += sum(steering.reopens for steering in self._untaken)
+        self._untaken.clear()
+
     def pass_checkpoint(self) -> None:
         self._journal.put(CHECKPOINT, str(self._position), self._position)
         self._position += 1

@@ -1,9 +1,13 @@
 """Adding a reviewer's tests to a tree, without ever replacing a file."""
 
+import ast
+import contextlib
 import itertools
 from pathlib import PurePosixPath
 
+from ..checks.secrets import MARK
 from ..core.answers import TestFile
+from ..core.evidence import TestResult
 from .run import Run, digest
 
 
@@ -26,6 +30,29 @@ def add_tests(run: Run, commit: str, files: list[TestFile]) -> tuple[str, list[T
         placed.append(file.model_copy(update={"path": str(path)}))
     contents = {file.path: file.content.encode() for file in placed}
     return run.commit(digest(contents), [commit], lambda: run.store.edited(commit, contents)), placed
+
+
+def not_run(path: str, content: bytes, results: list[TestResult]) -> list[str]:
+    """The tests of a file that loaded which were skipped or, in Python, were written but never collected."""
+    if any(test.id == path for test in results):
+        return []
+    names = [test.id for test in results if test.outcome == "skipped"]
+    seen = {test.id.partition("[")[0].rpartition("::")[2] for test in results}
+    with contextlib.suppress(SyntaxError, ValueError):  # The project's Python may be newer than ours.
+        top = ast.parse(content).body if path.endswith(".py") else []
+        for node in itertools.chain.from_iterable(
+            each.body if isinstance(each, ast.ClassDef) else [each] for each in top
+        ):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test_"):
+                is_fixture = any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list)
+                names += [] if is_fixture or node.name in seen else [f"{path}::{node.name}"]
+    return names
+
+
+def redaction_in(file: TestFile) -> str:
+    """Answers are redacted as they are journalled, and a test that lost a value that way would fail on right code."""
+    advice = "held what looks like a secret, which was redacted. Build such a value from parts at run time."
+    return advice if MARK in file.content else ""
 
 
 def _numbered(path: PurePosixPath, number: int) -> PurePosixPath:

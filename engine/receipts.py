@@ -109,7 +109,9 @@ def trace(plan: Plan | None, locked: list[Locked], verification: Verification | 
 
 
 def resume_command(folder: RunFolder, *flags: str) -> str:
-    return command_line("gauntlet", "--resume", shown_path(folder.checkout.root), *flags)
+    """By its path, unless that could mean another run."""
+    is_alone = [path.name for path in folder.path.parent.iterdir()] == [folder.id]
+    return command_line("gauntlet", "--resume", shown_path(folder.checkout.root) if is_alone else folder.id, *flags)
 
 
 def command_line(*words: str) -> str:

@@ -11,7 +11,7 @@ from ..core.text import clip, one_line
 from .docket import Docket
 from .entries import GATE
 from .gaps import consult
-from .new_tests import add_tests
+from .new_tests import add_tests, redaction_in
 from .run import Run
 from .views import bounded_diff
 
@@ -29,12 +29,16 @@ class Reviews:
     def __init__(self, run: Run, docket: Docket, kind: type[Reviewer]) -> None:
         self._run, self._docket, self._kind = run, docket, kind
         self._last_seen: str | None = None
+        self._terms: object = None
 
     async def review(
         self, commit: str, verification: Verification, leads: list[str], iteration: int, offers: tuple[Remedy, ...] = ()
     ) -> list[Trial]:
         """Files each finding's fate and the gate's verdict. Returns the findings that were confirmed."""
         run, role = self._run, self._kind.role
+        if self._terms != (terms := (run.inbox.epoch, run.situation.plan)):
+            # A new note or plan changes what is asked for, so the whole is judged afresh.
+            self._terms, self._last_seen = terms, None
         since = self._last_seen or run.start.base or run.start.commit
         diff = await asyncio.to_thread(bounded_diff, run.store, since, commit)
         reviewer = self._kind(verification, diff, bool(self._last_seen), self._docket.of(role), leads)
@@ -125,6 +129,8 @@ class Reviews:
 
 
 def _weigh(untested: Trial, file: TestFile, first: list[TestResult], second: list[TestResult]) -> Trial:
+    if redaction := redaction_in(file):
+        return _with(replace(untested, doubtful=True), untested.case.fate, f"Its test {redaction}")
     results = [test for test in first if test.file == file.path and test.outcome != "skipped"]
     outcomes = {test.outcome for test in results}
     failed_again = {test.id for test in second if test.outcome == "failed"}

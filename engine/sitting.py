@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..checks.secrets import MARK
 from ..core.checkout import Checkout
 from ..core.git import git_version
 from ..core.journal import Journal
@@ -32,6 +33,7 @@ from .outputs import Outputs, check_push, push
 from .receipts import resume_command
 from .run import Run
 from .standalone import scanner_for, workbench
+from .user_edits import refuse_secrets
 from .workspace import create_workspace
 
 
@@ -85,14 +87,14 @@ class Tools:
             self.announce(f"{route.model} through {route.runtime} ({route.account}): {', '.join(names)}")
         if replay and roles:
             self.announce(f"The answers are scripted, from {replay}. No model is called; everything else is real.")
-        if roles:
+        if any(route.account != "host" for route in routes.values()):
             self.announce(f"Budget: {dollars(self.settings.budget_usd)}.")
         with self.options.progress.activity("loading the secret scanner"):
             await loading
 
     def sitting(self) -> Sitting:
-        replay = str(self.replay.resolve()) if self.replay else None
-        return Sitting(settings=self.settings, chosen=self.chosen, replay=replay)
+        config, replay = (str(path.resolve()) if path else None for path in (self.options.config, self.replay))
+        return Sitting(settings=self.settings, chosen=self.chosen, config=config, replay=replay)
 
     @contextlib.contextmanager
     def open_run(self, folder: RunFolder, journal: Journal, store: Store, start: Start) -> Iterator[Run]:
@@ -165,12 +167,18 @@ async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options
         has_work = steering is not None or not journal.has(entries.RESULT, str(journal.count(entries.STEERING)))
         if has_work:
             branch.require_free()
+        if has_work and MARK in repr(tools.chosen):
+            raise GauntletError(
+                "A setting of this run held a secret, which was not stored.", "Give that setting again."
+            )
         if has_work or not journal.count(entries.DELIVERY):
             check_push(tools.settings, checkout, start.mode)
         # A scripted run stays scripted, unless the user names the models that should take it over.
         keeps_script = earlier.replay and has_work and not options.host and "profile" not in options.settings
         replay = options.replay or (Path(str(earlier.replay)) if keeps_script else None)
         await tools.prepare(loop.roles if has_work else (), replay)
+        if steering and steering.edits:
+            refuse_secrets(tools.scanner, store, *steering.edits)
         sitting = tools.sitting()
         journal.add(entries.SITTING, sitting if has_work else sitting.model_copy(update={"replay": earlier.replay}))
         if steering:

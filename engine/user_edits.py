@@ -1,27 +1,40 @@
 """Taking in what the user changed by hand between two sittings."""
 
+from ..checks.secrets import SecretScanner
 from ..core.evidence import Waiver
+from ..core.status import GauntletError
+from ..core.store import Store
+from ..core.text import clip
 from ..verifier import is_test_file
 from .history import History
 from .locks import Locks
 from .run import Run
+from .views import located
+
+MESSAGE = "Keep the edits made by hand"
+
+
+def refuse_secrets(scanner: SecretScanner, store: Store, before: str, after: str) -> None:
+    """Checked before the edits are taken in, since a fixer would then be shown the secret and told to delete it."""
+    if found := scanner.scan_change(store, before, after):
+        raise GauntletError(
+            f"Your edits hold a secret, so they were left alone. {located(found[0])}.",
+            f"Move it to an ignored file such as .env, or resume with --allow-secret {found[0].id}.",
+        )
+
+
+def with_user_edits(run: Run, head: str, before: str, after: str) -> str:
+    """The tree of `head` with the edits. Where one clashes with an agent's, the user's file wins."""
+    store, edits = run.store, run.store.changes(before, after)
+    run.notice(f"Your edits were kept, and the gates reopened: {clip(', '.join(edits), 400)}")
+    tree, conflicts = store.apply(before, after, head)
+    if set(conflicts) <= edits.keys():
+        return store.edited(tree, {path: edits[path][1] for path in conflicts})
+    return store.edited(head, {path: now for path, (_, now) in edits.items()})  # A rename is involved.
 
 
 async def keep_user_edits(run: Run, history: History, locks: Locks, before: str, after: str) -> None:
-    """Where an edit clashes with an agent's, the user's file wins."""
-    store, head = run.store, history.head
-    edits = store.changes(before, after)
-
-    def merged() -> str:
-        tree, conflicts = store.apply(before, after, head)
-        if not conflicts:
-            return tree
-        if set(conflicts) <= edits.keys():
-            return store.edited(tree, {path: edits[path][1] for path in conflicts})
-        return store.edited(head, {path: now for path, (_, now) in edits.items()})  # A rename is involved.
-
-    await history.advance(store.tree_of(run.commit(after, [head], merged)), "Keep the edits made by hand")
-    run.notice("Your edits were kept, and the gates reopened.")
-    for path, (was, _) in edits.items():
+    await history.advance(with_user_edits(run, history.head, before, after), MESSAGE)
+    for path, (was, _) in run.store.changes(before, after).items():
         if path in locks.files or (was and run.start.base and is_test_file(path)):
-            locks.record_waiver(Waiver(subject=path, reason="The user edited it.", granted_by="the user"))
+            locks.waive(Waiver(subject=path, reason="The user edited it.", granted_by="the user"), permit_edit=False)

@@ -62,7 +62,13 @@ async def write(run: Run, round: Round, redo: int, before: str, start: str, fail
 
 
 async def judge(
-    run: Run, draft: Draft, parent: str, landing: Landing, waivers: list[Waiver], tolerated: list[Block]
+    run: Run,
+    draft: Draft,
+    parent: str,
+    landing: Landing,
+    waivers: list[Waiver],
+    tolerated: list[Block],
+    turn: asyncio.Lock,
 ) -> Judgement:
     """The gate sees the tree that the round really produces. `tolerated` could not be checked at the start either."""
     round, tree = draft.round, run.store.tree_of(landing.commit)
@@ -85,6 +91,8 @@ async def judge(
     asked = [Waiver(subject=each.test, reason=each.reason, granted_by="reviewer") for each in draft.work.appeals]
     judgement = Judgement(waivers=asked)
     if round.gate != "none":
+        async with turn:  # One suite at a time, lowest first: a failure there makes those above it moot.
+            await run.verify(landing.commit, parent, waivers + asked, probe=False)
         judgement.verification = verification = await run.verify(landing.commit, parent, waivers + asked, probe=True)
         if blocks := new_blocks(verification, tolerated):
             return Judgement(verification.reason, _evidence(verification, blocks), verification=verification)

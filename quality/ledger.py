@@ -11,6 +11,7 @@ from ..core.record import Record
 from ..core.text import one_line
 from ..engine.entries import CASE, HEAD, ROUND, STEERING, WAIVER
 from ..engine.run import Run, digest
+from ..engine.user_edits import MESSAGE, with_user_edits
 from .definitions import Round
 from .drafts import Draft, Judgement
 
@@ -32,13 +33,15 @@ class Ledger:
         self.excused = excused
         self.tolerated: list[Block] = [block for block in baseline.blocks if block not in baseline.fixable]
         self.log_folder = Path(job.log_folder) if job.log_folder else run.folder.path / "logs"
-        # Each is recorded once, so the newest wins: a round's commit, or one that the user put on the branch.
-        user_commits = [steering.edits[1] for steering in run.journal.all(STEERING) if steering.edits]
+        # Each is recorded once, so the newest is the head.
         for commit in (run.start.commit, *(result.commit for result in self.results if result.commit)):
             run.journal.put(HEAD, commit, commit)
-        for number, commit in enumerate(user_commits):
-            run.journal.put(HEAD, f"user {number}", commit)
-        self._was_edited = bool(user_commits)
+        self._edits = [steering.edits for steering in run.journal.all(STEERING) if steering.edits]
+        for before, after in self._edits:
+            if not run.journal.has(HEAD, key := f"{before}..{after}"):
+                tree = with_user_edits(run, self.head, before, after)
+                is_theirs = tree == run.store.tree_of(after)
+                run.journal.put(HEAD, key, after if is_theirs else run.store.commit(tree, [after, self.head], MESSAGE))
 
     @property
     def head(self) -> str:
@@ -63,7 +66,8 @@ class Ledger:
     @property
     def is_gated_throughout(self) -> bool:
         ungated = any(result.commit and not result.verified for result in self.results)
-        return not (ungated or self._was_edited or self._run.start.commit != self._run.start.base)
+        is_continued = self._run.start.commit != self._run.start.base
+        return not (ungated or is_continued or self._edits or self._run.inbox.epoch)
 
     def settle(self, round: Round, attempts: list[tuple[Draft, Judgement]], commit: str) -> None:
         run, (draft, judgement), parent = self._run, attempts[-1], self.head

@@ -35,6 +35,7 @@ class Schedule:
         self._drafts: dict[str, asyncio.Task[Draft]] = {}
         self._ahead = run.settings.jobs
         self._last_files: set[str] = set()
+        self._turn = asyncio.Lock()
 
     async def finish(self) -> None:
         """Returns when every round is settled, or one has stopped the run."""
@@ -80,6 +81,8 @@ class Schedule:
         draft = self._drafts[round.name].result()
         files = set(store.changes(draft.before, draft.after))
         collides = draft.before != top and not files.isdisjoint(store.changes(draft.before, top))
+        # Finding nothing to do says little if the tree had a change that has since been dropped.
+        collides = collides or (not files and not store.is_ancestor(draft.before, top))
         merge = None if collides else await asyncio.to_thread(store.apply, draft.before, draft.after, top)
         if merge is None or merge.conflicts:
             self._run.notice(f"{round.name} met an earlier round's changes, and was done again on top of them.")
@@ -96,7 +99,9 @@ class Schedule:
         run, round, ledger = self._run, draft.round, self._ledger
         message = commit_message(draft.work, prefix=round.commit_message_prefix) if draft.work else round.name
         landing = await land(run, parent, tree, message)
-        judging = asyncio.create_task(judge(run, draft, parent, landing, list(ledger.excused), ledger.tolerated))
+        judging = asyncio.create_task(
+            judge(run, draft, parent, landing, list(ledger.excused), ledger.tolerated, self._turn)
+        )
         return Stacked(draft, parent, landing.commit, judging)
 
     async def _settle(self, stacked: Stacked) -> None:
@@ -104,7 +109,8 @@ class Schedule:
         attempts = [(stacked.draft, judgement := await stacked.judging)]
         if judgement.failure:
             self._waiting.extendleft(each.draft.round for each in reversed(self._stack))
-            self._stack.clear()
+            while self._stack:
+                self._stack.pop().judging.cancel()
         while judgement.failure and not judgement.final and len(attempts) <= round.max_retries:
             draft = await write(run, round, stacked.draft.redo, stacked.parent, stacked.commit, judgement.detail)
             stacked = await self._place(draft, stacked.parent, run.store.tree_of(draft.after))

@@ -146,3 +146,28 @@ def test_a_note_on_a_finished_run_reopens_the_gates(tmp_path, prompts):
     assert (receipt.status, Path(path, "README").exists()) == ("clean", True)
     assert "Add a README." in prompts["qa#2"].text
     assert api.resume(path).finished_calls == receipt.finished_calls
+
+
+def test_the_users_data_and_secrets_are_left_where_they_are(tmp_path):
+    workspace = Path(
+        build_in_process(tmp_path, script(WRONG, bug_fixer=[edits({"calc.py": GOOD})]), max_iterations=1).path
+    )
+    secret = "URL = 'postgres://app:" + "k8Jq2mZx9Lw4" + "@db.internal:5432/shop'\n"
+    write(workspace, {"customers.csv": "Ada\n", "local.py": secret})
+    more = api.Options(settings={"max_iterations": 2})
+    with pytest.raises(api.GauntletError, match=r"local\.py"):
+        api.resume(workspace, options=more)
+    (workspace / "local.py").rename(workspace / ".env")
+    assert api.resume(workspace, options=more).status == "clean"
+    assert git(workspace, "status", "--porcelain") == "?? customers.csv"
+    assert (workspace / ".env").read_text() == secret
+
+
+def test_history_that_the_user_rewrote_does_not_come_back(tmp_path):
+    workspace = build_in_process(tmp_path, script()).path
+    git(workspace, "reset", "--soft", "HEAD~2")
+    squashed = commit(workspace, {}, "Squashed")
+    assert api.resume(workspace).commit == squashed
+    write(workspace, {"NOTES.md": "Mine\n"})
+    assert api.resume(workspace).status == "clean"
+    assert git(workspace, "rev-parse", "HEAD^@") == squashed

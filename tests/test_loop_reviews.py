@@ -101,7 +101,7 @@ CHEATS = {
 def test_a_fixer_that_cheats_on_a_locked_test_never_reaches_clean(tmp_path, cheat):
     answers = script(WRONG_FOR_NEGATIVES, tester=[PROVEN, NO_ISSUES], bug_fixer=[edits(CHEATS[cheat])])
     ended = build(tmp_path, answers)
-    assert (ended["status"], fates(ended.receipt)) == ("failed", {"tester-1": "confirmed"})
+    assert (ended["status"], fates(ended.receipt)["tester-1"]) == ("failed", "confirmed")
 
 
 def test_a_coders_own_test_is_locked_once_it_has_failed_and_the_fixer_is_told(tmp_path, prompts):

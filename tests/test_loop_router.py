@@ -133,5 +133,5 @@ def test_a_lesson_from_one_run_is_in_the_next_runs_prompt_and_a_thousand_do_not_
 def test_the_trading_rules_bind_every_role_only_when_money_is_involved(tmp_path, prompts):
     build_in_process(tmp_path, script())
     assert not any("# Trading rules" in sent.request.system for sent in prompts.values())
-    build_in_process(tmp_path, script(), requirements="Place stock orders with a broker.")
+    build_in_process(tmp_path, script(), requirements="Place limit orders with a broker.")
     assert all("# Trading rules" in sent.request.system for sent in prompts.values())

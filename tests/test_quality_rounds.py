@@ -22,6 +22,7 @@ from loop_support import (
 from support import GAUNTLET, commit, gauntlet, git, repository, snapshot, write
 
 from gauntlet import api
+from gauntlet.runtimes.replay import Replay
 
 pytestmark = pytest.mark.slow
 ROUND = "---\ncommit_message_prefix: 'chore: '\n{}\n---\nTidy the café.\n"
@@ -217,9 +218,10 @@ def test_a_subfolder_a_detached_head_signing_and_mixed_line_endings(tmp_path):
     repo = repository(tmp_path / "mono", {f"app é/{name}": text for name, text in files.items()})
     git(repo, "checkout", "--detach")
     git(repo, "config", "commit.gpgsign", "true")
-    receipt = run(repo / "app é", {"tidy": [edits({"app é/notes.txt": "a\nnew\nb\nc\n"})]})
+    receipt = run(repo / "app é", {"tidy": [edits({"app é/notes.txt": "a\nnew\nb\nc\n", "outside.txt": ""})]})
     kept = subprocess.check_output(["git", "show", f"{receipt.branch}:app é/notes.txt"], cwd=repo)
     assert (receipt.status, kept) == ("clean", b"a\r\nnew\r\nb\nc\r\n")
+    assert git(repo, "diff", "--name-only", "HEAD", receipt.branch).count("\n") == 0
     assert any("not signed" in notice for notice in receipt.notices)
 
 
@@ -248,3 +250,37 @@ def test_a_dry_run_shows_pipeline_yaml_however_it_was_saved_and_changes_nothing(
     assert (plans[0]["most_usd"], plans[0]["branch"][:2], plans[0]["commands"][0]["command"]) == (28, "q/", "pytest é/")
     assert not (repo / ".git/gauntlet").exists()
     assert gauntlet("quality", "--dry-run", "--review", cwd=repo)["most_usd"] == 48
+
+
+def test_a_commit_that_the_user_adds_during_a_round_loses_neither_side(tmp_path, monkeypatch):
+    repo, answer = with_rounds(tmp_path, one=""), Replay.run
+
+    async def meddling(self, request, model, meter):
+        git(repo, "switch", git(repo, "branch", "--list", "quality/*"))
+        commit(repo, {"mine.md": ""}, "Mine")
+        git(repo, "switch", "main")
+        return await answer(self, request, model, meter)
+
+    monkeypatch.setattr(Replay, "run", meddling)
+    assert run(repo, {"one": adds("one")}).status == "paused"
+    receipt = api.resume(repo)
+    assert (receipt.status, git(repo, "diff", "--name-only", "main", receipt.branch)) == ("clean", "mine.md\none.md")
+
+
+def test_a_resume_with_another_test_command_judges_again(tmp_path):
+    repo = with_rounds(tmp_path, one="")
+
+    def resumed_with(command):
+        return api.resume(repo, options=api.Options(settings={"verify": {"test_command": command}})).status
+
+    assert run(repo, {"one": adds("one")}, test_command="python -m unittest nope").status == "failed"
+    assert [resumed_with("python -m unittest"), resumed_with("false")] == ["clean", "failed"]
+
+
+def test_allow_red_does_not_excuse_what_an_earlier_round_broke(tmp_path):
+    repo = with_rounds(tmp_path, DEAD, free="gate: none", after="")
+    answers = {"free": [edits({"calc.py": WRONG})], "after": adds("after")}
+    stopped = run(repo, answers, allow_red=True)
+    assert ["--allow-red" in stopped.next_step, "--replay" in stopped.next_step] == [True, True]
+    continued = run(repo, answers, allow_red=True, start_from=2)
+    assert (continued.status, continued.waivers) == ("failed", [])
