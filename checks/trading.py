@@ -27,8 +27,10 @@ _MONEY = re.compile(
     | expenses | expense\ (?:track|report|split)\w* | dollars | euros | cents | usd | eur | pnl | paypal | sales\ tax
     | (?<!at\ the\ )prices? | pricing | traders? | trading(?![ -](?:off|cards?))
     | trades?\ (?:stocks|shares|options|futures|crypto) | (?:execute|place)s?\ (?:an?\ )?trades?(?![ -]offs?)
-    | (?:place|submit|cancel|fill|execute)(?:s|ing|ling)?\ (?:(?:an?|the|their)\ )?orders?(?!\ (?:of|in\ which))
-    | (?:limit|market|stop|buy|sell|purchase|customer)[ -]orders? | order[ -]?(?:book|total)s? | stop[ -]loss
+    | (?:plac(?:e|es|ed|ing)|submit(?:s|ted|ting)?|cancel(?:s|l?ed|l?ing)?|fills?|execut(?:e|es|ing)|sends?|routes?)
+      \ (?:(?!(?:in|into|by|out|sort|sorted|same)\ )[\w'-]+\ ){0,3}orders?(?!\ (?:of|in\ which))
+    | (?:limit|market|stop|buy|sell|stock|crypto|purchase|customer)[ -]orders? | order[ -]?(?:book|total)s?
+    | stop[ -]loss | (?:buy|sell)(?:s|ing)?\ (?:stocks?|shares)
     | stock\ (?:market|exchange|portfolio) | (?:interest|exchange|tax)\ rates? | compound\ interest | shopping\ cart
     | bank\ (?:account|transfer|statement)s? | account\ balances? | (?:credit|debit)\ cards?
     | split\w{0,4}\ (?:\w+\ ){0,2}bills? | (?:transfer|withdraw|deposit)s?\ funds )\b"""

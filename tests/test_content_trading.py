@@ -74,6 +74,10 @@ def stored(tmp_path):
     [
         "A paper TRADING bot",
         "Users place an\r\norder and get a receipt",
+        "Place stock orders with a broker",
+        "Placing a new food order",
+        "Cancel the user's open orders",
+        "Buy and sell shares",
         "Support limit orders",
         "Split a restaurant bill among friends",
         "Issue refunds",
@@ -90,6 +94,8 @@ def test_money_and_orders_are_recognised(text):
     [
         "Cache results in order to save time",
         "Keep the sort order stable, and list tasks in order",
+        "Place the items in order, send them out of order, and submit the sort order",
+        "Execute the steps in reverse order, and place each file by order of size",
         "Explain the trade-off, trading off memory at the price of speed",
         "Execute trade-offs in the fill order of the grid",
         "Fix concurrency in the message broker and the load balancer, then git checkout main",
