@@ -42,7 +42,7 @@ def script_for(task):
         "architect": [{"cost_usd": 0.5, "answer": plan}],
         "refactor_architect": [{"cost_usd": 0.5, "answer": plan}],
         "coder": [{"cost_usd": 2, "files": task.reference, "answer": {"summary": "Done."}}],
-        "tester:acceptance": [{"answer": {"tests": tests}}],
+        "tester:acceptance": [{"seconds": 0.5, "answer": {"tests": tests}}],
         "tester": [{"answer": {"verdict": "NO_ISSUES_FOUND"}}],
         "security": [{"answer": {"verdict": "CLEAN"}}],
         "qa": [{"answer": {"verdict": "APPROVE"}}],

@@ -110,6 +110,7 @@ class Attempt:
             command = ["build", "--requirements-file", "task.md", "--name", self.task.name]
         command += ["--config", "config.json", "--json", *(["--replay", str(self.replay)] if self.replay else [])]
         printed: list[str] = []
+        started = time.time()
         done = await process.run(
             [str(Path(sys.executable).with_name("gauntlet")), *command],
             cwd=self.folder,
@@ -121,7 +122,9 @@ class Attempt:
         if not printed:
             raise GauntletError("Gauntlet gave no result.", f"See {self.folder / 'progress.log'}.")
         ended, calls = json.loads("\n".join(printed)), self.calls()
-        if ended["status"] in ("paused", "error") and (not calls or calls[-1].fault.startswith(_PROVIDERS_FAULTS)):
+        last_faults = {call.step.key: call.fault for call in calls if call.started >= started}
+        was_cut_off = not calls or any(fault.startswith(_PROVIDERS_FAULTS) for fault in last_faults.values())
+        if ended["status"] in ("paused", "error") and was_cut_off:
             raise Paused(ended["reason"])  # Neither the model's doing nor the pipeline's, so it is not scored.
         files = _files(self._store(), ended["commit"]) if ended.get("commit") else {}
         return Outcome(ended["status"], ended["reason"], files)
