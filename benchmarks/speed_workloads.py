@@ -33,7 +33,7 @@ def tests(number, cases, work):
     return f"import part{number}\n\n\n" + "\n\n".join(checks)
 
 
-def part(number, cases=8, work=450_000, **faults):
+def part(number, cases=8, work=800_000, **faults):
     return {f"part{number}.py": module(number, **faults), f"tests/test_part{number}.py": tests(number, cases, work)}
 
 

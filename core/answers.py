@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 MAX_TASKS = 500
 MAX_FINDINGS = 100
@@ -54,6 +54,12 @@ class Gap(Part):
 class Answer(Part):
     gap: Gap | None = None
     """Only when you cannot finish. The other fields are then not used."""
+
+    @field_validator("gap")
+    @classmethod
+    def _asks_something(cls, gap: Gap | None) -> Gap | None:
+        # A model that must spell out every field may fill this one with blanks.
+        return gap if gap and gap.question.strip() else None
 
 
 class Requirement(Part):

@@ -20,6 +20,7 @@ _OPTIONS = {
     "core.fsync": "committed",
     "core.fsyncMethod": "batch",
     "gc.auto": "0",
+    "checkout.workers": "0",
 }
 _FIXED = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 # A hook that starts Gauntlet leaves these set, and they would point every call at its repository.

@@ -77,7 +77,8 @@ class Caller:
             if call.fault and manner.limits and call.fault.startswith(_OWN_LIMITS):
                 raise OverLimit(call)
             if call.fault:
-                problem, remedy = f"was cut short ({call.fault})", "Raise `call` in a --config file, and resume."
+                setting = "`call`" if call.fault.startswith(_OWN_LIMITS) else "its model or `max_output_tokens`"
+                problem, remedy = f"was cut short ({call.fault})", f"Change {setting} in a --config file, and resume."
                 asked = replace(manner, escalated=manner.escalated or not call.fault.startswith(_OWN_LIMITS))
                 asked = asked.telling(f"It {problem}. Any edits are still in place. Finish in fewer, smaller steps.")
             else:

@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import Field
 
-from ..core.answers import ProjectPath
 from ..core.calls import Step
 from ..core.config import known_roles, validated
 from ..core.files import inside, read_mapping
@@ -22,7 +21,7 @@ class Scripted(Section):
     answer: Any = None
     seconds: float = Field(default=0, ge=0)
     cost_usd: float = Field(default=0, ge=0)
-    files: dict[ProjectPath, str | None] = {}
+    files: dict[str, str | None] = {}
 
 
 class Replay:
