@@ -135,12 +135,15 @@ class _Search:
         most = self.count * _BEFORE_BLOCKING
         aimed = await asyncio.to_thread(self.targets.in_change)
         if claimed := await asyncio.to_thread(self.targets.claimed, aimed, new_tests):
-            others = [each for each in aimed if each.function not in {one.function for one in claimed[:most]}]
-            if await self._narrowly(claimed[: self.count]) or await self._fully(claimed[:most]):
-                return self._result()
-            if not await self._narrowly(others[: self.count], new_tests) and (
-                blind := self._blind(claimed, "new code")
+            names = {each.function for each in claimed}
+            others = [each for each in aimed if each.function not in names]
+            if (
+                await self._narrowly(claimed[: self.count])
+                or await self._fully(claimed[:most])
+                or await self._narrowly(others[: self.count], new_tests)
             ):
+                return self._result()
+            if blind := self._blind(claimed, "new code"):
                 return self._result(blind)
         if await self._narrowly(aimed[: _AT_ONCE * 2]):
             return self._result()
