@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import speed_workloads as workloads
+import uv
 
 GAUNTLET = [sys.executable, "-m", "gauntlet.cli"]
 CASES = ("right first time", "failing tests", "three findings")
@@ -69,13 +70,15 @@ class Bench:
         script["coder:T1"][0]["files"]["tests/stamp.txt"] = str(time.time())
         return self.gauntlet("Add numbers up.", script=script)
 
-    def plain_suite(self, path):
-        """Seconds for the project's tests alone, in a copy."""
+    def plain_suite(self, path, install=False):
+        """Seconds for the project's tests alone, in a copy with an environment of its own."""
         copy = shutil.copytree(path, self.folder / f"plain{time.time_ns()}")
-        env, times = os.environ | {"PYTHONPATH": str(copy / "src")}, []
+        for words in ("venv", "pip install --compile-bytecode pytest" + " --editable ." * install):
+            subprocess.run([uv.find_uv_bin(), "--quiet", *words.split()], cwd=copy, check=True)
+        times = []
         for _ in range(3):
             started = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=copy, env=env, check=True, capture_output=True)
+            subprocess.run([copy / ".venv/bin/python", "-m", "pytest", "-q"], cwd=copy, check=True, capture_output=True)
             times.append(time.perf_counter() - started)
         return min(times)
 
@@ -108,13 +111,13 @@ def quality(bench, args):
         ("slow suite", False, True),
     ):
         real = args.project and not slow
-        files = None if real else workloads.project(11, cases=40 if slow else 4)
+        files = None if real else workloads.project(11, cases=36 if slow else 4)
         path = bench.repository(files, args.project if real else None)
         rounds = bench.gauntlet("quality", "--project-dir", path, "--dry-run").result["rounds"]
         script = workloads.rounds_script(
             [r["name"] for r in rounds], path, args.files if real else generated, same_lines
         )
-        suite = bench.plain_suite(path)
+        suite = bench.plain_suite(path, install=bool(real))
         run = bench.gauntlet("quality", "--project-dir", path, script=script)
         outcomes = {each["outcome"] for each in run.result["rounds"]}
         assert outcomes == {"committed"}, run.result["rounds"]
