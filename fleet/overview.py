@@ -52,10 +52,9 @@ def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[i
             if standing.status:
                 _copy_results(state, tip, place)
             status, reason = _describe(standing, is_live, number in lost, ran_out)
-            fetch = ("fetch", f"{place / BUNDLE}", f"{standing.branch}:{standing.branch}")
-            fetch = (
-                fetch if job.repo else ("clone", f"--branch={standing.branch}", f"{place / BUNDLE}", f"job-{number}")
-            )
+            bundle, branch = str(place / BUNDLE), standing.branch
+            clone = ["clone", f"--branch={branch}", bundle, f"job-{number}"]
+            fetch = ["fetch", bundle, f"{branch}:{branch}"] if job.repo else clone
             row = Row(
                 job=number,
                 repo=job.repo,
