@@ -95,11 +95,11 @@ class Bench:
 
     def mark(self) -> None:
         """Note the state that `reset` returns to."""
-        self._untracked = set(self._list_untracked())
+        self._untracked = set(self.untracked())
 
     def reset(self) -> None:
         """Undo edits, and whatever a run left behind: either could change the next run's result."""
-        for name in set(self._list_untracked()) - self._untracked:
+        for name in set(self.untracked()) - self._untracked:
             remove(self.root / name)
         if edited := self.worktree.git.fields("diff-files", "-z", "--name-only", "--ignore-submodules"):
             # LFS content differs from its pointer on purpose.
@@ -109,7 +109,7 @@ class Bench:
             for name in names:
                 _drop_bytecode(self.root / name)
 
-    def _list_untracked(self) -> list[str]:
+    def untracked(self) -> list[str]:
         return self.worktree.git.fields("ls-files", "-z", "--others", "--directory", "--exclude=__pycache__")
 
 

@@ -34,6 +34,7 @@ class Worktree:
     git: Git
     store: Store
     commit: str = ""
+    for_tests: bool = False
     readable: tuple[Path, ...] = ()
     """Paths outside it that a sandbox must let its commands read."""
     too_large: list[str] = field(default_factory=list)
@@ -71,6 +72,7 @@ class Worktrees:
     @contextlib.asynccontextmanager
     async def open(self, commit: str, *, for_tests: bool = False) -> AsyncIterator[Worktree]:
         """A fresh checkout of `commit`. Only those `for_tests` get the carried paths and the content of LFS files."""
+        self._idle.sort(key=lambda idle: idle.for_tests == for_tests)
         worktree = await asyncio.to_thread(self._check_out, self._idle.pop() if self._idle else None, commit, for_tests)
         yield worktree
         self._idle.append(worktree)  # Not after an exception, when something may still be writing there.
@@ -88,9 +90,11 @@ class Worktrees:
     def _fill(self, worktree: Worktree, commit: str, for_tests: bool) -> Worktree:
         remove(worktree.path / ".git")
         worktree.git("read-tree", "--reset", "-u", commit)
-        if worktree.commit:
+        if worktree.for_tests and for_tests:
+            _clean_but_for_bytecode(worktree)
+        elif worktree.commit:
             worktree.git("clean", "-ffdxq")
-        worktree.commit, worktree.readable = commit, self.store.object_folders
+        worktree.commit, worktree.for_tests, worktree.readable = commit, for_tests, self.store.object_folders
         self._add_git_metadata(worktree)
         self._add_submodules(worktree.git, self.store.checkout.root)
         if for_tests:
@@ -174,6 +178,18 @@ class Worktrees:
                 worktree.readable += (source.resolve(),)
             else:
                 shutil.copytree(source, target, symlinks=True)
+
+
+def _clean_but_for_bytecode(worktree: Worktree) -> None:
+    """Compiling is most of a quick Python suite's time, so what was compiled from an untouched file may stay."""
+    for name in worktree.git.fields("ls-files", "-z", "--others", "--", "*__pycache__/*"):
+        compiled = worktree.path / name
+        source = compiled.parent.with_name(compiled.name.partition(".")[0] + ".py")
+        is_bytecode = compiled.suffix == ".pyc" and compiled.parent.name == "__pycache__" and source.is_file()
+        # Python's own check goes by whole seconds and size, which a probe's edit can leave as they were.
+        if not (is_bytecode and source.stat().st_ctime_ns < compiled.lstat().st_mtime_ns):
+            remove(compiled)
+    worktree.git("clean", "-ffdxq", "--exclude=**/__pycache__/*.pyc")
 
 
 def carried_names(checkout: Checkout, names: Sequence[str]) -> list[str]:

@@ -106,7 +106,7 @@ class Caller:
                 return step
 
     async def _call(self, agent: Agent[A], step: Step, commit: str, manner: Manner) -> Call:
-        async with self._slots.take(), self._run.worktrees.open(commit) as worktree:
+        async with self._slots.take(agent.writes), self._run.worktrees.open(commit) as worktree:
             if self._stopped:
                 raise self._stopped
             tries: list[Call] = []

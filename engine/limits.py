@@ -15,14 +15,22 @@ class Slots:
 
     def __init__(self, jobs: int) -> None:
         self._jobs = self._width = jobs
-        self._busy = 0
+        self._busy = self._authors_waiting = 0
         self._changed = asyncio.Condition()
 
     @contextlib.asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
+    async def take(self, is_author: bool) -> AsyncIterator[None]:
+        """Authors go first: a gate has to follow their work, and it can run while the reviewers have their turn."""
         async with self._changed:
-            await self._changed.wait_for(lambda: self._busy < self._width)
-            self._busy += 1
+            self._authors_waiting += is_author
+            try:
+                await self._changed.wait_for(
+                    lambda: self._busy < self._width and (is_author or not self._authors_waiting)
+                )
+                self._busy += 1
+            finally:
+                self._authors_waiting -= is_author
+                self._changed.notify_all()
         try:
             yield
         finally:

@@ -1,13 +1,14 @@
 """One round's work: an author's draft, and the gate and the reviewer that judge it."""
 
 import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 from ..agents.rounds import RoundAuthor, RoundReviewer
+from ..checks.analyzers import Analysis
 from ..core.answers import Finding, RoundReview, Work
 from ..core.evidence import Block, Verification, Waiver
 from ..core.receipt import Case
-from ..engine.analysis import run_analyzers
 from ..engine.calls import Manner, OverLimit
 from ..engine.entries import Landing
 from ..engine.gaps import consult
@@ -44,21 +45,29 @@ class Judgement:
     notes: list[str] = field(default_factory=list)
 
 
-async def write(run: Run, round: Round, redo: int, before: str, start: str, failure: str = "") -> Draft:
-    """A retry starts from the failed attempt, with half the money and time."""
-    limits, analysis = round.limits, []
-    if failure:
-        halves = {"max_budget_usd": limits.max_budget_usd / 2, "max_time_minutes": limits.max_time_minutes / 2}
-        limits = limits.model_copy(update=halves)
-    for each in await run_analyzers(run, round.analyzers, before) if not failure else ():
-        analysis += [f"{each.analyzer}: {located(finding)}" for finding in each.findings]
-        analysis += [f"{each.analyzer}: and {each.omitted} more"] if each.omitted else []
+async def write(run: Run, round: Round, redo: int, before: str, analyses: Awaitable[list[Analysis]]) -> Draft:
+    leads = []
+    for each in await analyses:
+        leads += [f"{each.analyzer}: {located(finding)}" for finding in each.findings]
+        leads += [f"{each.analyzer}: and {each.omitted} more"] if each.omitted else []
+    author = RoundAuthor(round.name, round.prompt, leads)
+    return await _ask(run, round, author, Manner(redo=redo, limits=round.limits), before, before)
+
+
+async def retry(run: Run, draft: Draft, parent: str, commit: str, failure: str) -> Draft:
+    """From the failed attempt, with half the money and time."""
+    round, limits = draft.round, draft.round.limits
+    halves = {"max_budget_usd": limits.max_budget_usd / 2, "max_time_minutes": limits.max_time_minutes / 2}
+    manner = Manner(redo=draft.redo, limits=limits.model_copy(update=halves))
+    return await _ask(run, round, RoundAuthor(round.name, round.prompt, [], failure), manner, parent, commit)
+
+
+async def _ask(run: Run, round: Round, author: RoundAuthor, manner: Manner, before: str, start: str) -> Draft:
     try:
-        author = RoundAuthor(round.name, round.prompt, analysis, failure)
-        reply = await consult(run, author, start, Manner(redo=redo, limits=limits))
+        reply = await consult(run, author, start, manner)
     except OverLimit as limit:
-        return Draft(round, redo, before, limit.commit, None, str(limit))
-    return Draft(round, redo, before, reply.commit, reply.answer)
+        return Draft(round, manner.redo, before, limit.commit, None, str(limit))
+    return Draft(round, manner.redo, before, reply.commit, reply.answer)
 
 
 async def judge(
@@ -92,15 +101,18 @@ async def judge(
     judgement = Judgement(waivers=asked)
     if round.gate != "none":
         async with turn:  # One suite at a time, lowest first: a failure there makes those above it moot.
-            await run.verify(landing.commit, parent, waivers + asked, probe=False)
-        judgement.verification = verification = await run.verify(landing.commit, parent, waivers + asked, probe=True)
+            verification = await run.verify(landing.commit, parent, waivers + asked, probe=False)
+        judgement.waivers = [waiver for waiver in asked if waiver in verification.waivers]
+        if not new_blocks(verification, tolerated):
+            if round.review or judgement.waivers:
+                _start_review(run, draft, draft.work)  # It overlaps with the probes.
+            verification = await run.verify(landing.commit, parent, waivers + asked, probe=True)
         if blocks := new_blocks(verification, tolerated):
             return Judgement(verification.reason, _evidence(verification, blocks), verification=verification)
-        judgement.waivers = [waiver for waiver in asked if waiver in verification.waivers]
+        judgement.verification = verification
 
     if round.review or judgement.waivers:
-        draft.review = draft.review or asyncio.create_task(_review(run, draft, draft.work))
-        review = await asyncio.shield(draft.review)
+        review = await asyncio.shield(_start_review(run, draft, draft.work))
         critical = [each.title for each in review.findings if each.severity == "critical"]
         if review.verdict == "BLOCK" or critical:
             titles = critical or [each.title for each in review.findings] or [review.summary or "no reason given"]
@@ -117,10 +129,14 @@ def new_blocks(verification: Verification, tolerated: list[Block]) -> list[Block
     return [block for block in verification.blocks if not block.unchecked or (block.rule, block.title) not in known]
 
 
-async def _review(run: Run, draft: Draft, work: Work) -> RoundReview:
-    diff = await asyncio.to_thread(bounded_diff, run.store, draft.before, draft.after)
-    reviewer = RoundReviewer(draft.round.name, draft.round.prompt, work.summary, diff, work.appeals)
-    return (await consult(run, reviewer, draft.after, Manner(redo=draft.redo))).answer
+def _start_review(run: Run, draft: Draft, work: Work) -> asyncio.Task[RoundReview]:
+    async def review() -> RoundReview:
+        diff = await asyncio.to_thread(bounded_diff, run.store, draft.before, draft.after)
+        reviewer = RoundReviewer(draft.round.name, draft.round.prompt, work.summary, diff, work.appeals)
+        return (await consult(run, reviewer, draft.after, Manner(redo=draft.redo))).answer
+
+    draft.review = draft.review or asyncio.create_task(review())
+    return draft.review
 
 
 def _evidence(verification: Verification, blocks: list[Block]) -> str:

@@ -9,11 +9,13 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass
 
+from ..checks.analyzers import Analysis
 from ..core.status import Stop
+from ..engine.analysis import run_analyzers
 from ..engine.history import commit_message, land
 from ..engine.run import Run
 from .definitions import Round
-from .drafts import Draft, Judgement, judge, write
+from .drafts import Draft, Judgement, judge, retry, write
 from .ledger import DRAFT_START, Ledger
 
 GUARD = "audit-tests"
@@ -33,6 +35,7 @@ class Schedule:
         self._waiting = deque(rounds)
         self._stack: deque[Stacked] = deque()
         self._drafts: dict[str, asyncio.Task[Draft]] = {}
+        self._analyses: dict[str, asyncio.Task[list[Analysis]]] = {}
         self._ahead = run.settings.jobs
         self._last_files: set[str] = set()
         self._turn = asyncio.Lock()
@@ -42,6 +45,7 @@ class Schedule:
         try:
             while (self._waiting or self._stack) and not self._ledger.stopped:
                 self._start_drafts()
+                self._analyze_ahead()
                 bottom = self._stack[0].judging if self._stack else None
                 next_draft = self._drafts.get(self._waiting[0].name) if self._waiting else None
                 ready: list[asyncio.Task[object]] = [task for task in (bottom, next_draft) if task]
@@ -74,7 +78,18 @@ class Schedule:
     def _start_draft(self, round: Round, redo: int) -> None:
         # Which tree was newest depends on timing, so it is journalled.
         start = self._run.journal.put(DRAFT_START, f"{round.name}~{redo}", self._top)
-        self._drafts[round.name] = asyncio.create_task(write(self._run, round, redo, start, start))
+        early = self._analyses.pop(round.name, None)
+        analyses = (
+            early if early and not redo else asyncio.create_task(run_analyzers(self._run, round.analyzers, start))
+        )
+        self._drafts[round.name] = asyncio.create_task(write(self._run, round, redo, start, analyses))
+
+    def _analyze_ahead(self) -> None:
+        """For the rounds that come next, while the models are busy and the machine is not. They are only leads."""
+        unstarted = [round for round in self._waiting if round.name not in self._drafts]
+        for round in unstarted[: self._ahead] if self._ahead > 1 else ():
+            if round.name not in self._analyses:
+                self._analyses[round.name] = asyncio.create_task(run_analyzers(self._run, round.analyzers, self._top))
 
     async def _stack_next(self) -> None:
         store, round, top = self._run.store, self._waiting[0], self._top
@@ -112,7 +127,7 @@ class Schedule:
             while self._stack:
                 self._stack.pop().judging.cancel()
         while judgement.failure and not judgement.final and len(attempts) <= round.max_retries:
-            draft = await write(run, round, stacked.draft.redo, stacked.parent, stacked.commit, judgement.detail)
+            draft = await retry(run, stacked.draft, stacked.parent, stacked.commit, judgement.detail)
             stacked = await self._place(draft, stacked.parent, run.store.tree_of(draft.after))
             attempts.append((draft, judgement := await stacked.judging))
         self._ledger.settle(round, attempts, stacked.commit)

@@ -1,5 +1,7 @@
 import asyncio
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -136,3 +138,19 @@ def test_a_dead_commands_scratch_folder_is_cleared_and_a_live_ones_is_not(tmp_pa
             assert live.exists()
             assert not dead.exists()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_bytecode_stays_between_test_runs_only_while_its_source_is_untouched(repo, tmp_path):
+    head = commit(repo, {"kept.py": "A = 1\n", "probed.py": "B = 1\n", "old/gone.py": ""})
+    later, pool = commit(repo, {"old/gone.py": None}), Worktrees(store_for(repo), tmp_path / "work")
+
+    def probe(worktree):
+        write(worktree.path, {"probed.py": "B = 2\n", "__pycache__/junk.txt": ""})
+        subprocess.run([sys.executable, "-m", "compileall", "-q", "."], cwd=worktree.path, check=True)
+
+    def leftovers(worktree):
+        return [path.name.partition(".")[0] for path in worktree.path.glob("[!.]*/*")]
+
+    within(pool, head, probe, for_tests=True)
+    assert within(pool, later, leftovers, for_tests=True) == ["kept"]
+    assert within(pool, later, leftovers) == []

@@ -246,3 +246,19 @@ def test_a_failed_install_leaves_the_author_what_there_is(tmp_path):
     assert any(line.startswith("Could not install") for line in subject.shown)
     [block] = subject.change({"requirements.txt": "six==0.0.0\n"}).check().blocks
     assert (block.rule, "six" in block.evidence) == ("R5", True)
+
+
+def test_a_computed_version_follows_the_tree_though_the_project_is_not_built_each_time(tmp_path):
+    manifest = '[project]\nname = "fees"\ndynamic = ["version"]\n\n[tool.setuptools]\npy-modules = ["fees"]\n'
+    manifest += 'dynamic = {version = {attr = "fees.__version__"}}\n'
+    agrees = "import importlib.metadata\n\nimport fees\n\n\ndef test_version():\n"
+    agrees += "    assert importlib.metadata.version('fees') == fees.__version__\n"
+    files = {"pyproject.toml": manifest, "fees.py": FEES + "__version__ = '1.5'\n", "tests/test_version.py": agrees}
+    subject = Subject(tmp_path, PYTEST | files)
+    commits = [subject.head, subject.change({"notes.txt": ""}).head]
+    commits.append(subject.change({"fees.py": FEES + "__version__ = '2.0'\n"}).head)
+
+    async def check_each(verifier):
+        return [(await verifier.check(each)).count("passed") for each in commits]
+
+    assert asyncio.run(check_each(subject.verifier())) == [3, 3, 3]

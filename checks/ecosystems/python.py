@@ -3,6 +3,7 @@
 Dependencies live in a cached, read-only venv. Each bench gets a thin copy of it that adds the judged tree.
 """
 
+import asyncio
 import os
 import posixpath
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from ...core.files import write_atomically
 from ...core.paths import cache_folder
 from ...core.sandbox import Sandbox
 from ..bench import DATA, Bench, identity
@@ -99,12 +101,7 @@ class Python(Ecosystem):
         if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
             link.symlink_to(venv, target_is_directory=True)
         for each in folders:
-            if _needs_building(tree, each):
-                installing = _with_uv(bench.sandbox.for_installing(), _own_cache(bench)).allowing(writable=[venv])
-                command = [find_uv_bin(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
-                await bench.must(command, bench.root / each, installing)
-            elif "name" in metadata(tree, each):
-                _link_project(bench, each, venv, site)
+            await _install_project(bench, each, venv, site)
 
     async def _dependencies(self, bench: Bench, folders: list[str], extra: Sequence[str]) -> Path:
         tree, folder, uv = bench.tree, folders[0], find_uv_bin()
@@ -207,8 +204,32 @@ def _computed_requirements(tree: Tree, folder: str) -> list[str]:
     return ["-r", "setup.py" if join(folder, "setup.py") in tree else "setup.cfg", *extras]
 
 
-def _needs_building(tree: Tree, folder: str) -> bool:
-    """False where the manifest alone says what an editable install would do."""
+async def _install_project(bench: Bench, folder: str, venv: Path, site: Path) -> None:
+    tree, project = bench.tree, metadata(bench.tree, folder)
+    version, noted = str(project.get("version", "0")), None
+    if not _has_build_steps(tree, folder):
+        if project.get("dynamic"):
+            # Only a build can tell the version, but one build tells it for every tree that says the same about it.
+            telling = sorted(
+                {join(folder, "pyproject.toml"), *await asyncio.to_thread(tree.mentioning, "__version__", "VERSION")}
+            )
+            telling += [path for path in tree.files if "version" in path.lower()]
+            noted = bench.kept.with_name(f"version-{digest(folder, [tree.files.get(path) for path in telling])}")
+        if noted is None or noted.exists():
+            if "name" in project:
+                _link_project(bench, folder, venv, site, noted.read_text("utf-8") if noted else version)
+            return
+    before = set(bench.untracked())
+    installing = _with_uv(bench.sandbox.for_installing(), _own_cache(bench)).allowing(writable=[venv])
+    command = [find_uv_bin(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
+    await bench.must(command, bench.root / folder, installing)
+    generated = [name for name in set(bench.untracked()) - before if not name.endswith(".egg-info/")]
+    if noted and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
+        write_atomically(noted, installed[0].stem.partition("-")[2])
+
+
+def _has_build_steps(tree: Tree, folder: str) -> bool:
+    """False where the manifest says all that an editable install would do, but perhaps for the version."""
     path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
     if "setup(" in tree.text(join(folder, "setup.py")) or "[metadata]" in tree.text(join(folder, "setup.cfg")):
         return True
@@ -216,7 +237,8 @@ def _needs_building(tree: Tree, folder: str) -> bool:
     text = re.sub(r"""package-dir\s*=\s*\{\s*""\s*=\s*"src"\s*\}""", "", tree.text(path))
     elsewhere = re.search(r"""(?m)(where|from|sources)\s*=\s*\[?\s*["'](?!src["']|\.["'])""", text)
     unusual = backend not in _PLAIN_BACKENDS or elsewhere or _BUILD_STEPS.search(text)
-    return bool(project and (unusual or project.get("dynamic") or (os.name == "nt" and project.get("scripts"))))
+    computed = any(field not in ("version", "description", "readme") for field in project.get("dynamic", []))
+    return bool(project and (unusual or computed or (os.name == "nt" and project.get("scripts"))))
 
 
 def _thin_copy(cached: Path, venv: Path) -> Path:
@@ -240,10 +262,10 @@ def _thin_copy(cached: Path, venv: Path) -> Path:
     return site
 
 
-def _link_project(bench: Bench, folder: str, venv: Path, site: Path) -> None:
+def _link_project(bench: Bench, folder: str, venv: Path, site: Path, version: str) -> None:
     """What an editable install of a pure Python project leaves, without the second that its build backend takes."""
     project = metadata(bench.tree, folder)
-    name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", str(project.get("version", "0")))
+    name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", version)
     has_src = any(path.endswith(".py") and not is_test_file(path) for path in bench.tree.under(join(folder, "src")))
     in_src = has_src and join(folder, "src/__init__.py") not in bench.tree
     (site / f"_{name}.pth").write_text(str(bench.root / folder / ("src" if in_src else "")), "utf-8")
