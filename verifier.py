@@ -27,6 +27,7 @@ from .core.worktrees import Worktree, Worktrees
 
 __all__ = ["Verifier", "is_lockfile", "is_test_file"]
 
+_TREES_KEPT = 16
 # A name with extras and a version range. No option, path or URL.
 _PACKAGE = re.compile(r"(pypi|npm):((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*(?:\[[\w,-]+\])?(?:[@<>=!~ ][\w.*^~<>=!, -]*)?)")
 
@@ -64,6 +65,7 @@ class Verifier:
         self._memo = Memo()
         self._passed_probes: dict[object, Probed] = {}
         self._texts: dict[str, str] = {}
+        self._recent: list[str] = []
 
     async def check(
         self, commit: str, base: str | None = None, *, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
@@ -300,6 +302,10 @@ class Verifier:
         return described
 
     async def _tree(self, commit: str) -> Tree:
+        # Each holds a listing of the whole repository, so a long run must not keep them all.
+        self._recent = [*(each for each in self._recent if each != commit), commit]
+        if len(self._recent) > _TREES_KEPT:
+            self._memo.forget(f"tree {self._recent.pop(0)}")
         return await self._memo.once(
             f"tree {commit}", lambda: asyncio.to_thread(Tree, self._store, commit, self._texts)
         )

@@ -98,6 +98,12 @@ def test_a_bad_login_is_found_before_any_call(tmp_path, hub):
     assert not (tmp_path / "workspace/calc").exists()
 
 
+def test_a_run_that_is_not_clean_pushes_nothing(tmp_path, hub):
+    blocked = build_script() | {"qa": [{"answer": {"verdict": "BLOCK", "summary": "No."}}]}
+    ended = build(tmp_path, blocked, "--push", "--max-iterations", 1)
+    assert (ended["status"], bool(ended["commit"]), list(hub.repositories)) == ("failed", True, [])
+
+
 def test_resume_retries_only_a_failed_push(tmp_path, hub):
     hub.lose_answer_to = "RepositoryCreate"
     failed = build(tmp_path, build_script(), "--push")

@@ -67,6 +67,14 @@ def test_a_finding_that_no_test_settles_blocks_only_if_it_is_real_and_serious(tm
     assert receipt.status == ("failed" if fate == "blocking" else "clean")
 
 
+def test_a_test_that_fails_only_once_confirms_nothing(tmp_path):
+    marker = str(tmp_path / "seen")
+    content = unit_test(f"os.path.exists({marker!r}) or open({marker!r}, 'w').close(), True", module="os")
+    answers = script(tester=[issues(finding(severity="low", test=NEGATIVE_TEST | {"content": content})), NO_ISSUES])
+    receipt = build_in_process(tmp_path, answers, sandbox={"enabled": False})
+    assert (receipt.status, fates(receipt), receipt.sandboxed) == ("clean", {"tester-1": "unfounded"}, False)
+
+
 def test_a_block_stands_even_when_its_test_is_refuted(tmp_path):
     block = says(verdict="BLOCK", findings=[finding(test=NEGATIVE_TEST)])
     assert build_in_process(tmp_path, script(security=[block]), max_iterations=1).status == "failed"

@@ -1,0 +1,79 @@
+import asyncio
+
+import pytest
+from loop_support import APPROVE, build_in_process, gap, plan, says, script, steps, task
+
+from gauntlet import api
+from gauntlet.core.calls import Call, Route, Step
+from gauntlet.core.config import load_settings
+from gauntlet.core.status import Paused
+from gauntlet.engine.limits import Budget
+from gauntlet.runtimes.base import Fault, Trouble
+from gauntlet.runtimes.replay import Replay
+
+QUICK_RETRIES = {"first_wait_seconds": 0.01, "longest_wait_seconds": 0.05}
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_subscription_counts_against_the_budget_only_when_one_was_given(counted):
+    route = Route(runtime="claude", model="opus", account="subscription")
+    spent = Call(step=Step(role="qa"), route=route, started=0, seconds=1, cost_usd=5)
+
+    async def allowance():
+        budget = Budget(load_settings({"budget_usd": 5, "budget_counts_subscriptions": counted}), [spent])
+        try:
+            async with budget.hold(route, 2) as allowed:
+                return allowed
+        except Paused:
+            return None
+
+    assert asyncio.run(allowance()) == (None if counted else 2)
+
+
+def failing_first(monkeypatch, step, trouble, times):
+    """The step's first tries write its files and spend a dollar, and then end in `trouble`."""
+    answer, faults = Replay.run, [trouble] * times
+
+    async def run(self, request, model, meter):
+        answered = await answer(self, request, model, meter)
+        if request.step.name.startswith(step) and faults:
+            meter.cost_usd = 1
+            raise Fault(faults.pop(), "scripted")
+        return answered
+
+    monkeypatch.setattr(Replay, "run", run)
+
+
+@pytest.mark.slow
+def test_a_rate_limit_narrows_the_calls_in_flight_and_its_cost_still_counts(tmp_path, monkeypatch):
+    failing_first(monkeypatch, "architect", Trouble.RATE_LIMITED, 3)
+    answers = script(architect=[plan(*(task(f"T{n}") for n in range(4)))])
+    answers["coder"][0]["seconds"] = 1
+    receipt = build_in_process(tmp_path, answers, retry=QUICK_RETRIES)
+    assert (receipt.status, receipt.iterations, receipt.cost_usd) == ("clean", 1, 3)
+    coders = [call for call in receipt.calls if call.step.role == "coder"]
+    assert coders[2].started >= coders[0].started + coders[0].seconds - 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("trouble", "stronger"), [(Trouble.TURN_LIMIT, False), (Trouble.CONTEXT_OVERFLOW, True)])
+def test_a_call_that_is_cut_short_is_no_answer_but_keeps_its_edits(tmp_path, monkeypatch, prompts, trouble, stronger):
+    failing_first(monkeypatch, "coder", trouble, 2)
+    stopped = build_in_process(tmp_path, script())
+    assert (stopped.status, trouble in stopped.reason, stopped.cost_usd) == ("error", True, 2)
+    assert ("calc.py" in prompts["coder:T1#2"].files, prompts["coder:T1#2"].request.escalated) == (True, stronger)
+    assert api.resume(stopped.path).status == "clean"
+
+
+@pytest.mark.slow
+def test_an_answer_that_was_given_for_another_tree_is_never_reused(tmp_path):
+    asks = says(remedy="ask_user", text="Is it right?")
+    answers = script(qa=[gap(), APPROVE], weakness_router=[asks])
+    paused = build_in_process(tmp_path, answers)
+    journal = next((tmp_path / "workspace").glob("*/.git/gauntlet/runs/*/journal.jsonl"))
+    judged = next(call.before for call in paused.calls if call.step.role == "security")
+    lines = journal.read_text().splitlines(keepends=True)
+    moved = (line.replace(judged, paused.calls[0].before) if '"key":"security#1"' in line else line for line in lines)
+    journal.write_text("".join(moved))
+    receipt = api.resume(paused.path, options=api.Options(note="Yes."))
+    assert (receipt.status, steps(receipt).count("security"), steps(receipt).count("tester")) == ("clean", 2, 1)
