@@ -19,8 +19,8 @@ MAX_SCRIPT_BYTES = 100_000_000
 
 class Scripted(Section):
     answer: Any = None
-    seconds: float = Field(default=0, ge=0)
-    cost_usd: float = Field(default=0, ge=0)
+    seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+    cost_usd: float = Field(default=0, ge=0, allow_inf_nan=False)
     files: dict[str, str | None] = {}
 
 
