@@ -90,6 +90,7 @@ class CliRuntime(ABC):
         self.endpoint = self.find_endpoint()
         self.account: Account | None = None
         self.uses_login = False
+        self.version = ""
         # A retry inside the CLI keeps its conversation, so it gets a few.
         self.own_retries = min(MAX_OWN_RETRIES, settings.retry.attempts - 1)
 
@@ -120,7 +121,7 @@ class CliRuntime(ABC):
             remedies = {"subscription": f"run `{self.login_command}`", "api": f"set {self.endpoint.variable}"}
             remedy = remedies.get(wanted) or ", or ".join(remedies.values())
             found = Availability(runtime=self.name, usable=False, version=version, detail=remedy)
-        self.account = found.account
+        self.account, self.version = found.account, version
         return found
 
     async def ask(self, *arguments: str) -> process.Completed:

@@ -110,6 +110,9 @@ class CodexSession(Session):
             "request_max_retries": 0,
             "stream_max_retries": cli.own_retries,
             "stream_idle_timeout_ms": int(cli.settings.retry.stall_seconds * 1000) + 1000,
+            # As the built-in provider does. Without its version, ChatGPT takes Codex for too old to use newer models.
+            "http_headers": f"{{version='{cli.version}'}}",
+            "env_http_headers": "{OpenAI-Organization='OPENAI_ORGANIZATION',OpenAI-Project='OPENAI_PROJECT'}",
             **({"requires_openai_auth": "true"} if cli.uses_login else {"env_key": KEY_VARIABLE}),
             **({"base_url": base_url} if base_url else {}),
         }

@@ -17,7 +17,7 @@ from .base import Availability, Fault, Meter, Request, Runtime, Trouble
 from .discovery import HOST, provider
 from .faults import PASSING, retrying
 from .replay import Replay
-from .routing import escalation_order, models_for, runtimes_for
+from .routing import escalation_order, models_for, runtimes_for, served_as
 
 OpenMeter = Callable[[Route], AbstractAsyncContextManager[Meter]]
 
@@ -97,8 +97,9 @@ class Dispatcher:
         for name in names:
             if not (available := await self._availability(name)).usable or not available.account:
                 continue
-            for model in models_for(role, name, self._settings, escalated):
-                if not {(name, model), (name, self._settings.runtimes[name].model)} & self._rejected.keys():
+            standard = served_as(self._settings.runtimes[name].model, available.account)
+            for model in models_for(role, name, self._settings, available.account, escalated):
+                if not {(name, model), (name, standard)} & self._rejected.keys():
                     yield Route(runtime=name, model=model, account=available.account)
 
     async def _availability(self, name: str) -> Availability:
@@ -161,8 +162,10 @@ class Dispatcher:
     async def _nowhere_to_run(self, role: Role) -> GauntletError:
         lines = []
         for name in runtimes_for(role, self._settings):
-            rejection = self._rejected.get((name, model := self._settings.runtimes[name].model))
-            reason = f"{model} was {rejection}" if rejection else (await self._availability(name)).detail
+            available = await self._availability(name)
+            model = served_as(self._settings.runtimes[name].model, available.account)
+            rejection = self._rejected.get((name, model))
+            reason = f"{model} was {rejection}" if rejection else available.detail
             lines.append(f"\n  {name}: {reason}")
         return GauntletError(f"No model is available for the {role}. Any one of these is enough:{''.join(lines)}")
 

@@ -1,7 +1,11 @@
 """The order in which a role tries runtimes and models."""
 
+from ..core.calls import Account
 from ..core.settings import Role, Settings
 from .discovery import HOST
+
+# OpenAI retires a model from ChatGPT plans long before its API. Each successor is the one that Codex itself suggests.
+SUCCESSORS_ON_PLANS = {"gpt-5.5": "gpt-6-sol"}
 
 
 def runtimes_for(role: Role, settings: Settings) -> list[str]:
@@ -15,7 +19,9 @@ def runtimes_for(role: Role, settings: Settings) -> list[str]:
     return [name for name in dict.fromkeys(order) if name and (name in profile or name not in listed)]
 
 
-def models_for(role: Role, runtime: str, settings: Settings, escalated: bool = False) -> list[str]:
+def models_for(
+    role: Role, runtime: str, settings: Settings, account: Account | None, escalated: bool = False
+) -> list[str]:
     """The standard model comes last, since an account may lack any of the others."""
     wanted, offered = settings.roles[role], settings.runtimes[runtime]
     order = [
@@ -24,7 +30,11 @@ def models_for(role: Role, runtime: str, settings: Settings, escalated: bool = F
         offered.light_model if wanted.tier == "light" and not escalated else None,
         offered.model,
     ]
-    return [model for model in dict.fromkeys(order) if model]
+    return list(dict.fromkeys(served_as(model, account) for model in order if model))
+
+
+def served_as(model: str, account: Account | None) -> str:
+    return SUCCESSORS_ON_PLANS.get(model, model) if account == "subscription" else model
 
 
 def escalation_order(runtimes: list[str], settings: Settings) -> list[str]:

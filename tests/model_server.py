@@ -113,6 +113,13 @@ def _content(reply, asked):
             calls.append(("write", {"path": path, "content": content}))
     if reply.run:
         calls.append((next((name for name in tools if name.endswith("__run")), "run"), {"command": reply.run}))
+    if "exec" in tools:  # Codex's newer models reach MCP tools only from a script.
+        calls = [
+            ("exec", f"text((await tools.mcp__gauntlet__{name}({json.dumps(arguments)})).content[0].text)")
+            if name in ("read", "search", "write", "edit", "run")
+            else (name, arguments)
+            for name, arguments in calls
+        ]
     if reply.answer is not None and "StructuredOutput" in tools:
         calls.append(("StructuredOutput", reply.answer))
     elif reply.answer is not None:

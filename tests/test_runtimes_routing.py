@@ -163,3 +163,23 @@ def test_the_survey_judges_an_endpoint_without_calling_it(bench, having, monkeyp
     assert (found["openai"].usable, found["openai"].account) == (bool(account), account)
     assert detail in found["openai"].detail
     assert DUMMY_KEY not in str(found) and "hidden" not in str(found)
+
+
+def test_a_chatgpt_plan_gets_a_model_that_it_serves_and_names_its_client(bench, home, monkeypatch):
+    log_in(home)
+    monkeypatch.setenv("OPENAI_PROJECT", "shop")
+    bench.configure(only("codex"), {"runtimes": {"codex": {"base_url": f"{bench.server.url}/v1"}}})
+    version = next(each.version for each in asyncio.run(survey(bench.settings)) if each.runtime == "codex")
+
+    assert bench.call([Reply(run="cat app.py"), DONE]) == {"summary": "Done."}
+
+    assert "ANSWER = 42" in bench.results[0]
+    assert [bench.server.asked[0].headers[name] for name in ("version", "openai-project")] == [version, "shop"]
+    assert {asked.model for asked in bench.server.asked} == {"gpt-6-sol"}
+    assert bench.routes == [("codex", "gpt-6-sol")]
+    assert bench.meter.cost_usd > 0
+
+    for _ in range(2):
+        with pytest.raises(GauntletError, match="gpt-6-sol was rejected"):
+            bench.call([Reply(status=400, error={"type": "invalid_request_error", "message": "Not on this plan"})])
+    assert len(bench.tries) == 2
