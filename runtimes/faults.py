@@ -17,10 +17,14 @@ _BY_CODE = {
     "context_length_exceeded": Trouble.CONTEXT_OVERFLOW,
     "exceed_context_size_error": Trouble.CONTEXT_OVERFLOW,
     "insufficient_quota": Trouble.REJECTED,
+    "enforced_spend_limit_reached": Trouble.REJECTED,
+    "data_residency_mismatch": Trouble.REJECTED,
     "rate_limit_error": Trouble.RATE_LIMITED,
     "rate_limit_exceeded": Trouble.RATE_LIMITED,
     "invalid_prompt": Trouble.REFUSED,
     "cyber_policy": Trouble.REFUSED,
+    "bio_policy": Trouble.REFUSED,
+    "misalignment_policy_violation": Trouble.REFUSED,
     "content_filter": Trouble.REFUSED,
 }
 # Anthropic and most local servers have no code for this.
@@ -42,7 +46,8 @@ def api_fault(error: object, status: int | None = None, headers: Mapping[str, st
         error = error.get("error", error)
     fields = error if isinstance(error, dict) else {"message": error}
     message = str(fields.get("message") or "no reason given")
-    named = _BY_CODE.get(str(fields.get("code"))) or _BY_CODE.get(str(fields.get("type")))
+    code = details.get("error_code") if isinstance(details := fields.get("details"), dict) else None
+    named = _BY_CODE.get(str(code or fields.get("code"))) or _BY_CODE.get(str(fields.get("type")))
     detail = f"HTTP {status}, {message}" if status and status != 200 else message
     return Fault(named or trouble_of(status, message), detail, _retry_at(headers.get("retry-after", "")))
 

@@ -136,6 +136,21 @@ def test_an_account_without_credit_is_rejected(bench, client):
     assert len(bench.tries) == 1
 
 
+def test_a_monthly_spend_cap_is_not_waited_on_like_a_rate_limit(bench):
+    bench.configure(only("anthropic"))
+    error = {"type": "rate_limit_error", "message": "Cap", "details": {"error_code": "enforced_spend_limit_reached"}}
+    with pytest.raises(GauntletError, match=r"rejected.*Cap"):
+        bench.call([Reply(status=429, error=error)])
+    assert len(bench.server.asked) == 1
+
+
+@pytest.mark.parametrize("code", ["bio_policy", "misalignment_policy_violation"])
+def test_a_reply_that_a_policy_stopped_is_not_asked_for_again(bench, code):
+    bench.configure(only("responses"))
+    assert bench.fault([Reply(error={"code": code, "message": "Stopped"})]).trouble is Trouble.REFUSED
+    assert len(bench.server.asked) == 1
+
+
 @pytest.mark.parametrize("body", [{"error": "No model is loaded"}, [1]])
 @pytest.mark.parametrize("client", SDKS)
 def test_a_reply_that_makes_no_sense_is_a_fault(bench, client, body):
