@@ -243,6 +243,39 @@ def test_package_manager_is_chosen_by_lockfile(tmp_path, manager):
     assert b"2.1.2" in subject.store.read(tree, lockfile)
 
 
+def test_yarn_2_and_later_runs_a_plug_and_play_project_and_regenerates_its_lockfile(tmp_path):
+    tools = tmp_path / "tools"
+    subprocess.run(["npm", "install", "--prefix", tools, "@yarnpkg/cli-dist@4"], check=True, capture_output=True)
+    files = {
+        "package.json": package("semver 1.0.0 && node --test", dependencies={"semver": "7.6.0"}),
+        ".yarn/releases/yarn.cjs": (tools / "node_modules/@yarnpkg/cli-dist/bin/yarn.js").read_text("utf-8"),
+        ".yarnrc.yml": "yarnPath: .yarn/releases/yarn.cjs\nenableTelemetry: false\n",
+        ".gitignore": ".pnp.*\n.yarn/install-state.gz\n",
+    }
+    subject = Subject(tmp_path, NODE | files)
+    subprocess.run(["yarn", "install"], cwd=subject.repo, check=True, capture_output=True)
+    verdict = subject.change({}).check()
+    assert (verdict.blocks, verdict.count("passed")) == ([], 2)
+
+    subject.change({"package.json": package(dependencies={"semver": "7.6.3"})})
+    tree = asyncio.run(subject.verifier().relock(subject.head, ["."]))
+    assert b"7.6.3" in subject.store.read(tree, "yarn.lock")
+
+
+@pytest.mark.parametrize(
+    ("runner", "marked"),
+    [
+        ("node:test", 'it("marked", (t) => t.skip(""));'),
+        ("node:test", 'it("marked", (t) => { t.todo(""); assert.fail(); });'),
+        ("jest", 'it.failing("marked", () => expect(1).toBe(2));'),
+    ],
+)
+def test_a_test_that_is_excused_does_not_count_as_passed_or_failed(tmp_path, runner, marked):
+    manifest, _, spec = RUNNERS[runner]
+    verdict = Subject(tmp_path, {"package.json": manifest, "fees.js": FEES_JS, "test/a.test.js": spec + marked}).check()
+    assert outcomes(verdict.tests)["test/a.test.js::marked"] == "skipped"
+
+
 def test_workspace_packages_come_from_the_judged_tree(tmp_path):
     files = {
         "package.json": package(name="root", workspaces=["packages/*"]),
@@ -332,7 +365,7 @@ def test_cargo(tmp_path):
         "src/lib.rs": LIBRARY,
         "tests/zero.rs": "#[test]\nfn zero() {\n    assert_eq!(fees::fee(0), 0);\n}\n",
     }
-    subject = Subject(tmp_path, files)
+    subject = Subject(tmp_path / "Jo Smith", files)  # Cargo prints the build folder's path.
     verdict = subject.verify()
     assert_clean(verdict)
     assert outcomes(verdict.tests) == {"src/lib.rs::tests::tenth": "passed", "tests/zero.rs::zero": "passed"}

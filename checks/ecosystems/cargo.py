@@ -16,7 +16,7 @@ from ..syntax import is_test_module
 from ..tree import Tree, dig, folder_of, join
 from .base import Command, Ecosystem, Kind
 
-_TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(\S+) \(\S*?([\w]+)-[0-9a-f]+(?:\.exe)?\)|Doc-tests (\S+))$")
+_TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(.+?) \(.*[\\/](\w+)-[0-9a-f]+(?:\.exe)?\)|Doc-tests (\S+))$")
 _RESULT = re.compile(r"(?m)^test (.+?) \.\.\. (ok|FAILED|ignored)\b")
 _OUTCOMES = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 

@@ -33,6 +33,8 @@ _INSTALL = {
     "bun": ["install", "--backend=copyfile"],
 }
 _RELOCK = {"npm": "--package-lock-only", "pnpm": "--lockfile-only", "bun": "--lockfile-only"}
+# Yarn 2 and later would use Plug'n'Play, which cannot be linked into a bench, and would freeze the lockfile in CI.
+_YARN_SETTINGS = {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "test": ("test",),
     "build": ("build",),
@@ -95,7 +97,7 @@ class Node(Ecosystem):
         manager, files = _manager(tree, top), _installer_files(tree, top, extra)
         # Either would look for the network before a script runs.
         offline = "npm_config_verify_deps_before_run" if manager == "pnpm" else "npm_config_update_notifier"
-        bench.sandbox = bench.sandbox.allowing(env={offline: "false"}, path=programs)
+        bench.sandbox = bench.sandbox.allowing(env={offline: "false", **_YARN_SETTINGS}, path=programs)
         if "NODE_OPTIONS" in bench.recipes and os.name != "nt":
             _keep_node_options(bench)
         manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
@@ -110,7 +112,7 @@ class Node(Ecosystem):
                     (cached / name).write_text(text, "utf-8")
                 else:
                     shutil.copyfile(bench.root / top / name, cached / name)
-            sandbox = sandbox.allowing(env={"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"})
+            sandbox = sandbox.allowing(env=_YARN_SETTINGS)
             await bench.must([manager, *_INSTALL[manager]], cached, sandbox)
             return await bench.must(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
 
@@ -124,7 +126,9 @@ class Node(Ecosystem):
     async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
         manager = _MANAGERS[lockfile]
         command = [manager, *_INSTALL[manager], "--ignore-scripts", *filter(None, [_RELOCK.get(manager)])]
-        await bench.must(command, bench.root / folder, bench.sandbox.for_installing())
+        if manager == "yarn" and "\n__metadata:" in bench.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
+            command = ["yarn", "install", "--mode=update-lockfile"]
+        await bench.must(command, bench.root / folder, bench.sandbox.for_installing().allowing(env=_YARN_SETTINGS))
 
     def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
         # Node wants a destination for every reporter, the project's own included.

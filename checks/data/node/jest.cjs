@@ -10,7 +10,7 @@ module.exports = class Observer {
     if (testExecError) finished(identify(file), "error", 0, failureMessage || testExecError.message);
     for (const each of testResults) {
       const test = identify(file, [...each.ancestorTitles, each.title]);
-      const outcome = ["passed", "failed"].includes(each.status) ? each.status : "skipped";
+      const outcome = { passed: each.failing ? "skipped" : "passed", failed: "failed" }[each.status] || "skipped";
       const message = each.failureMessages.join("\n").slice(0, 4000);
       if (outcome !== "skipped" || selected(test)) finished(test, outcome, each.duration, message, each.location?.line);
     }

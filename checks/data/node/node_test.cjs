@@ -34,7 +34,7 @@ module.exports = async function* observer(events) {
       const message = said.replace(/^[^]*?(?=^\w*Error\b)/m, "");
       if (error && !ofChildren) finished(test, message.startsWith("AssertionError") ? "failed" : "error", time, message);
       else if (!error && /\bassert\b[.\w]*\(/.test(fs.readFileSync(data.name, "utf8"))) finished(test, "passed", time);
-    } else if (data.skip || data.todo) {
+    } else if (data.skip !== undefined || data.todo !== undefined || (data.expectFailure && !error)) {
       finished(test, "skipped", 0);
     } else if (kind !== "suite" || (error && !ofChildren)) {
       finished(test, error ? "failed" : "passed", time, error ? describe(error.cause ?? error) : "", data.line);
