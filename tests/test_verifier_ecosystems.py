@@ -243,6 +243,11 @@ def test_package_manager_is_chosen_by_lockfile(tmp_path, manager):
     assert b"2.1.2" in subject.store.read(tree, lockfile)
 
 
+def test_pnpm_11_is_told_not_to_install_before_a_script(tmp_path):
+    subject = Subject(tmp_path, {**NODE, "pnpm-lock.yaml": ""})
+    assert subject.shell("echo $pnpm_config_verify_deps_before_run").output == "false\n"
+
+
 def test_yarn_2_and_later_runs_a_plug_and_play_project_and_regenerates_its_lockfile(tmp_path):
     tools = tmp_path / "tools"
     subprocess.run(["npm", "install", "--prefix", tools, "@yarnpkg/cli-dist@4"], check=True, capture_output=True)

@@ -95,9 +95,10 @@ class Node(Ecosystem):
         tree, top = bench.tree, _workspace_root(bench.tree, folder)
         programs = [bench.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
         manager, files = _manager(tree, top), _installer_files(tree, top, extra)
-        # Either would look for the network before a script runs.
-        offline = "npm_config_verify_deps_before_run" if manager == "pnpm" else "npm_config_update_notifier"
-        bench.sandbox = bench.sandbox.allowing(env={offline: "false", **_YARN_SETTINGS}, path=programs)
+        # Each would look for the network before a script runs. From version 11, pnpm reads only its own prefix.
+        for_pnpm = ["npm_config_verify_deps_before_run", "pnpm_config_verify_deps_before_run"]
+        offline = dict.fromkeys(for_pnpm if manager == "pnpm" else ["npm_config_update_notifier"], "false")
+        bench.sandbox = bench.sandbox.allowing(env=offline | _YARN_SETTINGS, path=programs)
         if "NODE_OPTIONS" in bench.recipes and os.name != "nt":
             _keep_node_options(bench)
         manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
