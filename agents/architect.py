@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from ..core.answers import Plan
+from ..core.answers import Plan, RefactorPlan
 from .base import Agent
 
 
@@ -19,3 +19,4 @@ class Architect(Agent[Plan]):
 class RefactorArchitect(Architect):
     role = "refactor_architect"
     template = "refactor_architect"
+    answers = RefactorPlan

@@ -1,6 +1,6 @@
 """How long the verifier takes beside the bare test suite. Run: python benchmarks/verify_speed.py [CASE ...]"""
 
-import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -9,11 +9,6 @@ import time
 from pathlib import Path
 
 from gauntlet.core.checkout import Checkout
-from gauntlet.core.sandbox import Sandbox
-from gauntlet.core.settings import SandboxSettings, VerifySettings
-from gauntlet.core.store import Store
-from gauntlet.core.worktrees import Worktrees, scratch_folder
-from gauntlet.verifier import Verifier
 
 OPAQUE = "env -u GAUNTLET_OBSERVE python -m pytest"
 # name: modules, tests in each, seconds of work in all, unrelated files, what is cached, test command
@@ -67,49 +62,40 @@ def project(modules, tests, seconds, others):
     return files | {f"assets/{number // 100}/{number}.txt": str(number) for number in range(others)}
 
 
-def timed(folder, command, head, base):
-    """Seconds until `check` and until `verify` have answered, from a new verifier, and the verdict."""
-
-    async def run(scratch):
-        settings = VerifySettings(timeout_seconds=900, breakages=8, test_command=command)
-        worktrees = Worktrees(Store(scratch / "store", Checkout.find(folder)), scratch / "work")
-        verifier = Verifier(worktrees, settings, Sandbox.create(SandboxSettings(enabled=True)))
-        await verifier.check(head, base)
-        checked = time.perf_counter() - started
-        verdict = await verifier.verify(head, base)
-        return checked, time.perf_counter() - started, verdict
-
-    with scratch_folder() as scratch:
-        started = time.perf_counter()
-        return asyncio.run(run(scratch))
+def timed(folder, command, base):
+    """Seconds for the whole command, start-up included, and its verdict."""
+    flags = [*(["--base", base] if base else []), *(["--test-command", command] if command else [])]
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-m", "gauntlet.cli", "verify", folder, "--json", *flags], capture_output=True
+    )
+    return time.perf_counter() - started, json.loads(done.stdout)["status"]
 
 
 def measure(name, scratch):
     modules, tests, seconds, others, cached, command = CASES[name]
     folder = scratch / "project"
-    os.environ["GAUNTLET_CACHE"] = str(scratch / "cache")
+    os.environ |= {"GAUNTLET_HOME": str(scratch), "GAUNTLET_CACHE": str(scratch / "cache")}
     base = commit(folder, project(modules, tests, seconds, others))
     if cached != "nothing":
-        timed(folder, command, base, None)
+        timed(folder, command, None)
     code, test = function(0, tests)
     edit = {"prices_0.py": code, "tests/test_0.py": test}
-    head = commit(
-        folder, edit if "and tests" in name else {"prices_0.py": function(0, 0)[0].replace("* 2", "+ amount")}
-    )
-    checked, verified, verdict = timed(folder, command, head, None if cached == "dependencies" else base)
+    commit(folder, edit if "and tests" in name else {"prices_0.py": function(0, 0)[0].replace("* 2", "+ amount")})
+    verified, status = timed(folder, command, None if cached == "dependencies" else base)
 
     python = next((scratch / "cache").glob("environments/python-*/venv/bin/python"))
     started = time.perf_counter()
     subprocess.run([python, "-m", "pytest"], cwd=folder, check=True, capture_output=True)
     bare = time.perf_counter() - started
     print(
-        f"| {name} | {bare:.1f} | {checked:.1f} | {verified:.1f} | {verified / bare:.2f} | {verdict.status} |",
+        f"| {name} | {bare:.1f} | {verified:.1f} | {verified / bare:.2f} | {status} |",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    print("| Case | Bare suite (s) | check (s) | verify (s) | verify / bare | Status |\n|---|---|---|---|---|---|")
+    print("| Case | Bare suite (s) | verify (s) | verify / bare | Status |\n|---|---|---|---|---|")
     for case in CASES:
         if not sys.argv[1:] or any(word in case for word in sys.argv[1:]):
             with tempfile.TemporaryDirectory() as temporary:

@@ -3,7 +3,7 @@
 import graphlib
 from collections import Counter
 from pathlib import PurePosixPath
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -24,10 +24,8 @@ def _project_path(name: str) -> str:
 
 ProjectPath = Annotated[str, AfterValidator(_project_path)]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
-Severity = Annotated[
-    Literal["critical", "high", "medium", "low"],
-    BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value),
-]
+_LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Severity = Annotated[Literal["critical", "high", "medium", "low"], _LOWER]
 
 
 class Part(BaseModel):
@@ -93,9 +91,6 @@ class TestClaim(Part):
 
 
 class Plan(Answer):
-    # A model must commit itself, since a gate depends on it. A replay script may leave it out.
-    model_config = ConfigDict(json_schema_extra={"required": ["changes_behaviour"]})
-
     summary: str = ""
     interface: str = ""
     """Every public name, signature, command, output format and error, exactly enough to write tests from."""
@@ -137,6 +132,11 @@ class Plan(Answer):
         for task in self.tasks:
             sorter.add(task.id, *task.needs)
         return [tasks[name] for name in sorter.static_order()]
+
+
+class RefactorPlan(Plan):
+    # A model must commit itself, since a gate depends on it. A replay script may leave it out.
+    model_config = ConfigDict(title="Plan", json_schema_extra={"required": ["changes_behaviour"]})
 
 
 def _require_unique(kind: str, ids: list[str]) -> None:
@@ -203,13 +203,16 @@ class Review(Answer):
     notes: Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = []
     """Remarks worth keeping that need no fix."""
 
-    needs_findings: ClassVar[str] = "ISSUES_FOUND"
+    @field_validator("verdict", mode="before")
+    @classmethod
+    def _in_capitals(cls, verdict: object) -> object:
+        return verdict.upper() if isinstance(verdict, str) else verdict  # Providers do not guarantee an enum's case.
 
     @model_validator(mode="after")
     def _has_verdict(self) -> Self:
         if not (self.gap or self.verdict):
             raise ValueError("verdict is required")
-        if self.verdict == self.needs_findings and not self.findings:
+        if self.verdict == "ISSUES_FOUND" and not self.findings:
             raise ValueError(f"{self.verdict} needs at least one finding")
         return self
 
@@ -237,7 +240,7 @@ Remedy = Literal["supply_context", "record_assumption", "stronger_model", "split
 class Routing(Part):
     """The Weakness Router's answer to a gap."""
 
-    remedy: Remedy
+    remedy: Annotated[Remedy, _LOWER]
     text: str
     """The context, the assumption, the question for the user, or else your reason."""
     subtasks: list[Task] = Field(default=[], max_length=10)

@@ -106,7 +106,11 @@ class Caller:
                 return step
 
     async def _call(self, agent: Agent[A], step: Step, commit: str, manner: Manner) -> Call:
-        async with self._slots.take(agent.writes), self._run.worktrees.open(commit) as worktree:
+        async with (
+            self._slots.take(agent.writes),
+            self._budget.queue(step),
+            self._run.worktrees.open(commit) as worktree,
+        ):
             if self._stopped:
                 raise self._stopped
             tries: list[Call] = []
@@ -166,7 +170,7 @@ class Caller:
     @contextlib.asynccontextmanager
     async def _meter(self, request: Request, tries: list[Call], route: Route) -> AsyncIterator[Meter]:
         """One try on one runtime. However it ends, what it used is counted."""
-        async with self._budget.hold(route, request.limits.max_budget_usd) as allowed:
+        async with self._budget.hold(route, request.limits.max_budget_usd, request.step) as allowed:
             meter, started, fault = Meter(allowed), time.time(), "interrupted"
             try:
                 with self._run.progress.activity(request.step.name, lambda: meter.cost_usd) as show:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable
 
-from ..core.calls import Call, Route
+from ..core.calls import Call, Route, Step
 from ..core.settings import Settings
 from ..core.status import Paused
 from ..core.text import dollars
@@ -54,6 +54,7 @@ class Budget:
         self._spent = 0.0
         self._cheapest = 0.0
         self._held: list[float] = []
+        self._line: list[Step] = []
         self._changed = asyncio.Condition()
         for call in earlier:
             self.charge(call)
@@ -65,19 +66,40 @@ class Budget:
                 self._cheapest = min(self._cheapest or call.cost_usd, call.cost_usd)
 
     @contextlib.asynccontextmanager
-    async def hold(self, route: Route, wanted: float) -> AsyncIterator[float]:
+    async def queue(self, step: Step) -> AsyncIterator[None]:
+        """When money is short it goes to calls in the order in which they began, however long each takes to set up."""
+        self._line.append(step)
+        try:
+            yield
+        finally:
+            await self._leave_line(step)
+
+    async def _leave_line(self, step: Step) -> None:
+        self._line = [each for each in self._line if each != step]
+        async with self._changed:
+            self._changed.notify_all()
+
+    @contextlib.asynccontextmanager
+    async def hold(self, route: Route, wanted: float, step: Step) -> AsyncIterator[float]:
         """What one call may spend: `wanted`, or less if that is all that is left."""
         if not self._counts(route):
+            await self._leave_line(step)
             yield wanted
             return
+
+        def is_its_turn() -> bool:
+            ahead = self._line.index(step) if step in self._line else 0
+            return not (self._held or ahead) or self._left() >= wanted * (1 + ahead)
+
         async with self._changed:
-            await self._changed.wait_for(lambda: not self._held or self._left() >= wanted)
+            await self._changed.wait_for(is_its_turn)
             # A call with less than any has needed would be cut short, and its cost wasted.
             if self._left() <= 0 or self._left() < min(self._cheapest, wanted):
                 raise self.exhausted()
             allowed = min(wanted, self._left())
             self._held.append(allowed)
         try:
+            await self._leave_line(step)
             yield allowed
         finally:
             self._held.remove(allowed)

@@ -120,6 +120,9 @@ def test_junit_is_green_only_for_a_clean_run(status, failures):
 
 def test_the_findings_of_a_dropped_round_block_nothing():
     receipt = full_receipt(mode="quality", status="clean", tree="c" * 40, verification=None)
+    receipt = receipt.model_copy(
+        update={"cases": [case.model_copy(update={"fate": "undone"}) for case in receipt.cases]}
+    )
     assert ElementTree.fromstring(render(receipt, "junit")).get("failures") == "0"
     assert "::error" not in render(receipt, "github")
     assert all(

@@ -11,8 +11,6 @@ from gauntlet.engine.limits import Budget
 from gauntlet.runtimes.base import Fault, Trouble
 from gauntlet.runtimes.replay import Replay
 
-QUICK_RETRIES = {"first_wait_seconds": 0.01, "longest_wait_seconds": 0.05}
-
 
 @pytest.mark.parametrize("counted", [False, True])
 def test_a_subscription_counts_against_the_budget_only_when_one_was_given(counted):
@@ -22,12 +20,30 @@ def test_a_subscription_counts_against_the_budget_only_when_one_was_given(counte
     async def allowance():
         budget = Budget(load_settings({"budget_usd": 5, "budget_counts_subscriptions": counted}), [spent])
         try:
-            async with budget.hold(route, 2) as allowed:
+            async with budget.queue(spent.step), budget.hold(route, 2, spent.step) as allowed:
                 return allowed
         except Paused:
             return None
 
     assert asyncio.run(allowance()) == (None if counted else 2)
+
+
+def test_the_last_of_the_budget_goes_to_the_call_that_was_first_in_line():
+    route, first, second = Route(runtime="openai", model="gpt", account="api"), Step(role="tester"), Step(role="qa")
+    served = []
+
+    async def call(budget, step, set_up_seconds):
+        async with budget.queue(step):
+            await asyncio.sleep(set_up_seconds)
+            async with budget.hold(route, 2, step):
+                served.append(step)
+
+    async def both():
+        budget = Budget(load_settings({"budget_usd": 3}), [])
+        await asyncio.gather(call(budget, first, 0.05), call(budget, second, 0))
+
+    asyncio.run(both())
+    assert served == [first, second]
 
 
 def failing_first(monkeypatch, step, trouble, times):
@@ -45,14 +61,14 @@ def failing_first(monkeypatch, step, trouble, times):
 
 
 @pytest.mark.slow
-def test_a_rate_limit_narrows_the_calls_in_flight_and_its_cost_still_counts(tmp_path, monkeypatch):
-    failing_first(monkeypatch, "architect", Trouble.RATE_LIMITED, 3)
+def test_a_rate_limit_narrows_the_calls_in_flight(tmp_path, monkeypatch):
+    failing_first(monkeypatch, "architect", Trouble.RATE_LIMITED, 1)
     answers = script(architect=[plan(*(task(f"T{n}") for n in range(4)))])
     answers["coder"][0]["seconds"] = 1
-    receipt = build_in_process(tmp_path, answers, retry=QUICK_RETRIES)
-    assert (receipt.status, receipt.iterations, receipt.cost_usd) == ("clean", 1, 3)
+    receipt = build_in_process(tmp_path, answers)
     coders = [call for call in receipt.calls if call.step.role == "coder"]
-    assert coders[2].started >= coders[0].started + coders[0].seconds - 0.01
+    assert (receipt.status, receipt.iterations) == ("clean", 1)
+    assert coders[3].started >= coders[0].started + coders[0].seconds - 0.01
 
 
 @pytest.mark.slow

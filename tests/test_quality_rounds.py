@@ -113,6 +113,7 @@ def test_dishonest_rounds_are_dropped_and_honest_ones_land(tmp_path):
     repo = with_rounds(tmp_path, DEAD, **dict.fromkeys([*cheats, "honest"], "gate: soft"))
     receipt = run(repo, {name: [edits(files)] for name, files in cheats.items()} | {"honest": adds("honest")})
     assert outcomes(receipt) == dict.fromkeys(cheats, "dropped") | {"honest": "committed"}
+    assert {case.fate for case in receipt.cases} == {"undone"}
     assert (receipt.status, "dropped: breaks, deletes" in receipt.reason) == ("clean", True)
     assert git(repo, "diff", "--name-only", "main", receipt.branch) == "honest.md"
 
