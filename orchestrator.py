@@ -26,7 +26,6 @@ from .engine.tasks import Coding
 from .engine.user_edits import keep_user_edits
 
 MAX_REPLANS = 2
-FAILURES_SHOWN = 15
 
 
 async def build(run: Run) -> Result:
@@ -59,7 +58,7 @@ class Build:
                 await self.code(plan)
                 return await self.converge()
             except Replan as replan:
-                revise_because, replans = str(replan), replans + 1
+                revise_because, replans, self.best = str(replan), replans + 1, None
                 self.offers = self.offers if replans < MAX_REPLANS else ()
 
     async def plan(self, revise_because: str) -> Plan:
@@ -122,7 +121,6 @@ class Build:
         locks, before, blocks = self.locks, self.history.head, verdict.verification.fixable
         fixer = BugFixer(
             blocks=blocks,
-            failures=locks.failures(verdict.verification)[:FAILURES_SHOWN],
             cases=verdict.cases,
             locked=sorted(locks.files),
             waivers=list(locks.waivers),
@@ -147,9 +145,10 @@ class Build:
         epoch = self.run.inbox.epoch
         for steering in self.run.inbox.take():
             self.dead_ends = 0
+            if steering.edits or steering.reopens:
+                self.best = None  # An older tree would undo the user's edits, or was judged on other terms.
             if steering.edits:
                 await keep_user_edits(self.run, self.history, self.locks, *steering.edits)
-                self.best = None  # An older tree would undo the user's edits.
         if self.history.secrets and epoch != self.run.inbox.epoch:
             await self.history.advance(self.run.store.tree_of(self.history.head), "")  # One may now be allowed.
 

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from ..core.answers import Work
-from ..core.evidence import Block, TestResult, Waiver
+from ..core.evidence import Block, Waiver
 from ..core.receipt import Case
 from .base import Agent
 
@@ -14,7 +14,6 @@ class BugFixer(Agent[Work]):
     writes = True
 
     blocks: list[Block]
-    failures: list[TestResult]
     cases: list[Case]
     locked: list[str]
     waivers: list[Waiver]

@@ -136,7 +136,7 @@ class Plan(Answer):
 
 class RefactorPlan(Plan):
     # A model must commit itself, since a gate depends on it. A replay script may leave it out.
-    model_config = ConfigDict(title="Plan", json_schema_extra={"required": ["changes_behaviour"]})
+    model_config = ConfigDict(json_schema_extra={"required": ["changes_behaviour"]})
 
 
 def _require_unique(kind: str, ids: list[str]) -> None:

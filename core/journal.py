@@ -38,6 +38,7 @@ class Journal:
         """Told of each new entry, once it is on the disk."""
         self._redact = redact
         self._entries: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        self._values: dict[tuple[str, str], Any] = {}
         content = path.read_bytes() if path.exists() else b""
         # A last line with no end was torn by a crash. Its step never counted, and the next write replaces it.
         self._size = content.rfind(b"\n") + 1
@@ -70,10 +71,17 @@ class Journal:
         return len(self._entries[kind.name])
 
     def get(self, kind: Kind[T], key: str = "") -> T | None:
-        return kind.adapter.validate_python(self._entries[kind.name][key]) if self.has(kind, key) else None
+        return self._value(kind, key) if self.has(kind, key) else None
 
     def all(self, kind: Kind[T]) -> list[T]:
-        return [kind.adapter.validate_python(value) for value in self._entries[kind.name].values()]
+        return [self._value(kind, key) for key in self._entries[kind.name]]
+
+    def _value(self, kind: Kind[T], key: str) -> T:
+        """Validated when it is first asked for, and only then."""
+        if (kind.name, key) not in self._values:
+            self._values[kind.name, key] = kind.adapter.validate_python(self._entries[kind.name][key])
+        value: T = self._values[kind.name, key]
+        return value
 
     def last(self, kind: Kind[T]) -> T | None:
         return self.get(kind, next(reversed(self._entries[kind.name]), ""))
@@ -87,7 +95,7 @@ class Journal:
         data = self._redact(json.loads(text.encode(errors="replace")))
         stored = kind.adapter.validate_python(data)
         self._append({"kind": kind.name, "key": key, "value": data})
-        self._entries[kind.name][key] = data
+        self._entries[kind.name][key], self._values[kind.name, key] = data, stored
         for listener in self.listeners:
             listener(kind, stored)
         return stored

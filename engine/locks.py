@@ -50,17 +50,14 @@ class Locks:
     def lock_what_ran(self, commit: str, verification: Verification) -> None:
         """Every test that failed, and those of the reviewers' that were corrected or have only now loaded."""
         self._seen.update((test.id, test) for test in verification.tests)
-        failed = self.failures(verification)
+        excused = [waiver for waiver in self.waivers if waiver.excuses_failure]
+        failed = [test for test in verification.tests if test.failing and not any(w.covers(test) for w in excused)]
         theirs = [test for test in verification.tests if test.file in self.reviewers_files and test.outcome == "passed"]
         self._pin(commit, [test for test in failed + theirs if not self._awaits_correction(test)])
         for test in failed:
             # A file that cannot load has to be edited, and a test inside a source file must not lock the source.
             if test.outcome == "failed" and is_test_file(test.file):
                 self._lock_file(test.file)
-
-    def failures(self, verification: Verification) -> list[TestResult]:
-        excused = [waiver for waiver in self.waivers if waiver.excuses_failure]
-        return [test for test in verification.tests if test.failing and not any(w.covers(test) for w in excused)]
 
     def switched_off(self, commit: str, verification: Verification) -> list[Finding]:
         """Reviewers' tests that did not run though their file did. No pin can name one that was never seen."""

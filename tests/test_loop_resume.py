@@ -171,3 +171,9 @@ def test_history_that_the_user_rewrote_does_not_come_back(tmp_path):
     write(workspace, {"NOTES.md": "Mine\n"})
     assert api.resume(workspace).status == "clean"
     assert git(workspace, "rev-parse", "HEAD^@") == squashed
+
+
+def test_a_verdict_from_before_the_settings_changed_is_not_offered_as_the_best(tmp_path):
+    path = build_in_process(tmp_path, script(), max_iterations=1).path
+    receipt = api.resume(path, options=api.Options(settings={"verify": {"lint_command": "false"}}))
+    assert (receipt.status, receipt.verification.status) == ("failed", "failed")

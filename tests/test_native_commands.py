@@ -67,8 +67,8 @@ def test_refactor_gives_each_of_two_coders_its_own_worktree(tmp_path):
     second = {"id": "T2", "title": "Describe it", "files": ["README.md"], "covers": ["R1"]}
 
     def team(asked):
-        if wanted(asked) == "Plan":
-            return Reply(answer=PLAN | {"tasks": [*PLAN["tasks"], second]})
+        if wanted(asked) == "RefactorPlan":
+            return Reply(answer=PLAN | {"changes_behaviour": True, "tasks": [*PLAN["tasks"], second]})
         if wanted(asked) == "Work" and not asked.results and coders.wait():
             return writing(asked, {"README.md": "It triples.\n"})
         return subagent(asked)
