@@ -82,8 +82,8 @@ def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Endin
             *(f"{each.kind}: {each.command} (from {each.source})" for each in commands),
             *([] if any(each.kind == "test" for each in commands) else ["No test command was found."]),
             f"Tests: {counted(runs, 'run')} of the suite; {timing}.",
-            f"Cost: at most {dollars(request.most_usd)} if every round, retry and review spends its cap.",
-            f"A call that is redone or repaired adds to that, up to the run's own cap of {dollars(cap)}.",
+            f"Cost: the caps of every round, retry and review add up to {dollars(request.most_usd)}.",
+            f"A call that is redone or repaired is extra. The run pauses at its budget of {dollars(cap)}.",
             reason,
         )
 

@@ -135,7 +135,7 @@ class Node(Ecosystem):
         # Node wants a destination for every reporter, the project's own included.
         own = len(re.findall(r"--test-reporter[= ]", bench.recipes))
         lacking = max(0, own - bench.recipes.count("--test-reporter-destination"))
-        reporters = [(DATA / "node/node_test.cjs").as_uri(), *([] if own else ["spec"])]
+        reporters = [(DATA / "node/builtin.cjs").as_uri(), *([] if own else ["spec"])]
         options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
         options += [f"--test-reporter={each}" for each in reporters]
         options += ["--test-reporter-destination=stdout"] * (len(reporters) + lacking)
