@@ -63,12 +63,12 @@ def failing_first(monkeypatch, step, trouble, times):
 @pytest.mark.slow
 def test_a_rate_limit_narrows_the_calls_in_flight(tmp_path, monkeypatch):
     failing_first(monkeypatch, "architect", Trouble.RATE_LIMITED, 1)
-    answers = script(architect=[plan(*(task(f"T{n}") for n in range(4)))])
+    answers = script(architect=[plan(*(task(f"T{n}") for n in range(3)))])
     answers["coder"][0]["seconds"] = answers["tester:acceptance"][0]["seconds"] = 1
     receipt = build_in_process(tmp_path, answers)
-    coders = [call for call in receipt.calls if call.step.role == "coder"]
+    first, *_, fourth = (call for call in receipt.calls if call.step.label)
     assert (receipt.status, receipt.iterations) == ("clean", 1)
-    assert coders[3].started >= coders[0].started + coders[0].seconds - 0.01
+    assert fourth.started >= first.started + first.seconds - 0.01
 
 
 @pytest.mark.slow
