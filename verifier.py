@@ -14,7 +14,7 @@ from .checks.ecosystems.base import Selection
 from .checks.judgement import Judgement, Waivers, last_lines
 from .checks.lab import Lab, Outcome
 from .checks.layout import is_documentation, is_test_file
-from .checks.memo import Memo, digest, recall, remember, together
+from .checks.memo import Memo, recall, remember, together
 from .checks.probes import Probed, probe
 from .checks.projects import Project, find_projects
 from .checks.tree import BadManifest, Tree, is_under, join
@@ -22,7 +22,7 @@ from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Wai
 from .core.files import remove
 from .core.sandbox import Sandbox
 from .core.settings import VerifySettings
-from .core.text import one_line
+from .core.text import digest, one_line
 from .core.worktrees import Worktree, Worktrees
 
 __all__ = ["Verifier", "is_lockfile", "is_test_file"]

@@ -14,8 +14,8 @@ from ..core.evidence import CommandRun
 from ..core.files import inside, remove
 from ..core.paths import SHIPPED, cache_folder
 from ..core.sandbox import Sandbox
+from ..core.text import digest
 from ..core.worktrees import Worktree
-from .memo import digest
 from .tree import Tree
 
 DATA = SHIPPED / "checks" / "data"

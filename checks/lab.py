@@ -19,10 +19,11 @@ from ..core.record import Record
 from ..core.sandbox import Sandbox
 from ..core.settings import VerifySettings
 from ..core.status import GauntletError
+from ..core.text import digest
 from ..core.worktrees import Worktree, Worktrees
 from .bench import DATA, Bench, SetupFailed, identity
 from .ecosystems.base import Kind, Selection
-from .memo import Memo, digest, recall, remember
+from .memo import Memo, recall, remember
 from .projects import Project
 from .reports import plain, read_junit, read_observed, tidy
 from .tree import Tree, join

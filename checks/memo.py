@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
@@ -13,10 +12,6 @@ from ..core.record import Record
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Record)
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:32]
 
 
 class Memo:

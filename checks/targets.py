@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..core.evidence import TestResult
-from .memo import digest
+from ..core.text import digest
 from .projects import Project
 from .syntax import Breakage, breakages, language_of
 from .tree import Tree

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..core.status import Status, Stop
-from ..core.text import one_line
+from ..core.text import one_line, printable
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Ending:
         if self.render and not as_json:
             self.render()
         elif self.status is Status.ERROR:
-            click.echo(f"error: {one_line(self.reason, 4000)}", err=True)
+            click.echo(f"error: {printable(self.reason)}", err=True)
         elif not as_json:
             click.echo(one_line(self.reason, 4000))
 

@@ -1,13 +1,17 @@
 """Printing for people. Text from models and repositories is never read as markup or as terminal codes."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..core.paths import SHIPPED
 from ..core.status import Status
-from ..core.text import one_line
+from ..core.text import command_line, one_line, printable
 
 COLOURS = {"clean": "green", "failed": "red", "error": "red", "not_reviewed": "yellow", "paused": "yellow"}
 
@@ -19,8 +23,13 @@ def console(stderr: bool = False) -> Console:
     return made
 
 
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+def as_typed(command: str) -> str:
+    """Someone who came in through start.sh or start.bat has no `gauntlet` on PATH."""
+    if not (command.startswith("gauntlet ") and Path(sys.prefix).resolve().is_relative_to(SHIPPED / ".tools")):
+        return command
+    name = "start.bat" if os.name == "nt" else "start.sh"
+    script = f".{os.sep}{name}" if Path.cwd() == SHIPPED else command_line(str(SHIPPED / name))
+    return script + command.removeprefix("gauntlet")
 
 
 def print_lines(*lines: str, style: str = "") -> None:

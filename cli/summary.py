@@ -9,10 +9,10 @@ from ..core.calls import Call
 from ..core.evidence import Verification
 from ..core.receipt import Receipt, total_cost
 from ..core.status import Status
-from ..core.text import clip, counted, dollars, one_line
-from ..engine.receipts import command_line, shown_path
+from ..core.text import clip, command_line, counted, dollars, one_line
+from ..engine.receipts import shown_path
 from .ending import Ending
-from .printing import duration, print_lines, print_table, print_verdict
+from .printing import as_typed, duration, print_lines, print_table, print_verdict
 
 SHOWN = 10
 _RANK = {"confirmed": 0, "blocking": 1, "critical": 0, "high": 1, "medium": 2}
@@ -49,7 +49,7 @@ def _print(receipt: Receipt) -> None:
         print_lines("The agents' answers were scripted. The files, tests and gates were real.", style="dim")
     if not receipt.sandboxed:
         print_lines("The project's code ran without a sandbox.", style="yellow")
-    print_lines(*(f"  {label:<8} {value}" for label, value in _next_steps(receipt)))
+    print_lines(*(f"  {label:<8} {as_typed(value)}" for label, value in _next_steps(receipt)))
 
 
 def _print_rounds(receipt: Receipt) -> None:

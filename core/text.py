@@ -1,6 +1,10 @@
 """Small helpers for the words that Gauntlet shows."""
 
 import difflib
+import hashlib
+import os
+import shlex
+import subprocess
 from collections.abc import Iterable
 
 
@@ -23,6 +27,20 @@ def one_line(text: str, limit: int = 200) -> str:
     """Text with no line breaks or control characters, for a terminal or a commit subject."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 10]).split())
     return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."
+
+
+def printable(text: str) -> str:
+    """Text with its line breaks, and no other control character."""
+    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+
+
+def command_line(*words: str) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def digest(*parts: object) -> str:
+    """A short key for these values."""
+    return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:32]
 
 
 def counted(number: int, noun: str) -> str:

@@ -2,7 +2,8 @@
 
 from ..checks.analyzers import Analysis, analyze
 from ..core.journal import Kind
-from .run import Run, digest
+from ..core.text import digest
+from .run import Run
 
 ANALYSIS = Kind("analysis", list[Analysis])
 

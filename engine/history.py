@@ -6,10 +6,10 @@ from typing import Any
 
 from ..core.answers import Finding, Work
 from ..core.receipt import Change
-from ..core.text import clip, one_line
+from ..core.text import clip, digest, one_line
 from .calls import Reply
 from .entries import CHANGE, LANDING, Landing
-from .run import Run, digest
+from .run import Run
 
 
 class History:

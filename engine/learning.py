@@ -3,8 +3,9 @@
 from pathlib import PurePosixPath
 
 from ..core.lessons import Lessons
+from ..core.text import digest
 from .entries import LEARNED
-from .run import Run, digest
+from .run import Run
 
 
 def learn(run: Run, lesson: str, source: str, commit: str) -> None:

@@ -7,12 +7,13 @@ from ..agents.weakness_router import AppealJudge
 from ..core.answers import Finding, TestClaim, TestFile, Work
 from ..core.evidence import Pin, TestResult, Verification, Waiver, names_test
 from ..core.receipt import Decision
+from ..core.text import digest
 from ..verifier import is_test_file
 from .calls import Manner, Reply
 from .entries import DECISION, LOCKED, WAIVER, Locked
 from .learning import learn
 from .new_tests import not_run
-from .run import Run, digest
+from .run import Run
 
 MAX_APPEALS = 10
 

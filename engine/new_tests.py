@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from ..checks.secrets import MARK
 from ..core.answers import TestFile
 from ..core.evidence import TestResult
-from .run import Run, digest
+from ..core.text import digest
+from .run import Run
 
 
 def add_tests(run: Run, commit: str, files: list[TestFile]) -> tuple[str, list[TestFile]]:

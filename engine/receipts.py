@@ -1,8 +1,5 @@
 """Reading a journal as a receipt."""
 
-import os
-import shlex
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,6 +10,7 @@ from ..core.files import write_atomically
 from ..core.journal import Journal
 from ..core.receipt import Receipt, Trace
 from ..core.status import Status
+from ..core.text import command_line
 from . import entries
 from .entries import End, Locked
 from .folders import RunFolder
@@ -112,10 +110,6 @@ def resume_command(folder: RunFolder, *flags: str) -> str:
     """By its path, unless that could mean another run."""
     is_alone = [path.name for path in folder.path.parent.iterdir()] == [folder.id]
     return command_line("gauntlet", "--resume", shown_path(folder.checkout.root) if is_alone else folder.id, *flags)
-
-
-def command_line(*words: str) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def shown_path(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from ..core.sandbox import Sandbox
 from ..core.settings import Settings
 from ..core.status import GauntletError
 from ..core.store import Store
-from ..core.text import one_line
+from ..core.text import digest, one_line
 from ..core.worktrees import Worktrees
 from ..runtimes.dispatch import Dispatcher
 from ..verifier import Verifier
@@ -125,10 +124,6 @@ class Run:
 
 class Replan(Exception):
     """The plan is at fault. The text says how."""
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 async def together(*work: Awaitable[T]) -> list[T]:

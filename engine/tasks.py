@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 
 from ..agents.coder import Coder
 from ..core.answers import Remedy, Task, Work
+from ..core.text import digest
 from ..verifier import is_lockfile
 from .calls import Manner, Reply
 from .entries import MERGE, Merged
 from .gaps import Split, consult
 from .history import History, commit_message
 from .locks import Locks
-from .run import Replan, Run, digest, together
+from .run import Replan, Run, together
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ from pathlib import Path
 from ..core.files import remove, write_atomically
 from ..core.record import Record
 from ..core.status import Status
-from ..core.text import counted
+from ..core.text import command_line, counted
 from ..delivery.templating import environment
-from ..engine.receipts import command_line
 from .jobs import batch_folder
 from .state import BUNDLE, RECEIPT, REPORT, Standing, State, users_copy
 

@@ -8,9 +8,9 @@ from ..core.files import write_atomically
 from ..core.journal import Kind
 from ..core.receipt import RoundResult
 from ..core.record import Record
-from ..core.text import one_line
+from ..core.text import digest, one_line
 from ..engine.entries import CASE, HEAD, ROUND, STEERING, WAIVER
-from ..engine.run import Run, digest
+from ..engine.run import Run
 from ..engine.user_edits import MESSAGE, with_user_edits
 from .definitions import Round
 from .drafts import Draft, Judgement

@@ -2,12 +2,12 @@
 
 from ..core.evidence import Verification
 from ..core.status import Status
-from ..core.text import counted, one_line
+from ..core.text import command_line, counted, digest, one_line
 from ..engine.baseline import SHOWN, check_baseline, failing
 from ..engine.entries import SITTING, WAIVER, Result
 from ..engine.leads import bind_trading_rules
-from ..engine.receipts import command_line, shown_path
-from ..engine.run import Run, digest
+from ..engine.receipts import shown_path
+from ..engine.run import Run
 from .ledger import Ledger, QualityJob
 from .schedule import GUARD, Schedule
 

@@ -11,7 +11,8 @@ from loop_support import existing, saved, script
 from support import GAUNTLET, ROOT, write
 
 from gauntlet.cli import main
-from gauntlet.core.config import load_settings
+from gauntlet.cli.printing import as_typed
+from gauntlet.core.config import config_schema, load_settings
 from gauntlet.core.settings import Settings
 
 FILES = {
@@ -112,7 +113,13 @@ def test_settings_come_in_layers_however_the_files_were_saved(tmp_path, home):
 
 
 def test_the_shipped_schema_is_current():
-    from gauntlet.core.config import config_schema
-
     assert json.loads((ROOT / "config.schema.json").read_text()) == config_schema()
     assert set(config_schema()["properties"]) == {"$schema", *Settings.model_fields}
+
+
+def test_next_steps_name_the_start_script_for_someone_who_came_in_through_it(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(sys, "prefix", "/usr")
+    assert as_typed("gauntlet --resume x") == "gauntlet --resume x"
+    monkeypatch.setattr(sys, "prefix", str(ROOT / ".tools/venv"))
+    assert [as_typed("gauntlet --resume x"), as_typed("git log")] == ["./start.sh --resume x", "git log"]

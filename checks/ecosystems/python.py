@@ -17,9 +17,9 @@ from uv import find_uv_bin
 from ...core.files import write_atomically
 from ...core.paths import cache_folder
 from ...core.sandbox import Sandbox
+from ...core.text import digest
 from ..bench import DATA, Bench, identity
 from ..layout import is_aside, is_test_file
-from ..memo import digest
 from ..tree import Tree, dig, folder_of, is_under, join
 from .base import Command, Ecosystem, Kind, Selection
 from .python_manifests import FOR_CHECKS, locked, metadata, name_of, requirements
