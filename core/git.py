@@ -24,7 +24,10 @@ _OPTIONS = {
 }
 _FIXED = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 # A hook that starts Gauntlet leaves these set, and they would point every call at its repository.
-_LOCATING = ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "NAMESPACE", "PREFIX")
+_LOCATING = {
+    f"GIT_{name}"
+    for name in ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "NAMESPACE", "PREFIX")
+}
 
 
 class GitError(GauntletError):
@@ -39,7 +42,7 @@ class Git:
     @classmethod
     def of_user(cls, cwd: Path) -> "Git":
         """With the user's own configuration, for their own repository."""
-        return cls(cwd, {name: value for name, value in os.environ.items() if name not in locating_variables()})
+        return cls(cwd, {name: value for name, value in os.environ.items() if name not in _LOCATING})
 
     @classmethod
     def of_engine(cls, git_dir: Path) -> "Git":
@@ -92,10 +95,6 @@ def git_version() -> str:
     if [int(part) for part in version.split(".")[:2]] < [2, 38]:
         raise GauntletError(f"git {version} is too old.", "Install git 2.38 or later.")
     return version
-
-
-def locating_variables() -> set[str]:
-    return {f"GIT_{name}" for name in _LOCATING}
 
 
 def nul_separated(names: list[str]) -> bytes:

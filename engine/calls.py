@@ -70,16 +70,16 @@ class Caller:
         failures, asked = 0, manner
         while True:
             step = self._next_step(agent, commit, manner.redo)
-            fresh = not self._run.journal.has(CALL, step.key)
-            call = await self._call(agent, step, commit, asked) if fresh else self._run.journal.get(CALL, step.key)
-            assert call
+            journalled = self._run.journal.get(CALL, step.key)
+            call = journalled or await self._call(agent, step, commit, asked)
             commit = call.after or commit
-            if call.fault and manner.limits and call.fault.startswith(_OWN_LIMITS):
+            hit_own_limit = call.fault.startswith(_OWN_LIMITS)
+            if hit_own_limit and manner.limits:
                 raise OverLimit(call)
             if call.fault:
-                setting = "`call`" if call.fault.startswith(_OWN_LIMITS) else "its model or `max_output_tokens`"
+                setting = "`call`" if hit_own_limit else "its model or `max_output_tokens`"
                 problem, remedy = f"was cut short ({call.fault})", f"Change {setting} in a --config file, and resume."
-                asked = replace(manner, escalated=manner.escalated or not call.fault.startswith(_OWN_LIMITS))
+                asked = replace(manner, escalated=manner.escalated or not hit_own_limit)
                 asked = asked.telling(f"It {problem}. Any edits are still in place. Finish in fewer, smaller steps.")
             else:
                 try:
@@ -91,7 +91,7 @@ class Caller:
                         f"{quoted(str(call.answer), 40_000)}\nAny edits are kept. Give the whole answer again."
                     )
             failures += 1
-            if fresh and failures % 2 == 0:
+            if not journalled and failures % 2 == 0:
                 self._stopped = GauntletError(f"On its second try too, {step.name} {problem}.", remedy)
                 raise self._stopped
 
