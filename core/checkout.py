@@ -47,8 +47,14 @@ class Checkout:
             return None
         return self.git.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
-    def resolve(self, ref: str) -> str:
+    def fetched(self, ref: str) -> str | None:
+        """Like `commit_of`, for a commit that is about to be checked out."""
         if commit := self.commit_of(ref):
+            self._fetch_missing_files(commit)
+        return commit
+
+    def resolve(self, ref: str) -> str:
+        if commit := self.fetched(ref):
             return commit
         if self.git_dir is None or ref == "HEAD":
             raise GauntletError(
@@ -58,6 +64,18 @@ class Checkout:
         raise GauntletError(
             f"{ref!r} is not a commit in {self.root}.", "Check the name; a shallow clone must fetch it first."
         )
+
+    def _fetch_missing_files(self, commit: str) -> None:
+        """A partial clone fetches content as it is needed, which a repository that borrows its objects cannot do."""
+        is_partial = self.git_dir and any(self.git_dir.glob("objects/pack/*.promisor"))
+        if is_partial and self.git("rev-list", "--quiet", "--no-walk", "--objects", "--missing=print", commit):
+            empty_tree = self.git("hash-object", "-t", "tree", "--stdin")
+            # A diff asks for all that it needs in one request.
+            if self.git.maybe("diff-tree", "-r", "--shortstat", empty_tree, commit) is None:
+                raise GauntletError(
+                    f"{self.root} is a partial clone, and the files of {commit[:10]} could not be fetched.",
+                    "Try again when `git fetch` works there.",
+                )
 
     def branch(self) -> str | None:
         """None when HEAD is detached."""

@@ -49,7 +49,11 @@ class Git:
         """With no configuration but the repository's, which only the engine writes. So no filter or driver runs."""
         env = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TZ") if name in os.environ}
         return cls(git_dir, env).using(
-            GIT_DIR=git_dir, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1", GIT_ATTR_NOSYSTEM="1"
+            GIT_DIR=git_dir,
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_CONFIG_NOSYSTEM="1",
+            GIT_ATTR_NOSYSTEM="1",
+            GIT_DEFAULT_REF_FORMAT="files",  # A worktree's refs are written by hand, and git 3 defaults to reftable.
         )
 
     def using(self, cwd: Path | None = None, **variables: str | Path) -> "Git":

@@ -148,6 +148,7 @@ class Store:
 
         Their index and objects are not written to.
         """
+        head = self.checkout.fetched("HEAD")
         with tempfile.TemporaryDirectory() as scratch:
             index, root = Path(scratch, "index"), self.checkout.root
             if self.checkout.git_dir:
@@ -158,7 +159,6 @@ class Store:
             else:
                 git = self.git.using(root, GIT_WORK_TREE=root, GIT_INDEX_FILE=index)
             tree = self.stage(git, [name for name in self.untracked(git) if not name.endswith("/") and wanted(name)])
-        head = self.checkout.commit_of("HEAD")
         if head and self.tree_of(head) == tree:
             return head
         return self.commit(tree, [head] if head else [], "Uncommitted work")

@@ -55,7 +55,7 @@ def check_receipt(path: Path, file: Path, options: Options) -> tuple[ReceiptChec
     # The receipt may come from anyone, so it does not choose which of the user's ignored files are handed over.
     verify = claimed.verify_settings.model_dump(exclude={"carry"})
     settings = with_sandbox(choose_settings(options, {"verify": verify})[0], checkout.root, options)
-    base = checkout.commit_of(claimed.verification.base) if claimed.verification and claimed.verification.base else None
+    base = checkout.fetched(claimed.verification.base) if claimed.verification and claimed.verification.base else None
     fresh = asyncio.run(_verify(checkout, settings, base, claimed.waivers, options.progress, claimed.tree or ""))
     assert fresh.verification
     return compare(claimed, fresh.verification), fresh

@@ -76,6 +76,6 @@ def _latest_branch(checkout: Checkout, head: str) -> tuple[str | None, str, list
     for _, journal in runs_in(checkout):
         start = journal.get(START)
         is_ours = start and (start.mode, start.base, start.subfolder) == ("quality", head, checkout.subfolder)
-        if start and is_ours and (tip := checkout.commit_of(f"refs/heads/{start.branch}")):
+        if start and is_ours and (tip := checkout.fetched(f"refs/heads/{start.branch}")):
             return start.branch, tip, [waiver for waiver in journal.all(WAIVER) if not waiver.excuses_failure]
     return None, head, []
