@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .run import Run
 
 _OWN_LIMITS = (Trouble.TURN_LIMIT, Trouble.TIME_LIMIT, Trouble.SPEND_LIMIT)
+_SHARE_SPENT = "its share of the budget is spent"
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Caller:
             journalled = self._run.journal.get(CALL, step.key)
             call = journalled or await self._call(agent, step, commit, asked)
             commit = call.after or commit
+            if call.fault == _SHARE_SPENT:  # No fault of the call's. It gets a larger share, or the run pauses.
+                asked = manner.telling("You were interrupted. Any edits are still in place. Go on from there.")
+                continue
             hit_own_limit = call.fault.startswith(_OWN_LIMITS)
             if hit_own_limit and manner.limits:
                 raise OverLimit(call)
@@ -118,10 +122,8 @@ class Caller:
             try:
                 request = await self._request(agent, step, worktree, manner)
                 answer = await self._run.dispatcher.call(request, partial(self._meter, request, tries))
-            except Fault as fault:
-                if fault.trouble is Trouble.SPEND_LIMIT and self._budget.is_spent():
-                    self._stopped = self._budget.exhausted()
-                    raise self._stopped from None
+            except Fault:
+                pass  # The last try names it.
             except Stop as stop:
                 self._stopped = stop
                 raise
@@ -170,7 +172,8 @@ class Caller:
     @contextlib.asynccontextmanager
     async def _meter(self, request: Request, tries: list[Call], route: Route) -> AsyncIterator[Meter]:
         """One try on one runtime. However it ends, what it used is counted."""
-        async with self._budget.hold(route, request.limits.max_budget_usd, request.step) as allowed:
+        wanted = request.limits.max_budget_usd
+        async with self._budget.hold(route, wanted, request.step) as allowed:
             meter, started, fault = Meter(allowed), time.time(), "interrupted"
             try:
                 with self._run.progress.activity(request.step.name, lambda: meter.cost_usd) as show:
@@ -180,7 +183,8 @@ class Caller:
                 fault = ""
                 self._slots.widen()
             except Fault as trouble:
-                fault = one_line(str(trouble), 300)
+                had_less = trouble.trouble is Trouble.SPEND_LIMIT and allowed < wanted and meter.cost_usd
+                fault = _SHARE_SPENT if had_less else one_line(str(trouble), 300)
                 if trouble.trouble is Trouble.RATE_LIMITED:
                     self._slots.narrow()
                 raise

@@ -51,8 +51,8 @@ class Budget:
     def __init__(self, settings: Settings, earlier: Iterable[Call]) -> None:
         self._cap = settings.budget_usd
         self._counts_subscriptions = settings.budget_counts_subscriptions
-        self._spent = 0.0
-        self._cheapest = 0.0
+        self._jobs = settings.jobs
+        self._spent = self._cheapest = self._dearest = 0.0
         self._held: list[float] = []
         self._line: list[Step] = []
         self._changed = asyncio.Condition()
@@ -62,6 +62,7 @@ class Budget:
     def charge(self, call: Call) -> None:
         if call.cost_usd and self._counts(call.route):
             self._spent += call.cost_usd
+            self._dearest = max(self._dearest, call.cost_usd)
             if not call.fault:
                 self._cheapest = min(self._cheapest or call.cost_usd, call.cost_usd)
 
@@ -81,7 +82,7 @@ class Budget:
 
     @contextlib.asynccontextmanager
     async def hold(self, route: Route, wanted: float, step: Step) -> AsyncIterator[float]:
-        """What one call may spend: `wanted`, or less if that is all that is left."""
+        """What one call may spend: `wanted`, or its share of what is left."""
         if not self._counts(route):
             await self._leave_line(step)
             yield wanted
@@ -89,14 +90,19 @@ class Budget:
 
         def is_its_turn() -> bool:
             ahead = self._line.index(step) if step in self._line else 0
-            return not (self._held or ahead) or self._left() >= wanted * (1 + ahead)
+            return not (self._held or ahead) or self._left() >= self._least_share(wanted) * (1 + ahead)
 
         async with self._changed:
             await self._changed.wait_for(is_its_turn)
             # A call with less than any has needed would be cut short, and its cost wasted.
             if self._left() <= 0 or self._left() < min(self._cheapest, wanted):
-                raise self.exhausted()
-            allowed = min(wanted, self._left())
+                raise Paused(
+                    f"The budget of {dollars(self._cap)} has no room for another call: "
+                    f"{dollars(self._spent)} is spent.",
+                    "Resume with a higher --budget.",
+                )
+            even_share = self._left() / max(1, self._jobs - len(self._held))
+            allowed = min(wanted, self._left(), max(even_share, self._least_share(wanted)))
             self._held.append(allowed)
         try:
             await self._leave_line(step)
@@ -106,14 +112,9 @@ class Budget:
             async with self._changed:
                 self._changed.notify_all()
 
-    def is_spent(self) -> bool:
-        return self._spent >= self._cap
-
-    def exhausted(self) -> Paused:
-        return Paused(
-            f"The budget of {dollars(self._cap)} has no room for another call: {dollars(self._spent)} is spent.",
-            "Resume with a higher --budget.",
-        )
+    def _least_share(self, wanted: float) -> float:
+        """Enough that the call is unlikely to be cut short. Until one has been paid for, nothing says how much."""
+        return min(wanted, max(3 * self._dearest, wanted / 4)) if self._dearest else wanted
 
     def _left(self) -> float:
         return round(self._cap - self._spent - sum(self._held), 6)

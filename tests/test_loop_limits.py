@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from loop_support import APPROVE, build_in_process, gap, plan, says, script, steps, task
+from loop_support import APPROVE, build_in_process, edits, existing, gap, options, plan, says, script, steps, task
 
 from gauntlet import api
 from gauntlet.core.calls import Call, Route, Step
@@ -46,6 +46,25 @@ def test_the_last_of_the_budget_goes_to_the_call_that_was_first_in_line():
     assert served == [first, second]
 
 
+@pytest.mark.parametrize(("spent", "shares"), [(0, [10, 10]), (1, [4.75] * 4), (2, [6, 6, 6]), (4, [10])])
+def test_calls_share_a_small_budget_once_their_cost_is_known(spent, shares):
+    route, held = Route(runtime="openai", model="gpt", account="api"), []
+    earlier = Call(step=Step(role="architect"), route=route, started=0, seconds=1, cost_usd=spent)
+
+    async def call(budget, step):
+        async with budget.queue(step), budget.hold(route, 10, step) as allowed:
+            held.append(allowed)
+            await asyncio.Future()
+
+    async def four_at_once():
+        budget = Budget(load_settings({"budget_usd": 20}), [earlier])
+        calls = [asyncio.create_task(call(budget, Step(role="coder", label=label))) for label in "abcd"]
+        await asyncio.wait(calls, timeout=0.05)
+        return list(held)
+
+    assert asyncio.run(four_at_once()) == shares
+
+
 def failing_first(monkeypatch, step, trouble, times):
     """The step's first tries write its files and spend a dollar, and then end in `trouble`."""
     answer, faults = Replay.run, [trouble] * times
@@ -79,6 +98,28 @@ def test_a_call_that_is_cut_short_is_no_answer_but_keeps_its_edits(tmp_path, mon
     assert (stopped.status, trouble in stopped.reason, stopped.cost_usd) == ("error", True, 2)
     assert ("calc.py" in prompts["coder:T1#2"].files, prompts["coder:T1#2"].request.escalated) == (True, stronger)
     assert api.resume(stopped.path).status == "clean"
+
+
+@pytest.mark.slow
+def test_a_call_that_the_budget_cuts_short_keeps_its_edits_for_the_resume(tmp_path, monkeypatch, prompts):
+    failing_first(monkeypatch, "coder", Trouble.SPEND_LIMIT, 1)
+    paused = build_in_process(tmp_path, script(), budget_usd=1)
+    assert (paused.status, paused.cost_usd) == ("paused", 1)
+    resumed = api.resume(paused.path, options=api.Options(settings={"budget_usd": 2}))
+    assert (resumed.status, "calc.py" in prompts["coder:T1#2"].files) == ("clean", True)
+
+
+@pytest.mark.slow
+def test_a_round_fails_at_its_own_cap_but_not_at_the_end_of_its_share(tmp_path, monkeypatch):
+    repo = existing(tmp_path, {".claude/rounds/tidy.md": "Tidy."})
+
+    def outcome(budget):
+        failing_first(monkeypatch, "round", Trouble.SPEND_LIMIT, 1)
+        answers = {"round": [edits({"notes.md": ""})]}
+        chosen = options(tmp_path, answers, budget_usd=budget, quality={"rounds": ["tidy"]})
+        return api.quality(repo, options=chosen).rounds[0].outcome
+
+    assert (outcome(budget=4), outcome(budget=5)) == ("committed", "stopped")
 
 
 @pytest.mark.slow
