@@ -77,7 +77,7 @@ def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Endin
             for n, r in enumerate(rounds, request.plan.first_number)
         ]
         print_table(["#", "Round", "Prefix", "Gate", "Retries", "Review", "Turns", "Time", "Budget", "Analyzers"], rows)
-        timing = f"about {suite * runs:,.0f} s, before probes" if suite else "`gauntlet verify` will measure one"
+        timing = f"about {suite * runs:,.0f} s, before probes" if suite else "their time is not known yet"
         print_lines(
             *(f"{each.kind}: {each.command} (from {each.source})" for each in commands),
             *([] if any(each.kind == "test" for each in commands) else ["No test command was found."]),

@@ -1,7 +1,7 @@
 """Tests that authors may not touch, and their appeals against them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ..agents.weakness_router import AppealJudge
 from ..core.answers import Finding, TestClaim, TestFile, Work
@@ -30,8 +30,8 @@ class Locks:
         self.told: list[str] = []
         """What the next fixer must hear."""
         self._seen: dict[str, TestResult] = {}
-        self._permits: set[str] = set()
-        """Files that may be edited once, since a test in them was waived."""
+        self._permits: dict[str, TestClaim | None] = {}
+        """Files that may be edited once, since a test in them was waived; with the appeal, if its judge saw no edit."""
         self._appeals: set[TestClaim] = set()
         for file in run.start.inherited.locked:
             self._lock_file(file)
@@ -76,21 +76,29 @@ class Locks:
         """It frees the test as it is now. Whatever takes its place is pinned in turn."""
         waiver = self._run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by), waiver)
         self.waivers.append(waiver)
-        self._permits.update(self._files_of(waiver.subject) if permit_edit else ())
+        self._permits |= dict.fromkeys(self._files_of(waiver.subject) if permit_edit else ())
         kept = ((pin.commit, [test for test in pin.tests if not waiver.covers(test)]) for pin in self.pins)
         self.pins = [Pin(commit=commit, tests=tests) for commit, tests in kept if tests]
 
     def is_waived(self, file: str) -> bool:
         return any(file in self._files_of(waiver.subject) for waiver in self.waivers)
 
-    async def settle(self, reply: Reply[Work], before: str, spare: Iterable[str] = ()) -> tuple[str, list[str]]:
+    async def settle(self, reply: Reply[Work], before: str, spare: Sequence[str] = ()) -> tuple[str, list[str]]:
         """Hear an author's appeals, then undo its edits to locked files. Returns a commit, and the files undone."""
         for appeal in reply.answer.appeals[:MAX_APPEALS]:
             await self.hear(appeal, reply.step.name, before, reply.commit)
         store = self._run.store
         edits = store.changes(before, reply.commit) if self.files or self._permits else {}
-        undone = {path: edits[path][0] for path in sorted(self.files & edits.keys() - self._permits - set(spare))}
-        self._permits -= edits.keys()
+        undone = {}
+        for path in sorted(self.files & edits.keys()):
+            if unseen := self._permits.get(path):
+                is_allowed = await self._rule(unseen, reply.step.name, before, reply.commit) is not None
+            else:
+                is_allowed = path in self._permits or path in spare
+            if not is_allowed:
+                undone[path] = edits[path][0]
+        for path in edits.keys() - undone.keys():
+            self._permits.pop(path, None)
         if not undone:
             return reply.commit, []
         told = f"{reply.step.name} edited {', '.join(undone)}, which is locked. The edit was undone."
@@ -103,6 +111,12 @@ class Locks:
         if appeal in self._appeals:
             return
         self._appeals.add(appeal)
+        if waiver := await self._rule(appeal, asked_by, before, after):
+            self.waive(waiver)
+            uncorrected = self._files_of(appeal.test) - self._run.store.changes(before, after).keys()
+            self._permits |= dict.fromkeys(uncorrected, appeal)
+
+    async def _rule(self, appeal: TestClaim, asked_by: str, before: str, after: str) -> Waiver | None:
         run, files = self._run, self._files_of(appeal.test)
         judge = AppealJudge(
             appeal,
@@ -116,9 +130,9 @@ class Locks:
         decision = Decision(asked_by=asked_by, question=question, remedy=f"appeal {outcome}", text=ruling.reason)
         run.journal.put(DECISION, heard.step.key, decision)
         self.told.append(f"The appeal against {appeal.test} was {outcome}: {ruling.reason}")
-        if ruling.upheld:
-            self.waive(Waiver(subject=appeal.test, reason=ruling.reason, granted_by="weakness_router"))
         learn(run, ruling.lesson, "a ruling on an appeal", before)
+        waiver = Waiver(subject=appeal.test, reason=ruling.reason, granted_by="weakness_router")
+        return waiver if ruling.upheld else None
 
     def _lock_file(self, file: str, covers: Sequence[str] = ()) -> None:
         if covers or file not in self.files:

@@ -80,6 +80,17 @@ def test_a_test_that_was_corrected_on_appeal_is_locked_again(tmp_path):
     assert run(tmp_path, {}, WHOLE.replace("-6", "-7"), [corrects, patches], weakness_router=ruling).status == "failed"
 
 
+@pytest.mark.parametrize("stands", [True, False])
+def test_a_correction_made_after_its_appeal_is_ruled_on_too(tmp_path, prompts, stands):
+    appeals = edits({}, appeals=[{"test": "test_negative", "reason": "It is -6."}])
+    correction = WHOLE if stands else WHOLE.replace("-6", "6")
+    corrects = edits({ACCEPTANCE_TEST["path"]: correction} | ({"calc.py": GOOD} if stands else {}))
+    rulings = [says(upheld=True, reason="It is -6."), says(upheld=stands, reason="It must be -6.")]
+    receipt = run(tmp_path, {}, WHOLE.replace("-6", "-7"), [appeals, corrects], weakness_router=rulings)
+    assert receipt.status == ("clean" if stands else "failed")
+    assert "The author's edit" in prompts["weakness_router:appeal#2"].text
+
+
 def test_a_test_that_the_user_adds_to_a_locked_file_is_locked_too(tmp_path):
     workspace = run(tmp_path, {}, EASY, [edits(DESELECT)]).path
     write(workspace, {ACCEPTANCE_TEST["path"]: WHOLE})
