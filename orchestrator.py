@@ -1,5 +1,10 @@
 """The build loop: plan, code, then verify, review and fix until all four gates pass one tree.
 
+    plan -+-> code each task ---+-> verify --passes--> Tester | Security | QA --all pass--> success
+          +-> acceptance tests -+    ^   | fails                  | any blocks
+                                     |   v                        |
+                                     +- fix <---------------------+
+
 This is ordinary code. Every step that costs money or depends on the outside is journalled where it happens, so
 resuming a run means running this again from the top.
 """
@@ -7,8 +12,7 @@ resuming a run means running this again from the top.
 from .agents.architect import Architect, RefactorArchitect
 from .agents.bug_fixer import BugFixer
 from .core.answers import Plan, Remedy, Task
-from .core.evidence import Waiver
-from .core.status import Paused, Status
+from .core.status import Paused
 from .core.text import counted
 from .engine.acceptance import AcceptanceTests
 from .engine.baseline import check_baseline
@@ -18,9 +22,8 @@ from .engine.gaps import consult
 from .engine.gates import Gates, Verdict
 from .engine.history import History, commit_message
 from .engine.leads import bind_trading_rules
-from .engine.learning import learn
 from .engine.locks import Locks
-from .engine.receipts import resume_command
+from .engine.outcome import Outcome
 from .engine.run import Replan, Run, together
 from .engine.tasks import Coding
 from .engine.user_edits import keep_user_edits
@@ -40,13 +43,11 @@ class Build:
         self.history = History(run, run.start.commit)
         self.locks = Locks(run)
         self.gates = Gates(run, self.history, self.locks)
+        self.outcome = Outcome(run, self.gates)
         self.offers: tuple[Remedy, ...] = ("replan",)
         self.acceptance: AcceptanceTests | None = None
         self.built: list[Task] = []
-        self.change_is_shown = True
-        self.best: Verdict | None = None
         self.dead_ends = 0
-        self.lessons: list[str] = []
 
     async def finish(self) -> Result:
         if self.run.start.base:
@@ -58,7 +59,8 @@ class Build:
                 await self.code(plan)
                 return await self.converge()
             except Replan as replan:
-                revise_because, replans, self.best = str(replan), replans + 1, None
+                revise_because, replans = str(replan), replans + 1
+                self.outcome.forget_best()
                 self.offers = self.offers if replans < MAX_REPLANS else ()
 
     async def plan(self, revise_because: str) -> Plan:
@@ -76,11 +78,7 @@ class Build:
             raise Paused("The plan is ready to read.", 'Resume to build it, or steer it with --note "TEXT".')
         await self.take_user_input()
         bind_trading_rules(run, self.history.head)
-        for claim in plan.supersedes:
-            if run.start.base and plan.changes_behaviour:
-                self.locks.waive(Waiver(subject=claim.test, reason=claim.reason, granted_by=role.role))
-            else:  # No new requirement can be the reason, so someone else must agree.
-                await self.locks.hear(claim, role.role, self.history.head, self.history.head)
+        await self.locks.supersede(plan, role.role, self.history.head)
         return plan
 
     async def code(self, plan: Plan) -> None:
@@ -96,23 +94,23 @@ class Build:
             )
         finally:
             self.built += coding.built
-        self.change_is_shown = await acceptance.lock_in()
+        self.outcome.change_is_shown = await acceptance.lock_in()
 
     async def converge(self) -> Result:
         inbox, cap = self.run.inbox, self.run.settings.max_iterations
         while True:
             await self.take_user_input()
             verdict = await self.gates.judge(self.offers)
-            self.remember(verdict)
+            self.outcome.consider(verdict)
             if inbox.waiting():
                 continue
             if verdict.passed:
-                return self.success(verdict)
+                return self.outcome.success(verdict)
             if self.dead_ends > 1 and not inbox.is_retracing():
-                return self.failure(verdict, "The fixes stopped making progress.", "--note", "YOUR ADVICE")
+                return self.outcome.failure(verdict, "The fixes stopped making progress.", "--note", "YOUR ADVICE")
             if self.gates.iterations >= cap and not inbox.is_retracing():
                 used = counted(self.gates.iterations, "iteration")
-                return self.failure(verdict, f"Not clean after {used}.", "--max-iterations", str(cap + 3))
+                return self.outcome.failure(verdict, f"Not clean after {used}.", "--max-iterations", str(cap + 3))
             inbox.pass_checkpoint()
             await self.fix(verdict)
 
@@ -129,9 +127,7 @@ class Build:
         )
         reply = await consult(self.run, fixer, before, Manner(escalated=fixer.stuck), self.offers)
         locks.told.clear()
-        # Lint may demand an edit to a locked file. Its tests must still pass in their locked form.
-        linted = [file for file in locks.files if any(b.rule == "R5" and file in b.evidence for b in blocks)]
-        after, undone = await locks.settle(reply, before, spare=linted)
+        after, undone = await locks.settle(reply, before, spare=locks.named_by_lint(blocks))
         message = commit_message(reply.answer)
         await self.history.advance(self.run.store.tree_of(after), message)
         addressed = [f"{b.rule}: {b.title}" for b in blocks] + [f"{c.id}: {c.finding.title}" for c in verdict.cases]
@@ -139,44 +135,15 @@ class Build:
             reply, before, after, message, label=str(self.gates.iterations), undone=undone, addressed=addressed
         )
         self.dead_ends += self.gates.has_judged_head()
-        self.lessons += reply.answer.lessons[:3]
+        self.outcome.lessons += reply.answer.lessons[:3]
 
     async def take_user_input(self) -> None:
         epoch = self.run.inbox.epoch
         for steering in self.run.inbox.take():
             self.dead_ends = 0
             if steering.edits or steering.reopens:
-                self.best = None  # An older tree would undo the user's edits, or was judged on other terms.
+                self.outcome.forget_best()
             if steering.edits:
                 await keep_user_edits(self.run, self.history, self.locks, *steering.edits)
         if self.history.secrets and epoch != self.run.inbox.epoch:
             await self.history.advance(self.run.store.tree_of(self.history.head), "")  # One may now be allowed.
-
-    def remember(self, verdict: Verdict) -> None:
-        if not verdict.has_secret and (self.best is None or verdict.distance <= self.best.distance):
-            self.best = verdict
-
-    def success(self, verdict: Verdict) -> Result:
-        for lesson in self.lessons:
-            learn(self.run, lesson, "a bug that was fixed", verdict.commit)
-        status, reason = verdict.verification.status, verdict.verification.reason
-        if status is not Status.CLEAN:
-            reason = f"The reviewers passed it, but {reason} {verdict.verification.blocks[0].remedy}"
-        elif not self.change_is_shown:
-            status, reason = Status.NOT_REVIEWED, "No acceptance test failed at the base, so nothing shows the change."
-        else:
-            reason = f"All four gates passed this tree: {reason}"
-        return Result(status=status, reason=reason, commit=verdict.commit, verification=verdict.verification)
-
-    def failure(self, last: Verdict, why: str, *flags: str) -> Result:
-        kept = self.best or last
-        self.gates.reinstate(kept)
-        unchecked = kept.verification.status is Status.NOT_REVIEWED and not kept.cases and not last.cases
-        also = f" The best tree is kept; the last had: {last.blockers}" if last.blockers != kept.blockers else ""
-        return Result(
-            status=Status.NOT_REVIEWED if unchecked else Status.FAILED,
-            reason=f"{why} {kept.blockers}{also}",
-            next_step=resume_command(self.run.folder, *flags),
-            commit=kept.commit if self.best else None,
-            verification=kept.verification,
-        )

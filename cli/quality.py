@@ -1,7 +1,7 @@
 """quality, which is also installed as quality-pipeline."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ from ..core.text import counted, dollars
 from .ending import Ending
 from .options import FILE, model_options, options_from, push_option
 from .runs import conduct
+
+if TYPE_CHECKING:
+    from ..quality.definitions import Round
 
 
 @click.command()
@@ -61,21 +64,7 @@ def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Endin
     reason = f"{counted(len(rounds), 'round')} planned on {job.branch}. Nothing was run."
 
     def render() -> None:
-        rows = [
-            (
-                *(
-                    n,
-                    r.name,
-                    r.commit_message_prefix,
-                    r.gate,
-                    r.max_retries,
-                    "yes" if r.review else "",
-                    r.limits.max_turns,
-                ),
-                *(f"{r.limits.max_time_minutes:g}m", dollars(r.limits.max_budget_usd), " ".join(r.analyzers)),
-            )
-            for n, r in enumerate(rounds, request.plan.first_number)
-        ]
+        rows = [(number, *_row(round)) for number, round in enumerate(rounds, request.plan.first_number)]
         print_table(["#", "Round", "Prefix", "Gate", "Retries", "Review", "Turns", "Time", "Budget", "Analyzers"], rows)
         timing = f"about {suite * runs:,.0f} s, before probes" if suite else "their time is not known yet"
         print_lines(
@@ -97,3 +86,9 @@ def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Endin
         "test_seconds": suite * runs or None,
     }
     return Ending(Status.CLEAN, reason, fields, render)
+
+
+def _row(round: "Round") -> tuple[object, ...]:
+    gate = round.gate, round.max_retries, "yes" if round.review else ""
+    limits = round.limits.max_turns, f"{round.limits.max_time_minutes:g}m", dollars(round.limits.max_budget_usd)
+    return round.name, round.commit_message_prefix, *gate, *limits, " ".join(round.analyzers)

@@ -80,17 +80,10 @@ def _spent(calls: list[Call]) -> tuple[str, str]:
 
 def _print_verification(verification: Verification, in_full: bool) -> None:
     if in_full and verification.commands:
-        rows = [
-            (
-                c.kind,
-                c.project,
-                c.command,
-                c.source,
-                "timed out" if c.exit_code is None else c.exit_code,
-                duration(c.seconds),
-            )
-            for c in verification.commands
-        ]
+        rows = []
+        for each in verification.commands:
+            ended = "timed out" if each.exit_code is None else each.exit_code
+            rows.append((each.kind, each.project, each.command, each.source, ended, duration(each.seconds)))
         print_table(("Check", "In", "Command", "From", "Exit", "Time"), rows)
     if in_full:
         for probe in verification.probes:

@@ -56,18 +56,13 @@ def describe(kind: Kind[Any], value: Any) -> tuple[str, str, str] | None:
         case entries.CASE:
             return value.id, f"{value.fate}: {value.finding.title}", "red" if value.is_open else ""
         case entries.GATE:
-            outcome = value.verdict + (
-                ", none of which stands" if value.passed and value.verdict == "ISSUES_FOUND" else ""
-            )
-            return value.role, outcome, "green" if value.passed else "red"
+            refuted = ", none of which stands" if value.passed and value.verdict == "ISSUES_FOUND" else ""
+            return value.role, value.verdict + refuted, "green" if value.passed else "red"
         case entries.DECISION:
             return "router", f"{value.remedy.replace('_', ' ')}: {value.text}", "yellow"
         case entries.ROUND:
-            return (
-                value.name,
-                f"{value.outcome}: {value.reason}",
-                {"committed": "green", "unchanged": ""}.get(value.outcome, "red"),
-            )
+            colour = {"committed": "green", "unchanged": ""}.get(value.outcome, "red")
+            return value.name, f"{value.outcome}: {value.reason}", colour
     return None
 
 

@@ -35,7 +35,8 @@ class AcceptanceTests:
         commit, files, results = await self._try(self._files)
         returned = [(file, why) for file in files if (why := self._fault_in(file, results[file.path]))]
         shows_change = await self._shows_change(files)
-        if not shows_change and not returned:
+        were_seen = any(test.id != path for path, tests in results.items() for test in tests)
+        if were_seen and not shows_change and not returned:
             returned = [(file, "It passes on the old code too, so it does not show the change.") for file in files]
         if returned:
             reply = await consult(run, AcceptanceTester(tuple(returned)), self._history.head)

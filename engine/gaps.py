@@ -32,11 +32,8 @@ async def consult(
     while True:
         reply = await run.caller.ask(agent, commit, manner)
         answer, commit = reply.answer, reply.commit
-        wanted = (
-            [each for each in answer.dependencies if each not in manner.dependencies]
-            if isinstance(answer, Work)
-            else []
-        )
+        asked_for = answer.dependencies if isinstance(answer, Work) else []
+        wanted = [each for each in asked_for if each not in manner.dependencies]
         if wanted and installs < MAX_INSTALLS:
             installs += 1
             manner = replace(manner, dependencies=(*manner.dependencies, *wanted))

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from ..agents.weakness_router import AppealJudge
-from ..core.answers import Finding, TestClaim, TestFile, Work
-from ..core.evidence import Pin, TestResult, Verification, Waiver, names_test
+from ..core.answers import Finding, Plan, TestClaim, TestFile, Work
+from ..core.evidence import Block, Pin, TestResult, Verification, Waiver, names_test
 from ..core.receipt import Decision
 from ..core.text import digest
 from ..verifier import is_test_file
@@ -80,13 +81,26 @@ class Locks:
         kept = ((pin.commit, [test for test in pin.tests if not waiver.covers(test)]) for pin in self.pins)
         self.pins = [Pin(commit=commit, tests=tests) for commit, tests in kept if tests]
 
+    async def supersede(self, plan: Plan, role: str, commit: str) -> None:
+        """Waive the tests that the plan replaces. With no new requirement as the reason, someone else must agree."""
+        for claim in plan.supersedes:
+            if self._run.start.base and plan.changes_behaviour:
+                self.waive(Waiver(subject=claim.test, reason=claim.reason, granted_by=role))
+            else:
+                await self._hear(claim, role, commit, commit)
+
+    def named_by_lint(self, blocks: list[Block]) -> list[str]:
+        """Lint may demand an edit to a locked file. A tool names it from its own folder, which may be any."""
+        said = "\n".join(block.evidence for block in blocks if block.rule == "R5")
+        return [file for file in self.files if PurePosixPath(file).name in said]
+
     def is_waived(self, file: str) -> bool:
         return any(file in self._files_of(waiver.subject) for waiver in self.waivers)
 
     async def settle(self, reply: Reply[Work], before: str, spare: Sequence[str] = ()) -> tuple[str, list[str]]:
         """Hear an author's appeals, then undo its edits to locked files. Returns a commit, and the files undone."""
         for appeal in reply.answer.appeals[:MAX_APPEALS]:
-            await self.hear(appeal, reply.step.name, before, reply.commit)
+            await self._hear(appeal, reply.step.name, before, reply.commit)
         store = self._run.store
         edits = store.changes(before, reply.commit) if self.files or self._permits else {}
         undone = {}
@@ -106,7 +120,7 @@ class Locks:
         self.told.append(told)
         return self._run.commit(reply.commit, [before], lambda: store.edited(reply.commit, undone)), list(undone)
 
-    async def hear(self, appeal: TestClaim, asked_by: str, before: str, after: str) -> None:
+    async def _hear(self, appeal: TestClaim, asked_by: str, before: str, after: str) -> None:
         """`after` holds the correction that the author proposes, if any."""
         if appeal in self._appeals:
             return

@@ -1,8 +1,8 @@
 """Adding a reviewer's tests to a tree, without ever replacing a file."""
 
 import ast
-import contextlib
 import itertools
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from ..checks.secrets import MARK
@@ -37,17 +37,24 @@ def not_run(path: str, content: bytes, results: list[TestResult]) -> list[str]:
     """The tests of a file that loaded which were skipped or, in Python, were written but never collected."""
     if any(test.id == path for test in results):
         return []
-    names = [test.id for test in results if test.outcome == "skipped"]
+    skipped = [test.id for test in results if test.outcome == "skipped"]
     seen = {test.id.partition("[")[0].rpartition("::")[2] for test in results}
-    with contextlib.suppress(SyntaxError, ValueError):  # The project's Python may be newer than ours.
-        top = ast.parse(content).body if path.endswith(".py") else []
-        for node in itertools.chain.from_iterable(
-            each.body if isinstance(each, ast.ClassDef) else [each] for each in top
-        ):
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test_"):
-                is_fixture = any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list)
-                names += [] if is_fixture or node.name in seen else [f"{path}::{node.name}"]
-    return names
+    try:
+        written = list(_tests_in(ast.parse(content).body)) if path.endswith(".py") else []
+    except (SyntaxError, ValueError):  # The project's Python may be newer than ours.
+        written = []
+    return skipped + [f"{path}::{name}" for name in written if name not in seen]
+
+
+def _tests_in(body: list[ast.stmt]) -> Iterator[str]:
+    """Not fixtures, and not the methods of a helper such as a fake with `test_connection`."""
+    for node in body:
+        match node:
+            case ast.ClassDef(name=name, bases=bases) if "Test" in " ".join([name, *map(ast.unparse, bases)]):
+                yield from _tests_in(node.body)
+            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) if name.startswith("test_"):
+                if not any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list):
+                    yield name
 
 
 def redaction_in(file: TestFile) -> str:

@@ -142,14 +142,10 @@ def _weigh(untested: Trial, file: TestFile, first: list[TestResult], second: lis
         return _with(
             Trial(case, results), "confirmed", f"{failed[0].id} failed twice:\n{clip(failed[0].message, 3000)}"
         )
-    errors = [test.message for test in results if test.outcome == "error"]
-    why = (
-        f"could not be loaded:\n{clip(errors[0], 3000)}"
-        if errors
-        else "failed only once."
-        if failed
-        else "did not run."
-    )
+    if errors := [test.message for test in results if test.outcome == "error"]:
+        why = f"could not be loaded:\n{clip(errors[0], 3000)}"
+    else:
+        why = "failed only once." if failed else "did not run."
     return _with(replace(untested, doubtful=True), untested.case.fate, f"Its test {why}")
 
 

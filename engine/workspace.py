@@ -12,23 +12,7 @@ from ..delivery.artifacts import ARTIFACTS
 from ..delivery.gitignore import new_project_gitignore
 
 BRANCH = "main"
-_FILLER = {
-    "a",
-    "an",
-    "the",
-    "build",
-    "create",
-    "make",
-    "write",
-    "me",
-    "please",
-    "in",
-    "with",
-    "for",
-    "that",
-    "to",
-    "of",
-}
+_FILLER = re.compile("an?|the|build|create|make|write|me|please|in|with|for|that|to|of")
 _RESERVED_ON_WINDOWS = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
@@ -49,7 +33,7 @@ def choose_workspace(parent: Path, name: str | None, hint: str) -> Path:
 
 def slug(text: str) -> str:
     plain = unicodedata.normalize("NFKD", text[:500]).encode("ascii", "ignore").decode().lower()
-    words = [word[:20] for word in re.findall(r"[a-z0-9]+", plain) if word not in _FILLER]
+    words = [word[:20] for word in re.findall(r"[a-z0-9]+", plain) if not _FILLER.fullmatch(word)]
     return "-".join(words[:3]) or "project"
 
 

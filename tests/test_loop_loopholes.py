@@ -71,6 +71,24 @@ def test_a_fixer_cannot_make_a_file_load_and_leave_out_its_hard_test(tmp_path):
     assert (receipt.status, "test_negative did not run" in receipt.reason) == ("failed", True)
 
 
+def test_a_helper_whose_method_is_named_like_a_test_is_no_missing_test(tmp_path):
+    fake = "\n\nclass FakeDatabase:\n    def test_connection(self):\n        return True\n"
+    receipt = run(tmp_path, {"calc.py": GOOD}, WHOLE + fake, [edits({})])
+    assert (receipt.status, steps(receipt).count("tester:acceptance")) == ("clean", 1)
+
+
+def test_a_locked_file_may_be_mended_for_a_linter_that_runs_in_a_subfolder(tmp_path):
+    files = PROJECT | {"Makefile": "test:\n\tpython -m unittest\nlint:\n\t! grep -rn 'TO[D]O' --include=*.py tests\n"}
+    untidy = {"path": "app/tests/test_accept.py", "content": ACCEPTANCE_TEST["content"] + "# TODO\n"}
+    answers = script(
+        coder=[edits({f"app/{name}": text for name, text in (files | {"pyproject.toml": ""}).items()})],
+        tester__acceptance=[says(tests=[untidy])],
+        bug_fixer=[edits({untidy["path"]: ACCEPTANCE_TEST["content"]})],
+    )
+    receipt = build_in_process(tmp_path, answers)
+    assert (receipt.status, receipt.iterations) == ("clean", 2)
+
+
 def test_a_test_that_was_corrected_on_appeal_is_locked_again(tmp_path):
     corrects = edits({ACCEPTANCE_TEST["path"]: WHOLE}, appeals=[{"test": "test_negative", "reason": "It is -6."}])
     patches = edits(
