@@ -174,3 +174,16 @@ def test_hostile_text_stays_text(tmp_path, prompts):
     assert "$(touch pwned)" in log
     assert "\x1b" not in log
     assert not list(tmp_path.rglob("pwned"))
+
+
+def test_a_c_program_is_verified_through_pytest_as_the_architect_is_told(tmp_path, prompts):
+    files = {
+        "Makefile": "test:\n\tcc -o calc calc.c\n\tpython -m pytest\n",
+        "calc.c": "int twice(int n) {\n  return n * 2;\n}\n\nint main(void) {\n  return twice(4);\n}\n",
+    }
+    test = "import subprocess\n\n\ndef test_it():\n    assert subprocess.call('./calc') == 8\n"
+    answers = script(coder=[edits(files)], tester__acceptance=[says(tests=[ACCEPTANCE_TEST | {"content": test}])])
+    receipt = build_in_process(tmp_path, answers)
+    assert "Makefile whose `test` target" in prompts["architect#1"].text
+    assert receipt.status == "clean"
+    assert any(probe.noticed and probe.file == "calc.c" for probe in receipt.verification.probes)
