@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -71,18 +70,16 @@ def with_command_first(args: list[str]) -> list[str]:
         return args or ["--help"]
     if args[0] == "help":
         return [*args[1:2], "--help"]
-    from .runs import build
+    from .runs import build, refuse_file_name
 
     takes_value = {name for p in build.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
     words = (i for i, arg in enumerate(args) if not arg.startswith("-") and (i == 0 or args[i - 1] not in takes_value))
     first = next(words, None)
     if first is not None and args[first] in COMMANDS:
         return [args[first], *args[:first], *args[first + 1 :]]
-    if first is not None and len(args[first].split()) == 1 and args[first].isascii():
-        word = args[first]
-        if os.path.isfile(word):  # noqa: PTH113 - unlike Path.is_file, it does not raise for a very long word
-            raise GauntletError(f"{word!r} is a file, not a command.", f"Use --requirements-file {word}.")
-        remedy = f"{suggest(word, COMMANDS)} To build something, put the whole request in quotes."
+    if first is not None and len((word := args[first]).split()) == 1 and word.isascii():
+        refuse_file_name(word)
+        remedy = f"{suggest(word, [*COMMANDS, '--resume'])} To build something, put the whole request in quotes."
         raise GauntletError(f"There is no command {word[:80]!r}.", remedy)
     return ["build", *args]
 

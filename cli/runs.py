@@ -1,5 +1,6 @@
 """build, refactor, audit and demo."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..core.status import GauntletError
+from ..core.text import command_line
 from .ending import Ending
 from .options import FILE, json_option, loop_options, model_options, options_from
 
@@ -27,11 +29,18 @@ def conduct(flags: dict[str, Any], work: Callable[["Options"], "Receipt"]) -> En
         return replace(ending_of(interrupted.receipt), code=130)
 
 
+def refuse_file_name(request: str) -> None:
+    """A model would be paid to build "spec.md"."""
+    if os.path.isfile(request):  # noqa: PTH113 - unlike Path.is_file, it does not raise for a long text
+        raise GauntletError(f"{request!r} is a file.", f"Use {command_line('--requirements-file', request)}.")
+
+
 def _request(text: str | None, file: Path | None) -> str:
     from ..core.files import read_text
 
     if file and text is not None:
         raise GauntletError("The request is given twice.", "Give it as text or with --requirements-file, not both.")
+    refuse_file_name(text or "")
     return read_text(file, "requirements file") if file else text or ""
 
 
