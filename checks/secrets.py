@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ..core.answers import Finding
 from ..core.settings import Settings
 from ..core.status import GauntletError
-from ..core.store import SUBMODULE_MODE, Store
+from ..core.store import SUBMODULE_MODE, Entry, Store
 from .secrets_rules import GIT_ID, Detector, Hit, is_placeholder, looks_random
 
 T = TypeVar("T")
@@ -46,16 +46,15 @@ class SecretScanner:
         self._allowed = frozenset(settings.secrets.allow)
         self._carried = carried
         self._own = dict(_own_values(os.environ.items(), settings.key_variables()))
-        self._seen: frozenset[str] = frozenset()
-        """Values that a rule has found, to be redacted even where they are quoted without their context."""
+        self._seen: list[str] = []
+        """The latest values that a rule has found, to be redacted even where they are quoted without their context."""
+        self._learned: set[str] = set()
+        """Commits whose every file has been scanned."""
         self._blobs: dict[tuple[str, str], list[Hit]] = {}
         self._detector: Detector | None = None
         self._lock = threading.Lock()
 
-    def load(self) -> None:
-        self._loaded()
-
-    def _loaded(self) -> Detector:
+    def load(self) -> Detector:
         with self._lock:
             if self._detector is None:
                 try:
@@ -70,9 +69,9 @@ class SecretScanner:
                 self._detector = detector
             return self._detector
 
-    def redact(self, data: T) -> T:
-        """The same text or JSON data, with each secret in its strings replaced."""
-        hits = {text: self._hits(_encoded(text)) for text in set(_strings(data)) if len(text) >= MIN_LITERAL}
+    def redact(self, data: T, path: str = "") -> T:
+        """The same text or JSON data, with each secret in its strings replaced. Some rules need the file's `path`."""
+        hits = {text: self._hits(_encoded(text), path) for text in set(_strings(data)) if len(text) >= MIN_LITERAL}
         self._remember(hit for found in hits.values() for hit in found)
         masked = {text: self._masked(text, found) for text, found in hits.items()}
         return cast(T, _replaced(data, masked))
@@ -93,11 +92,11 @@ class SecretScanner:
         parts = {part for hit in hits for part in (hit.value, *re.findall("[A-Za-z0-9]{16,}", hit.value))}
         if values := {part for part in parts if _is_distinctive(part) and not GIT_ID.fullmatch(part)}:
             with self._lock:
-                self._seen |= set(sorted(values - self._seen)[: MAX_REMEMBERED - len(self._seen)])
+                self._seen = [*(each for each in self._seen if each not in values), *sorted(values)][-MAX_REMEMBERED:]
 
     def _hits(self, data: bytes, path: str = "") -> list[Hit]:
         try:
-            hits = list(self._loaded().find(data, path))
+            hits = list(self.load().find(data, path))
         except (RuntimeError, ValueError) as error:
             raise _cannot_run(error) from None
         for value, source in self._own.items():
@@ -114,12 +113,11 @@ class SecretScanner:
 
     def scan_change(self, store: Store, old: str, new: str) -> list[Finding]:
         """The secrets that `new` has and `old` has not."""
-        changes = store.changes(old, new).items()
-        found = self._in_files(
-            store, [(now.id, path) for path, (_, now) in changes if now and now.mode != SUBMODULE_MODE]
-        )
-        had = {each.hit.value for each in self._in_tree(store, old)} if found else set()
-        return self._findings(each for each in found if each.hit.value not in had)
+        if old not in self._learned:
+            self._in_tree(store, old)  # An agent may quote what it holds, and a resume has forgotten that.
+        found = self._in_files(store, [(path, now) for path, (_, now) in store.changes(old, new).items() if now])
+        self._learned |= {old, new}
+        return self._findings(self._absent_from(store, [old], found))
 
     def scan_tree(self, store: Store, commit: str) -> list[Finding]:
         return self._findings(self._in_tree(store, commit))
@@ -127,30 +125,27 @@ class SecretScanner:
     def scan_history(self, store: Store, commit: str, excluding: Sequence[str]) -> list[Finding]:
         """The secrets in all that a push of `commit` would send to a remote that has `excluding`."""
         revisions = "\n".join([commit, *(f"^{each}" for each in excluding)]).encode()
-        commits = store.git("rev-list", "--stdin", stdin=revisions).split()
+        listed = store.git("rev-list", "--boundary", "--stdin", stdin=revisions).split()
+        commits, edges = [each for each in listed if each[0] != "-"], [each[1:] for each in listed if each[0] == "-"]
         found: list[Located] = []
-        files: dict[tuple[str, str], None] = {}
         for each, raw in zip(commits, store.read_many(commits), strict=True):
             found += [Located(hit, "", f"the message of commit {each[:12]}") for hit in self._hits(raw)]
         options = ("--stdin", "-r", "-z", "-m", "--root", "--no-renames", "--no-commit-id", "--diff-filter=d")
         fields = store.git("diff-tree", *options, stdin="".join(f"{each}\n" for each in commits).encode()).split("\0")
-        for about, path in zip(fields[:-1:2], fields[1::2], strict=True):
-            _, mode, _, blob, _ = about.split()
-            if mode != SUBMODULE_MODE:
-                files[blob, path] = None
-        found += [each._replace(place="the history of the file") for each in self._in_files(store, list(files))]
-        if found and excluding:
-            # Sending a secret to a remote that holds it already gives nothing away.
-            edges = store.git("rev-list", "--boundary", "--stdin", stdin=revisions).split()
-            had = {each.hit.value for edge in edges if edge[0] == "-" for each in self._in_tree(store, edge[1:])}
-            found = [each for each in found if each.hit.value not in had]
-        return self._findings(found)
+        files = [(path, Entry(*about.split()[1::2])) for about, path in zip(fields[:-1:2], fields[1::2], strict=True)]
+        found += [each._replace(place="the history of the file") for each in self._in_files(store, files)]
+        # Sending a secret to a remote that holds it already gives nothing away.
+        return self._findings(self._absent_from(store, edges, found))
+
+    def _absent_from(self, store: Store, commits: list[str], found: list[Located]) -> list[Located]:
+        had = {each.hit.value for commit in commits for each in self._in_tree(store, commit)} if found else set()
+        return [each for each in found if each.hit.value not in had]
 
     def _in_tree(self, store: Store, commit: str) -> list[Located]:
-        entries = store.entries(commit).items()
-        return self._in_files(store, [(entry.id, path) for path, entry in entries if entry.mode != SUBMODULE_MODE])
+        return self._in_files(store, store.entries(commit).items())
 
-    def _in_files(self, store: Store, files: list[tuple[str, str]]) -> list[Located]:
+    def _in_files(self, store: Store, entries: Iterable[tuple[str, Entry]]) -> list[Located]:
+        files = dict.fromkeys((entry.id, path) for path, entry in entries if entry.mode != SUBMODULE_MODE)
         unread = [file for file in files if file not in self._blobs]
         for at in range(0, len(unread), BLOBS_AT_ONCE):
             batch = unread[at : at + BLOBS_AT_ONCE]
@@ -162,6 +157,7 @@ class SecretScanner:
                     elif fingerprint(blob) not in self._allowed:
                         hits.append(Hit(TOO_LARGE, blob, 1, 0, 0))
                 self._blobs[blob, path] = hits
+                self._remember(hits)
         return [Located(hit, path) for blob, path in files for hit in self._blobs[blob, path]]
 
     def _in_bytes(self, data: bytes, path: str) -> Iterator[Hit]:

@@ -36,14 +36,19 @@ _LOOKALIKES = str.maketrans("013457@$", "oieastas")
 _PLACEHOLDER = re.compile(
     r"pass|secret|token|test|fake|dummy|mock|[sx]ample|demo|change|your|xxxx|placeholder|redacted|invalid|wrong"
 )
-_NOT_A_VALUE = re.compile(r"[$%]\(?[A-Za-z_]+\)?[s%]?$|.*(\{.*\}|\$\{|<.*>|\.\.\.|\*\*\*)|.*\[REDACTED\]", re.DOTALL)
-_DIGEST_OR_ADDRESS = re.compile(r"sha\d+[-:]|\$(2[aby]|argon2|pbkdf2)|pbkdf2[_:]|\w+://|0x[0-9a-fA-F]{40}$|pk_")
-_HARMLESS_NAME = re.compile(
-    rb"public|publishable|site|cache|gpg|page|next|cursor|continuation|csrf|xsrf|idempoten|hash|digest|sha\d|checksum|tokeniz|"
-    rb"address|pattern|regex|chars|alphabet|(?:id|name|url|uri|path|file|arn|type)s?\W*$",
-    re.IGNORECASE,
+_NOT_A_VALUE = re.compile(
+    r"[$%]\(?[A-Za-z_]+\)?[s%]?$|.*(\{[\w.()-]*\}|\$\{|<[\w -]*>|\.\.\.|\*\*\*|\[REDACTED\])", re.DOTALL
 )
-_NAME_BEFORE = re.compile(rb"[\w-]+(?=\W*(?:: ?[&\w]+ ?=\W*)?(?:b\\?[\"'])?$)")
+_DIGEST_OR_ADDRESS = re.compile(
+    r"sha\d+[-:]|\$(2[aby]|argon2|pbkdf2)|pbkdf2[_:]|\w+://|0x[0-9a-fA-F]{40}$|pk_|\d+(\.\d+)+$"
+)
+_NAME = re.compile(rb"[\w-]*(?:secret|token|pass|pwd|credential|key)[\w-]*", re.IGNORECASE)
+# Whole words only: a next_token is harmless, and a NEXTAUTH_SECRET is not.
+_HARMLESS_NAME = re.compile(
+    r"(^|_)(public|publishable|hashed|tokeniz)|(site|cache|gpg|idempotency)_?key$|"
+    r"(page|next|cursor|continuation|csrf|xsrf|middleware|idempotency)_?token$|"
+    r"_(hash|digest|sha\d+|checksum|address|pattern|regex|chars|alphabet|id|name|url|uri|path|file|arn|type)s?$"
+)
 _LOCAL_HOST = re.compile(
     rb"@([\w-]+|127\.[\d.]+|0\.0\.0\.0|[\w.-]*(example\.\w+|\.(test|local|invalid|example)))(?![\w.-])"
 )
@@ -79,7 +84,7 @@ class Detector:
         if path:
             results.append(self._scanner.scan_input(ScanInput(path=path, data=data)))
         spaced = _PUNCTUATION.sub(lambda match: b" " * len(match[0]), data.translate(_ENDINGS_TO_SPACES))
-        results.append([each for each in self._scanner.scan(spaced) if each.rule_id != "gauntlet.configured-secret"])
+        results.append([each for each in self._scanner.scan(spaced) if "configured-secret" not in each.rule_id])
         hits = (_hit(each) for found in results for each in found if each.visible)
         return (hit for hit in hits if _is_secret(hit, data))
 
@@ -118,10 +123,10 @@ def _is_secret(hit: Hit, data: bytes) -> bool:
         remote = data[hit.end : hit.end + 1] == b"@" and not _LOCAL_HOST.match(data, hit.end)
         return not is_placeholder(hit.value) and len(hit.value) >= 6 and (remote or looks_random(hit.value))
     if hit.kind in ("assigned-secret", "configured-secret"):
-        name = _NAME_BEFORE.search(data[max(0, hit.start - 80) : hit.start])
-        if (name and _HARMLESS_NAME.search(name[0])) or _DIGEST_OR_ADDRESS.match(hit.value):
+        name = _name_before(hit, data)
+        if _HARMLESS_NAME.search(name) or _DIGEST_OR_ADDRESS.match(hit.value):
             return False
-        if name and b"token" in name[0].lower() and _UUID.fullmatch(hit.value):
+        if "token" in name and _UUID.fullmatch(hit.value):
             return False
         # Without quotes and digits it is far more likely to be a variable.
         if hit.kind == "configured-secret" and not re.search(r"\d|([a-z][A-Z].*){6}", hit.value[:200]):
@@ -130,6 +135,12 @@ def _is_secret(hit: Hit, data: bytes) -> bool:
         return looks_random(hit.value) and not _is_invented(hit.value)
     # A provider's prefix is evidence already, and may itself say `test`. Only what is nearly all words is let go.
     return looks_random(hit.value, share=0.2)
+
+
+def _name_before(hit: Hit, data: bytes) -> str:
+    """In snake case."""
+    name = (_NAME.findall(data[max(0, hit.start - 120) : hit.start]) or [b""])[-1].decode()
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
 
 
 def is_placeholder(value: str) -> bool:

@@ -61,6 +61,7 @@ def made_up_secrets(seed=0):
         "constant": (chars(32), 'const MAPS_KEY = "{}";'),
         "json": (chars(32), '{{"clientSecret": "{}"}}'),
         "dotenv": (f"{chars(30)}7", "PAYMENTS_TOKEN={}"),
+        "django": (f"{chars(20)}(&{chars(20)})%{chars(6)}", "      - DJANGO_SECRET_KEY={}\n"),
         "bearer": (chars(40), 'headers = {{"Authorization": "Bearer {}"}}'),
         "postgres url": (chars(20), 'connect("postgres://app:{}@db.internal:5432/app")'),
         "driver url": (chars(20), 'connect("postgresql+asyncpg://app:{}@db/app")'),

@@ -74,6 +74,16 @@ def test_a_secret_that_stays_blocks_until_the_user_allows_it(tmp_path, hub):
     assert leaked(made_up_secrets(), every_object(hub.bare("calc"))) == ["stripe"]
 
 
+def test_a_secret_that_is_quoted_after_a_resume_is_in_no_commit_or_record(tmp_path, hub):
+    script, (value, line) = build_script(), made_up_secrets()["password"]
+    script["coder"][0]["files"]["settings.txt"] = line
+    script["bug_fixer"] = [{"files": {"settings.txt": None}, "answer": {"summary": f"Remove {value}"}}]
+    assert build(tmp_path, script, "--max-iterations", "1")["status"] == "failed"
+    ended = run(tmp_path, script, "--resume", "workspace/calc", "--max-iterations", "2", "--push")
+    assert ended["status"] == "clean"
+    assert value not in every_object(hub.bare("calc")) + json.dumps(ended.receipt)
+
+
 def test_a_round_that_adds_secrets_fails_and_the_pull_request_holds_only_its_retry(tmp_path, hub):
     repo, secrets = repository(tmp_path / "calc", CALC), made_up_secrets(1)
     hub.add("calc")

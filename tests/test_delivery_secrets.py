@@ -87,7 +87,40 @@ def test_redaction_removes_the_value_and_is_idempotent(scanner_with, kind):
         assert scanner_with().redact(redacted) == redacted
 
 
+NAMES = (
+    "NEXTAUTH_SECRET WEBSITE_API_KEY PAGERDUTY_TOKEN CSRF_SECRET CACHE_PASSWORD GPG_PASSPHRASE CURSOR_API_KEY "
+    "API_KEY_SENDGRID FACEBOOK_PAGE_ACCESS_TOKEN HASH_SECRET"
+)
+ASSIGNMENTS = [
+    *(f'{name} = "{{}}"' for name in NAMES.split()),
+    'password                = "{}"',
+    'var apiKey string = "{}"',
+    'var jwtSecret = []byte("{}")',
+    'const API_KEY: &\'static str = "{}";',
+    'let secret = String::from("{}");',
+    'api_key: Final[str] = "{}"',
+    'api_key: str | None = r"{}"',
+    'secret = SecretStr("{}")',
+    'API_KEY = (\n    "{}"\n)',
+    "- name: PAYMENTS_TOKEN\n  value: {}",
+    '<add key="ApiKey" value="{}" />',
+]
+
+
+@pytest.mark.parametrize("line", ASSIGNMENTS)
+def test_a_secret_is_found_however_it_is_named_and_assigned(scanner, line):
+    assert scanner.redact(line.format(SECRETS["constant"][0])) == line.format(MARK)
+
+
 ORDINARY = [
+    *(
+        f'{name} = "{SECRETS["constant"][0]}"'
+        for name in ("nextPageToken", "CACHE_KEY", "secret_id", "hashed_password")
+    ),
+    'TIMESTAMP_TOKEN = "1.2.840.113549.1.9.4"',
+    "SECRET_KEY=secrets.token_urlsafe(32)",
+    "JWT_SECRET: z.string().min(32)",
+    'token = f"{user_id}:{b64_sig}"',
     "token = get_token_from_header_v2()",
     "token = refresh_oauth2_access_token",
     "api_key = settings.STRIPE_API_KEY_V2",
@@ -231,6 +264,21 @@ def test_redaction_keeps_the_shape_and_finds_a_value_quoted_without_its_context(
         "n": [1, None, True],
         MARK: [f"I saw {MARK}.", f'db_password = "{MARK}"', f"token: '{MARK}'"],
     }
+
+
+def test_a_new_scanner_learns_the_secrets_of_the_tree_that_a_change_begins_from(scanner, repo, store):
+    value, line = SECRETS["password"]
+    commit(repo, {"db.py": line})
+    assert added(scanner, store, {"other.py": ""}) == []
+    assert scanner.redact(f"db.py has {value} in it") == f"db.py has {MARK} in it"
+
+
+def test_a_base_full_of_sample_keys_does_not_crowd_out_a_new_secret(scanner, store, monkeypatch):
+    monkeypatch.setattr(secrets, "MAX_REMEMBERED", 5)
+    value, line = SECRETS["password"]
+    added(scanner, store, {f"{n}.txt": made_up_secrets(n)["github"][1] for n in range(5)})
+    added(scanner, store, {"db.py": line})
+    assert scanner.redact(f"I saw {value}") == f"I saw {MARK}"
 
 
 @pytest.mark.slow

@@ -3,15 +3,19 @@
 # A mistake here finds less and raises nothing: give every rule a case in tests/delivery_support.py.
 rules:
   - id: gauntlet.assigned-secret
-    name: A secret's name given a quoted value
+    name: A secret's name given a quoted value, by assignment, after a type, as `value`, or as the next argument
     confidence: medium
     pattern: |
       (?xi)
       (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential | (?-i: _KEY )
         | (?: api | access | private | signing | encryption | auth | master | account ) [_-]? key )
       [a-z0-9_-]{0,20}
-      (?: \\?["'] \x20? , | (?: \\?["'] \]? )? [\x20\t]{0,8} (?: : \x20? [&a-z]{3,9} \x20? = | := | => | [:=] | \|\| | \?\? ) )
-      \s{0,12} b? \\? ["'`]
+      (?: \\?["'] \]? )?
+      (?: [\x20\t]{0,40} (?: := | => | [:=] | \|\| | \?\? )
+        | (?: : \x20? [\w&'|\[\]\x20]{3,16} | \x20 string \x20 ) =
+        | ,? \s{1,24} \\?["']? value \\?["']? [:=]
+        | \\?["'] \x20? , )
+      \s{0,12} (?: (?: SecretStr | \[\]byte | String::from | Buffer\.from )? \( \s{0,12} )? [bfr]? \\? ["'`]
       ( [^\s"'`\\]{10,} )
       \\? ["'`]
 
@@ -22,9 +26,16 @@ rules:
       (?xi)
       (?: secret | token | passw(?:or)?d | passphrase | _pass | pwd | credential | (?-i: _KEY )
         | (?: api | access | private | signing | encryption | auth | master | account ) [_-]? key )
-      [a-z0-9_-]{0,20} [\x20\t]{0,8} [:=>] [\x20\t]{0,8}
+      [a-z0-9_-]{0,20} (?: [\x20\t]{0,40} [:=>] | \s{1,24} value: ) [\x20\t]{0,8}
       ( [a-z0-9/+_~!@%^*$\x23-] [a-z0-9/+_.~!@%^*$\x23-]{11,} ={0,2} )
       (?: [\s"'`;&<\\] | $ )
+
+  - id: gauntlet.configured-secret.2
+    name: A variable whose bare value runs to the end of the line, with any punctuation, as Django's keys have
+    confidence: medium
+    pattern: |
+      (?x) (?: SECRET | TOKEN | PASSWORD | _KEY ) [A-Z0-9_]{0,20} (?: = | :\x20 )
+      ( [^\s"'`\\,;{}]{16,} ) (?: [\r\n] | \\[rn] | \x20+ \x23 | $ )
 
   - id: gauntlet.authorization-header
     name: An Authorization header
