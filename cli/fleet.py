@@ -73,15 +73,18 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: float, tas
         return _ending_of(asyncio.run(client.look(batch, state)))
     if asyncio.run(client.submit(request, jobs.resolve(), task_queue, lease, resume)):
         said = f"Sent {batch}, of {counted(len(request.caps), 'job')}."
-        if request.budget and sum(request.caps) > request.budget:
-            width = max(1, int(request.budget // max(request.caps)))
+        if request.budget and sum(caps := [cap for cap in request.caps if cap]) > request.budget:
+            width = max(1, int(request.budget // max(caps)))
             said += f" A running job holds its own --budget out of the batch's, which has room for {width} at once."
+    elif resume:
+        said = f"{batch} is still running or has no job left, so nothing was begun."
     else:
         said = f"{batch} was sent before, so nothing was begun. To run it anew, give it another `name`."
     if not wait:
         return Ending(Status.CLEAN, f"{said} Follow it with `gauntlet status {batch}`.", {"batch": batch})
     click.echo(said, err=True)
-    return _ending_of(asyncio.run(client.look(batch, state, wait=True)))
+    asyncio.run(client.wait_for(batch, lambda news: click.echo(news, err=True)))
+    return _ending_of(asyncio.run(client.look(batch, state)))
 
 
 @click.command()

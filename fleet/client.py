@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
-from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -26,6 +27,7 @@ from .workflow import WORKFLOW
 
 _REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
+_LIVE = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 
 
 def refusal(what: str, error: Exception) -> GauntletError:
@@ -57,7 +59,10 @@ async def submit(request: Request, file: Path, queue: str, lease_seconds: float,
     _refuse_secrets(manifest)
     async with _temporal() as client:
         with users_copy(manifest.state, manifest.id) as state:
-            state.publish(manifest)
+            if resume:
+                state.manifest()  # An edited file is another batch, which would run every job again.
+            else:
+                state.publish(manifest)
             standings = {number: standing for number, (_, standing) in state.standings().items()}
         waiting = [
             (number, cap, standing.spent_usd)
@@ -91,28 +96,46 @@ def _refuse_secrets(manifest: Manifest) -> None:
 async def cancel(batch: str) -> None:
     """Terminating needs no worker to be alive, and running jobs hear of it at their next heartbeat."""
     async with _temporal() as client:
-        if await _status(client, batch) is WorkflowExecutionStatus.RUNNING:
+        if (about := await _describe(client, batch)) and about.status in _LIVE:
             await client.get_workflow_handle(batch).terminate(reason="gauntlet submit --cancel")
 
 
-async def look(batch: str, state: str, *, wait: bool = False) -> Overview:
+async def wait_for(batch: str, say: Callable[[str], None]) -> None:
+    said = ""
     async with _temporal() as client:
-        status, lost = await _status(client, batch), []
-        while status is WorkflowExecutionStatus.COMPLETED or (wait and status is WorkflowExecutionStatus.RUNNING):
-            try:
-                status, lost = None, await client.get_workflow_handle(batch).result()
-            except WorkflowFailureError:
-                status = WorkflowExecutionStatus.TERMINATED
-            except RPCError as error:
-                if error.status not in _PASSING:
-                    raise
-                await asyncio.sleep(1)
-    return read_overview(batch, state, is_live=status is WorkflowExecutionStatus.RUNNING, lost=lost, ran_out=not status)
+        while news := await _news(client, batch):
+            if news != said:
+                say(said := news)
+            await asyncio.sleep(1)
 
 
-async def _status(client: Client, batch: str) -> WorkflowExecutionStatus | None:
+async def _news(client: Client, batch: str) -> str | None:
+    """None once the batch has ended."""
     try:
-        return (await client.get_workflow_handle(batch).describe()).status
+        about = await _describe(client, batch)
+    except RPCError as error:
+        if error.status not in _PASSING:
+            raise
+        return "Temporal is not answering."
+    if not about or about.status not in _LIVE:
+        return None
+    if not (states := [turn.state for turn in about.raw_description.pending_activities]):
+        return "Waiting for a worker, or for a usage limit to lift."
+    running = states.count(PendingActivityState.PENDING_ACTIVITY_STATE_STARTED)
+    return f"Jobs running: {running}. Queued for a worker: {len(states) - running}."
+
+
+async def look(batch: str, state: str) -> Overview:
+    async with _temporal() as client:
+        about, lost = await _describe(client, batch), []
+        if about and about.status is WorkflowExecutionStatus.COMPLETED:
+            about, lost = None, await client.get_workflow_handle(batch, run_id=about.run_id).result()
+    return read_overview(batch, state, is_live=bool(about and about.status in _LIVE), lost=lost, ran_out=not about)
+
+
+async def _describe(client: Client, batch: str) -> WorkflowExecutionDescription | None:
+    try:
+        return await client.get_workflow_handle(batch).describe()
     except RPCError as error:
         if error.status is RPCStatusCode.NOT_FOUND:
             return None

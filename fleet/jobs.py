@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ class JobsFile(Section):
 
 
 class Manifest(Record):
-    """All that makes a batch what it is. The budget does not: it may be raised."""
+    """All that makes a batch what it is. No budget does, the batch's or a job's: each may be raised."""
 
     name: str
     state: str
@@ -54,8 +55,8 @@ class Manifest(Record):
 class Request(Record):
     manifest: Manifest
     budget: float | None
-    caps: list[float]
-    """Each job's own budget."""
+    caps: list[float | None]
+    """Each job's own budget. Only a batch with no budget can leave one to the worker's settings, as None."""
 
 
 class Submitted(Record):
@@ -73,7 +74,12 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Reque
     if len(given.jobs) > MAX_JOBS:
         raise GauntletError(f"{path} has {len(given.jobs):,} jobs, over the limit of {MAX_JOBS:,}.", "Split it.")
     jobs, caps, files, size = [], [], {}, 0
-    default_caps: dict[Path | None, float] = {}
+
+    @cache
+    def cap_of(config: Path | None, budget: float | None) -> float | None:
+        settings = load_settings(path.parent / config if config else {}, {"budget_usd": budget} if budget else {})
+        return settings.budget_usd if budget or given.budget else None
+
     for number, listed in enumerate(given.jobs, 1):
         try:
             job = Job(repo=None if listed.repo is None else _address(listed.repo, path), args=_words(listed.args))
@@ -84,12 +90,10 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Reque
             for name, file in travelling.items():
                 if file.as_posix() not in files:
                     files[file.as_posix()] = read_text(path.parent / file, f"file for --{name.replace('_', '-')}")
-            if (config := travelling.get("config")) not in default_caps:
-                default_caps[config] = load_settings(*([path.parent / config] if config else [])).budget_usd
+            caps.append(cap_of(travelling.get("config"), flags.get("budget")))
         except GauntletError as error:
             raise GauntletError(f"Job {number} in {path}: {error}") from None
-        jobs.append(job)
-        caps.append(flags.get("budget") or default_caps[config])
+        jobs.append(Job(repo=job.repo, args=_without_budget(job.args)) if flags.get("budget") else job)
     manifest = Manifest(name=given.name, state=_address(given.state, path), jobs=jobs, files=files)
     return Request(manifest=manifest, budget=given.budget, caps=caps)
 
@@ -100,6 +104,11 @@ def _words(args: list[Any]) -> list[str]:
         if not (isinstance(word, str) or (type(word) in (int, float) and before in _NUMBER_OPTIONS)):
             raise GauntletError(f"YAML reads an argument as {type(word).__name__}, not as text.", "Put it in quotes.")
     return [str(word) for word in args]
+
+
+def _without_budget(args: list[str]) -> list[str]:
+    pairs = zip(["", *args], args, strict=False)
+    return [word for before, word in pairs if "--budget" not in (before, word.partition("=")[0])]
 
 
 def _address(text: str, jobs_file: Path) -> str:

@@ -10,7 +10,7 @@ class Batch:
     lease_seconds: float
     left_usd: float | None
     """What no job has spent or holds. None without a budget."""
-    waiting: list[tuple[int, float, float]]
+    waiting: list[tuple[int, float | None, float]]
     """Each job's number, its own budget, and what it has spent."""
     cheapest_usd: float = 0
     lost: list[int] = field(default_factory=list)

@@ -85,8 +85,8 @@ class State:
     def manifest(self) -> Manifest:
         if not (tip := self.fetch("jobs").get("jobs")):
             raise GauntletError(
-                f"The state remote has no {self._refs}jobs.",
-                "The batch was never sent, or its file has changed since. `gauntlet status` lists your batches.",
+                f"The state remote has no {self._refs}jobs: the batch was never sent, or its file has changed since.",
+                "Only budgets may change, so put any mended job in a file of its own. `gauntlet status` lists batches.",
             )
         return Manifest.model_validate_json(self.store.read(tip, "jobs.json") or b"")
 

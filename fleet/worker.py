@@ -16,7 +16,7 @@ from ..core.worktrees import scratch_folder
 from .client import connect, refusal
 from .messages import Turn, TurnEnded
 from .state import STANDING, Standing
-from .workflow import ACTIVITY, BatchWorkflow
+from .workflow import ACTIVITY, TURN_LIMIT, BatchWorkflow
 
 BEAT_SECONDS = 2
 
@@ -37,7 +37,7 @@ async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[s
                     program,
                     cwd=folder,
                     env=os.environ,
-                    timeout=info.start_to_close_timeout.total_seconds() if info.start_to_close_timeout else 0,
+                    timeout=TURN_LIMIT.total_seconds(),
                     stdin=order,
                     on_line=lambda line: say(f"{name}: {line}"),
                 )

@@ -46,11 +46,14 @@ def test_a_mixed_batch_ends_with_one_table_and_one_page_and_runs_once(fleet, tmp
     file = fleet.batch("mixed", jobs, harness.script(0, ONE_ROUND))
     batch = fleet.gauntlet("submit", file)["batch"]
     assert [row["status"] for row in fleet.gauntlet("status", batch)["jobs"]] == ["waiting"] * 3
+    fleet.start("waiting", *harness.GAUNTLET, "submit", file, "--wait")
+    harness.until(lambda: "Waiting for a worker" in fleet.log("waiting"), 60)
     fleet.start_worker("mixed", "--slots", "2")
     ended = fleet.gauntlet("submit", file, "--wait")
     pushed, bad, kept = ended["jobs"]
 
     assert (ended["status"], ended["reason"], ended["cost_usd"]) == ("error", "3 jobs: 2 clean, 1 error.", 0.2)
+    assert "Jobs running: " in fleet.log("waiting")
     assert "does not exist" in bad["reason"]
     assert git(fleet.remotes / "shop.git", "rev-parse", pushed["branch"]) == pushed["commit"]
     assert json.loads(Path(kept["receipt"]).read_text())["commit"] == kept["commit"]
@@ -133,10 +136,17 @@ def test_a_providers_limit_becomes_a_timer(fleet):
 
 def test_the_budget_caps_the_batch_and_a_higher_one_finishes_it(fleet):
     rounds = harness.ROUNDS[:2]
-    file = fleet.batch("cap", fleet.quality_jobs("cap", 2, rounds), harness.script(0, rounds, cost=1), budget=1.5)
+    jobs = fleet.quality_jobs("cap", 2, rounds, ["--push", "--budget=1.5"])
+    file = fleet.batch("cap", jobs, harness.script(0, rounds, cost=1), budget=1.5)
     fleet.start_worker("capped", "--slots", "2")
     ended = fleet.gauntlet("submit", file, "--wait")
     assert (ended["reason"], ended["cost_usd"]) == ("2 jobs: 2 paused.", 1)
-    file.write_text(file.read_text().replace('"budget": 1.5', '"budget": 4'))
+
+    # Any other edit makes it another batch, which would be paid for and delivered all over again.
+    raised = file.read_text().replace('"budget": 1.5', '"budget": 4').replace("--budget=1.5", "--budget=2")
+    file.write_text(raised.replace("cap-2.git", "mended.git"))
+    assert "its file has changed since" in fleet.gauntlet("submit", file, "--resume")["reason"]
+
+    file.write_text(raised)
     ended = fleet.gauntlet("submit", file, "--wait", "--resume")
     assert (ended["status"], ended["cost_usd"], fleet.calls("cap")[0]) == ("clean", 4, 4)

@@ -30,9 +30,9 @@ def test_a_batch_takes_its_files_along_and_finds_local_repositories_beside_itsel
     write(tmp_path, {"goal.md": "Renommer la clé."})
     request = read(tmp_path, JOBS)
     assert [job.repo for job in request.manifest.jobs] == [str(tmp_path / "dépôt"), None]
-    assert request.manifest.jobs[0].args[-1] == "2.5"
     assert request.manifest.files == {"goal.md": "Renommer la clé."}
     assert (request.budget, request.caps) == (20, [2.5, 100])
+    assert read(tmp_path, JOBS.replace("budget: 20", "")).caps == [2.5, None]
 
 
 def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(tmp_path):
@@ -40,6 +40,8 @@ def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(
     plain = read(tmp_path, JOBS).manifest.id
     write(tmp_path, {"goal.md": "\ufeffRename it.\r\n"})
     assert read(tmp_path, "\ufeff" + JOBS.replace("\n", "\r\n").replace("20", "30")).manifest.id == plain
+    assert read(tmp_path, JOBS.replace("--budget, 2.5", "--budget=9")).manifest.id == plain
+    assert read(tmp_path, JOBS.replace(", --budget, 2.5", "")).manifest.id == plain
     assert read(tmp_path, JOBS + "name: second night\n").manifest.id != plain
     write(tmp_path, {"goal.md": "Rename something else.\n"})
     assert read(tmp_path, JOBS).manifest.id != plain
@@ -56,6 +58,7 @@ def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(
         ("{repo: r, args: [audit, ../other]}", "outside the repository"),
         ("{repo: r, args: [refactor, Rename it]}", "exactly one request"),
         ("{repo: r, args: [audit, --base, 0123456]}", "Put it in quotes"),
+        ("{repo: r, args: [quality, --budget, .nan]}", "budget_usd"),
         ("{repo: r, args: [quality, --config, missing.json]}", "missing.json"),
         ("{repo: r, args: [Build a todo app]}", "Leave out `repo`"),
         ("{args: [quality]}", "Add `repo`"),

@@ -8,7 +8,7 @@ from fleet_support import fleet_fixture, servers_fixture
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
-from temporalio.worker import Worker
+from temporalio.worker import Replayer, Worker
 
 from gauntlet.fleet import workflow
 from gauntlet.fleet.messages import Batch, Turn, TurnEnded
@@ -19,17 +19,22 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def run_batch(fleet):
-    async def run(work, caps, budget):
+    async def run(work, caps, budget, spent):
         @activity.defn(name=workflow.ACTIVITY)
         async def turn(turn: Turn) -> TurnEnded:
             return await work(turn)
 
         client = await Client.connect(f"127.0.0.1:{fleet.port}")
-        batch = Batch(fleet.queue, "state", 30, budget, [(number, cap, 0) for number, cap in enumerate(caps, 1)])
-        async with Worker(client, task_queue=fleet.queue, workflows=[workflow.BatchWorkflow], activities=[turn]):
-            return await client.execute_workflow(workflow.WORKFLOW, batch, id=batch.id, task_queue=fleet.queue)
+        waiting = [(number, cap, spent.get(number, 0)) for number, cap in enumerate(caps, 1)]
+        batch, workflows = Batch(fleet.queue, "state", 30, budget, waiting), [workflow.BatchWorkflow]
+        async with Worker(client, task_queue=fleet.queue, workflows=workflows, activities=[turn]):
+            handle = await client.start_workflow(workflow.WORKFLOW, batch, id=batch.id, task_queue=fleet.queue)
+            lost = await handle.result()
+        # Any worker may take the workflow over, and must decide the same from its history.
+        await Replayer(workflows=workflows).replay_workflow(await handle.fetch_history())
+        return lost
 
-    return lambda work, caps, budget=None: asyncio.run(asyncio.wait_for(run(work, caps, budget), 120))
+    return lambda work, caps, budget, spent={}: asyncio.run(asyncio.wait_for(run(work, caps, budget, spent), 120))
 
 
 def test_a_long_batch_starts_a_new_history_and_loses_no_job(run_batch, monkeypatch):
@@ -64,13 +69,38 @@ def test_jobs_side_by_side_never_hold_more_than_the_budget(run_batch):
     assert max(width for _, width in most) == 2
 
 
-def test_a_job_comes_back_after_its_limit_with_what_is_left_of_its_own_budget(run_batch):
+def test_a_job_keeps_its_money_while_it_waits_out_a_limit(run_batch):
     turns, lifts = [], time.time() + 2
 
     async def work(turn):
-        turns.append((turn.allowance, time.time()))
-        return TurnEnded(2, lifts if len(turns) == 1 else None)
+        turns.append((turn.number, turn.allowance, time.time() >= lifts))
+        return TurnEnded(2, lifts) if len(turns) == 1 else TurnEnded(turn.allowance, None)
 
-    run_batch(work, [5], budget=6)
-    assert [allowance for allowance, _ in turns] == [5, 5]
-    assert turns[1][1] >= lifts
+    run_batch(work, [5, 5], budget=6)
+    assert [turn[:2] for turn in turns] == [(1, 5), (1, 5)]
+    assert turns[1][2]
+
+
+def test_a_job_that_is_limited_again_and_again_moves_to_a_new_history(run_batch):
+    histories, turns = set(), []
+
+    async def work(turn):
+        histories.add(activity.info().workflow_run_id)
+        turns.append((turn.number, turn.allowance))
+        return TurnEnded(1, time.time() if len(histories) == 1 else None)
+
+    run_batch(work, [2] * 8, budget=16)
+    assert sorted(turns[-8:]) == [(number, 2) for number in range(1, 9)]
+
+
+@pytest.mark.parametrize("budget", [None, 9])
+def test_a_resumed_job_gets_the_rest_of_its_own_budget(run_batch, budget):
+    allowances = {}
+
+    async def work(turn):
+        allowances[turn.number] = turn.allowance
+        return TurnEnded(1, None)
+
+    # The first job's $9 makes the second wait for it, and 1 - 0.7 is a hair over 0.3.
+    run_batch(work, [9, 1], budget, spent={2: 0.7})
+    assert allowances == {1: 9, 2: 1}
