@@ -224,9 +224,8 @@ class Caller:
             tree = self._confine(worktree.commit, tree, step)
         for name in worktree.too_large:
             self._run.notice(f"{step.name} wrote {name}, which is over {MAX_FILE_BYTES // 10**6} MB and was left out.")
-        if tree == store.tree_of(worktree.commit):
-            return worktree.commit
-        commit = store.commit(tree, [worktree.commit], step.key)
+        is_same = tree == store.tree_of(worktree.commit)
+        commit = worktree.commit if is_same else store.commit(tree, [worktree.commit], step.key)
         # Once the scanner has seen a secret in the files, it also redacts it where the answer quotes it bare.
         self._run.scanner.scan_change(store, worktree.commit, commit)
         return commit

@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.config import load_settings, merged, read_layer
 from ..core.grants import forget_grants, settle, with_grants
 from ..core.settings import SandboxSettings, Settings
 from ..runtimes.base import Runtime
 from .progress import Progress
+
+if TYPE_CHECKING:
+    from .run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,8 @@ class Options:
     """Puts a yes-or-no question to the user. None when nobody is there."""
     host: Runtime | None = None
     """Serves the calls in place of a CLI or an API, for this sitting only."""
+    on_open: Callable[["Run"], None] = lambda run: None
+    """For a program that runs the engine. It is called once the run is open, before its loop."""
     learn: bool = True
     branch_suffix: str = ""
     """Keeps apart the branches of runs that work in separate clones of one repository."""

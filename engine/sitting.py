@@ -115,6 +115,7 @@ class Tools:
             )
             self.announce = run.notice
             self.options.progress.follow(journal)
+            self.options.on_open(run)
             yield run
 
 
