@@ -127,7 +127,7 @@ class _Watcher(asyncio.SubprocessProtocol):
         self._failed: asyncio.Future[None] = loop.create_future()
         self.on_line = on_line
         self._half = max(limit // 2, 1)
-        self._kept, self._line = bytearray(), bytearray()
+        self._head, self._tail, self._line = bytearray(), bytearray(), bytearray()
         self._left_out = 0
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -138,9 +138,11 @@ class _Watcher(asyncio.SubprocessProtocol):
                 self._finish_line()
             self._line += rest[: MAX_LINE_BYTES - len(self._line)]
             return
-        self._kept += data
-        if (excess := len(self._kept) - 2 * self._half) > 0:
-            del self._kept[self._half : self._half + excess]
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        if (excess := len(self._tail) - self._half) > 0:
+            del self._tail[:excess]
             self._left_out += excess
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
@@ -160,8 +162,7 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     def output(self) -> str:
         gap = f"\n[... {self._left_out:,} bytes left out ...]\n".encode() if self._left_out else b""
-        kept = self._kept[: self._half] + gap + self._kept[self._half :]
-        return kept.decode(errors="replace").replace("\r\n", "\n")
+        return (self._head + gap + self._tail).decode(errors="replace").replace("\r\n", "\n")
 
     def _finish_line(self) -> None:
         line, self._line = self._line[:MAX_LINE_BYTES], bytearray()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # The same calls without the enum module, which would add half to the start-up time.
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 MARK = "GAUNTLET_SUPERVISOR"
 
 
@@ -34,11 +34,8 @@ def supervise(lifeline: int, argv: list[str]) -> int:
     signal.set_wakeup_fd(wakeup)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    try:
-        child = os.posix_spawn(argv[0], argv, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
-    except OSError as error:
-        print(f"Cannot run {argv[0]}: {error.strerror}.", file=sys.stderr)
-        return 127 if isinstance(error, FileNotFoundError) else 126
+    if not (child := os.fork()):
+        os._exit(_become(argv))
     try:
         while lifeline not in select.select([lifeline, signalled], [], [])[0]:
             if set(os.read(signalled, 4096)) != {signal.SIGCHLD}:
@@ -47,22 +44,37 @@ def supervise(lifeline: int, argv: list[str]) -> int:
                 if ended[0] == child:
                     code = os.waitstatus_to_exitcode(ended[1])
                     return code if code >= 0 else 128 - code
+        _kill(child)  # It may not have made its group yet.
         return 128 + signal.SIGKILL
     finally:
         _kill(-child)
-        _end_orphans()
-        if sys.platform == "darwin":
+        if sys.platform == "linux":
+            _end_orphans()
+        else:
             _end_marked()
 
 
+def _become(argv: list[str]) -> int:
+    os.setpgid(0, 0)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)  # `pkill -9 -f gauntlet` ends us too.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execv(argv[0], argv)
+    except OSError as error:
+        print(f"Cannot run {argv[0]}: {error.strerror}.", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+
 def _end_orphans() -> None:
-    """Each orphan that is ended hands its own children to us, so go on until there are none."""
+    """Each orphan that is ended hands its own children to us, so go on until none is left that we may end."""
     try:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:
                 continue
-            for pid in _children():
-                _kill(pid)
+            if not sum(map(_kill, _children())):  # What sudo started is not ours to end.
+                return
             select.select([], [], [], 0.002)
     except ChildProcessError:
         return
@@ -78,7 +90,7 @@ def _end_marked() -> None:
 
 def _children() -> list[int]:
     children = []
-    for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
+    for name in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as stat:
                 if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
@@ -88,11 +100,12 @@ def _children() -> list[int]:
     return children
 
 
-def _kill(pid: int) -> None:
+def _kill(pid: int) -> bool:
     try:
         os.kill(pid, signal.SIGKILL)
     except OSError:
-        return
+        return False
+    return True
 
 
 if __name__ == "__main__":

@@ -128,6 +128,14 @@ def test_killing_gauntlet_ends_the_tree(tmp_path):
     assert eventually(lambda: not processes_naming(mark))
 
 
+if sys.platform == "linux":
+
+    def test_killing_the_supervisor_ends_its_command(tmp_path):
+        mark = tmp_path / "mark"
+        run(python("import os, time; os.kill(os.getppid(), 9); os.closerange(0, 3); time.sleep(30)", mark), tmp_path)
+        assert eventually(lambda: not processes_naming(mark))
+
+
 def test_no_file_descriptor_leaks(tmp_path):
     me = psutil.Process()
     count = me.num_handles if os.name == "nt" else me.num_fds
