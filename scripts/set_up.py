@@ -49,7 +49,8 @@ def set_up(folder: Path, extras: str) -> None:
         unfinished.touch()
         stamp.unlink(missing_ok=True)
         if not python_in(folder).exists():
-            run(sys.executable, "-I", "-m", "venv", "--without-pip", folder)
+            # By its real name: after a system upgrade, `python3` is a version that would not find these packages.
+            run(os.path.realpath(sys.executable), "-I", "-m", "venv", "--without-pip", folder)
         install(folder, extras)
         unfinished.unlink()
         stamp.write_bytes(wanted(extras))

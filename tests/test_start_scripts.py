@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from platform_support import eventually, windows_path, wine
+from platform_support import PYTHON, eventually, windows_path, wine
 from support import ROOT, Ended, write
 
 pytestmark = pytest.mark.slow
@@ -103,6 +103,17 @@ def test_a_failed_killed_changed_or_moved_set_up_is_done_again(checkout, project
         again = finish(begin(checkout / "start.sh", cwd=project))
         assert (again.code, again["arguments"]) == (4, [])
         assert "Setting up" in again.stderr
+
+
+def test_a_system_upgrade_does_not_put_another_python_under_the_packages(checkout, project, tmp_path):
+    (link := tmp_path / "bin/python3").parent.mkdir()
+    for target in (PYTHON, shutil.which("false")):
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+        assert (
+            finish(begin(checkout / "start.sh", cwd=project, env={"PATH": f"{link.parent}:{os.environ['PATH']}"})).code
+            == 4
+        )
 
 
 def test_without_a_python_the_remedy_is_given(checkout, project, tmp_path):
