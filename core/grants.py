@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def with_grants(settings: SandboxSettings, repository: Path, new: SandboxSetting
     file = _file_for(repository)
     remembered = _read(file)
     if new:
+        if not all(re.fullmatch(r"\w+", name) for name in new.variables):  # Not shown or stored: it may be the value.
+            raise GauntletError("--allow-variable takes only a name.", "Export the variable, and pass its name alone.")
         # A relative path must mean the same when the next run starts from another folder.
         absolute = new.model_copy(update={"paths": [_existing(path) for path in new.paths]})
         if (widened := _widen(remembered, absolute)) != remembered:

@@ -40,6 +40,13 @@ def test_a_mistyped_path_is_refused_and_not_remembered(tmp_path):
     assert with_grants(ON, tmp_path, None) == ON
 
 
+def test_a_value_given_for_a_variables_name_is_neither_shown_nor_remembered(tmp_path):
+    with pytest.raises(GauntletError, match="only a name") as refused:
+        with_grants(ON, tmp_path, allow(variables=["URL=postgres://decoy"]))
+    assert "decoy" not in str(refused.value)
+    assert with_grants(ON, tmp_path, None) == ON
+
+
 def test_damaged_grants_are_named(tmp_path):
     with_grants(ON, tmp_path, allow(ports=[5432]))
     (file,) = (paths.state_folder() / "grants").iterdir()
