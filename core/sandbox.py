@@ -1,7 +1,6 @@
 """What a project's commands and an agent's shell may see and touch."""
 
 import asyncio
-import atexit
 import functools
 import os
 import platform
@@ -17,14 +16,12 @@ from typing import Self
 from . import files, paths, process, sandbox_hints, sandbox_linux, sandbox_macos, windows
 from .process import Command, Completed
 from .sandbox_toolchains import find_toolchains
-from .sandbox_view import View, homes, is_shared
+from .sandbox_view import HOME_NAME, View, homes, is_shared
 from .settings import SandboxSettings
 from .status import GauntletError
 from .text import one_line
 
 _HARMLESS = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", *windows.VARIABLES)
-_UNSUPPORTED = "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
-_ENV = "/usr/bin/env"
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,7 @@ class Sandbox:
     """What the private home folder holds, by name."""
     logins: tuple[Path, ...] = ()
     """The toolchains' own index settings, which only installs may read."""
+    installing: bool = False
     key_variables: frozenset[str] = frozenset()
 
     @classmethod
@@ -55,13 +53,14 @@ class Sandbox:
         env["PATH"] = toolchains.env["PATH"]
         granted = tuple(map(grantable, settings.paths))
         shown = (*granted, Path.home() / ".tool-versions")
+        own_folders = (paths.config_folder(), paths.state_folder(), paths.cache_folder())
         return cls(
             enabled=settings.enabled,
             env={name: value for name, value in env.items() if name not in key_variables},
             readable=(*toolchains.readable, *shown),
             network=settings.network,
             ports=tuple(settings.ports),
-            hidden=(*homes(), paths.config_folder(), paths.state_folder(), paths.cache_folder(), *hidden),
+            hidden=(*homes(), *own_folders, *toolchains.private, *hidden),
             granted=granted,
             dotfiles={
                 str(path.relative_to(Path.home())): path
@@ -80,10 +79,14 @@ class Sandbox:
         env: Mapping[str, str] = {},
         path: Sequence[Path] = (),
     ) -> Self:
-        """A wider sandbox. The folders in `path` go first on PATH, and are readable."""
+        """A wider sandbox. The folders in `path` go first on PATH, and are readable.
+
+        A shared folder stays out of view: the installation around `~/.local/bin/python` is not all of `~/.local`.
+        """
         env = {**self.env, **env}
         env["PATH"] = os.pathsep.join([*map(str, path), env["PATH"]])
-        return replace(self, env=env, writable=(*self.writable, *writable), readable=(*self.readable, *readable, *path))
+        readable = [each for each in (*readable, *path) if not is_shared(each)]
+        return replace(self, env=env, writable=(*self.writable, *writable), readable=(*self.readable, *readable))
 
     def for_installing(self, *, locking: bool = False) -> Self:
         """With the network, and the user's package index, proxy and certificate settings.
@@ -94,19 +97,8 @@ class Sandbox:
 
         indexes = find_indexes(locking)
         env = {name: value for name, value in indexes.env.items() if name not in self.key_variables}
-        readable = [path for path in (*indexes.readable, *indexes.dotfiles.values()) if not is_shared(path)]
-        wider = self.allowing(readable=readable, env=env | dict(self.env))
-        return replace(wider, network=True, logins=(), dotfiles={**self.dotfiles, **indexes.dotfiles})
-
-    def wrap(self, command: Command, cwd: Path) -> list[str]:
-        """The confined argv, environment included, for callers that start it themselves."""
-        scratch = self._new_scratch()
-        if scratch:
-            atexit.register(files.remove, scratch)
-        confined, env = self._confine(command, cwd, scratch)
-        if sys.platform == "win32":
-            return windows.with_environment(confined, env)
-        return [_ENV, "-i", *(f"{name}={value}" for name, value in env.items()), *_through_env(confined)]
+        wider = self.allowing(readable=[*indexes.readable, *indexes.dotfiles.values()], env=env | dict(self.env))
+        return replace(wider, network=True, installing=True, dotfiles={**self.dotfiles, **indexes.dotfiles})
 
     async def run(
         self,
@@ -133,13 +125,12 @@ class Sandbox:
         """If this failure looks like the sandbox's doing: what was withheld, and the flag that allows it."""
         hints = list(sandbox_hints.withheld_variables(output, {*self.env, *self.key_variables}))
         if self.enabled:
-            view = self._view(sandbox_linux.TEMP)
-            hints += sandbox_hints.hidden_paths(output, view, sandbox_linux.HOME, never=self.hidden)
+            hints += sandbox_hints.hidden_paths(output, self._view(sandbox_linux.TEMP), never=self.hidden)
             hints += () if self.network else sandbox_hints.closed_network(output, self.ports)
         return " ".join(one_line(hint, 600) for hint in list(dict.fromkeys(hints))[:5]) or None
 
     def _view(self, cwd: Path, *scratch: Path) -> View:
-        hidden, readable = [*self.hidden, *self.logins], [*self.readable]
+        hidden, readable = [*self.hidden, *(() if self.installing else self.logins)], [*self.readable]
         if sys.platform == "linux":
             allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
             hidden += [path for path in sandbox_linux.sockets() if not any(map(path.is_relative_to, allowed))]
@@ -152,11 +143,12 @@ class Sandbox:
         """A private home and temporary folder on disk, except under bubblewrap, which makes its own."""
         if self.enabled and sys.platform == "linux":
             return None
-        scratch = Path(tempfile.mkdtemp(prefix="gauntlet-")).resolve()
-        for name in ("home", "tmp"):
+        # The usual folder on macOS has so long a name that a Unix socket's address would not fit under it.
+        scratch = Path(tempfile.mkdtemp(prefix="gauntlet-", dir="/tmp" if sys.platform == "darwin" else None)).resolve()
+        for name in (HOME_NAME, "tmp"):
             (scratch / name).mkdir()
         for name, source in self._outermost_dotfiles().items():
-            (target := scratch / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+            (target := scratch / HOME_NAME / name).parent.mkdir(parents=True, exist_ok=True)
             if os.name != "nt":
                 target.symlink_to(source)
             elif source.is_file():  # Links take a privilege there.
@@ -168,27 +160,29 @@ class Sandbox:
         return {name: file for name, file in self.dotfiles.items() if names.isdisjoint(Path(name).parents)}
 
     def _confine(self, command: Command, cwd: Path, scratch: Path | None) -> tuple[Command, dict[str, str]]:
-        home, temp = (scratch / "home", scratch / "tmp") if scratch else (sandbox_linux.HOME, sandbox_linux.TEMP)
+        home, temp = (scratch / HOME_NAME, scratch / "tmp") if scratch else (sandbox_linux.HOME, sandbox_linux.TEMP)
         env = {"HOME": str(home), "TMPDIR": str(temp), **windows.private_folders(home, temp), **self.env}
         if not self.enabled:
             return command, env
+        argv = process.as_argv(command)
+        if "=" in argv[0]:  # `env` would take it for one more variable.
+            argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
         # These would load the project's code into the programs that build the sandbox, so they are set inside it.
         loader = [f"{name}={env.pop(name)}" for name in list(env) if name.startswith(("LD_", "DYLD_"))]
-        argv = [_ENV, *loader, *_through_env(command)]
+        argv = ["/usr/bin/env", *loader, *argv]
         if sys.platform == "linux":
-            view, dotfiles = self._view(cwd), self._outermost_dotfiles()
-            argv = sandbox_linux.confine(argv, view, cwd, network=self.network, ports=self.ports, dotfiles=dotfiles)
-        elif sys.platform == "darwin":
-            view, closed = self._view(cwd, home, temp), sandbox_macos.listening_ports() - set(self.ports)
-            argv = sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
-        else:
-            raise GauntletError(_UNSUPPORTED, "Or pass --no-sandbox.")
-        return argv, env
+            mounts = sandbox_linux.mounts(self._view(cwd), cwd, self._outermost_dotfiles(), installing=self.installing)
+            return sandbox_linux.confine(argv, mounts, network=self.network, ports=self.ports), env
+        view, closed = self._view(cwd, home, temp), sandbox_macos.listening_ports() - set(self.ports)
+        return sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted), env
 
 
 def grantable(name: str) -> Path:
     """The path that the user means by `name`."""
-    path = Path(os.path.normpath(Path(name).expanduser().absolute()))
+    try:
+        path = Path(os.path.normpath(Path(name).expanduser().absolute()))
+    except RuntimeError:
+        raise GauntletError(f"Cannot allow {name}: there is no such user.", "Check the path.") from None
     if path.resolve() in (Path(path.anchor), sandbox_linux.TEMP):
         raise GauntletError(f"Cannot allow all of {name}.", "Name the folder inside it that commands need.")
     return path
@@ -197,7 +191,7 @@ def grantable(name: str) -> Path:
 def unavailable_because() -> str | None:
     """None if a sandbox works here. Otherwise the cause and the remedy."""
     if platform.system() not in ("Linux", "Darwin"):
-        return _UNSUPPORTED
+        return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
     if sys.platform == "linux" and not shutil.which("bwrap"):
         return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"
     return _try_sandbox(shutil.which("bwrap"))
@@ -205,13 +199,7 @@ def unavailable_because() -> str | None:
 
 @functools.cache
 def _try_sandbox(_program: str | None) -> str | None:
-    argv = Sandbox(True, {"PATH": os.defpath}).wrap("exit 0", Path("/"))
-    tried = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace")
+    argv, env = Sandbox(True, {})._confine("exit 0", Path("/"), None)
+    tried = subprocess.run(argv, env=env, input="", capture_output=True, encoding="utf-8", errors="replace")
     remedy = sandbox_macos.REMEDY if sys.platform == "darwin" else sandbox_linux.REMEDY
     return f"The sandbox does not start here ({one_line(tried.stderr)}). {remedy}" if tried.returncode else None
-
-
-def _through_env(command: Command) -> list[str]:
-    """`env` would take a program with "=" in its path for one more variable."""
-    argv = process.as_argv(command)
-    return ["/bin/sh", "-c", 'exec "$@"', "sh", *argv] if "=" in argv[0] else argv

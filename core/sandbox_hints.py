@@ -13,9 +13,9 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from .sandbox_view import Access, View, can_read, is_shared
+from .sandbox_view import HOME_NAME, WORK_PREFIX, Access, View, can_read, is_shared
 
-_REFUSED = re.compile(r"(?i)refused|failed to connect|could(?:n't| not) connect|can't connect|operation not permitted")
+_REFUSED = re.compile(r"(?i)refused|(?:failed to|n't|not) connect|connect call failed|operation not permitted")
 _LOCAL_PORT = re.compile(
     r"""(?ix)(?:localhost|127\.0\.0\.1|::1\]?|0\.0\.0\.0)["')]*[\s,:]{1,3}(?:port[\s=:]{1,3})?(\d{2,5})\b"""
 )
@@ -29,18 +29,7 @@ _PATH = re.compile(r"""['"\u2018`](/[^'"\u2019`]+)['"\u2019`]|(?<![\w./:-])(/[^\
 _UNSET = re.compile(
     r"(?i)KeyError|environ|\benv\b|not set|unset|unbound|not defined|undefined|missing|required|must be"
 )
-_NOT_A_SETTING = {
-    "HOME",
-    "PWD",
-    "OLDPWD",
-    "TMPDIR",
-    "SHELL",
-    "SHLVL",
-    "TERM",
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "VIRTUAL_ENV",
-}
+_NOT_A_SETTING = re.compile(r"(PYTHON)?HOME|(OLD)?PWD|TMPDIR|SHELL|SHLVL|TERM|PYTHONPATH|VIRTUAL_ENV")
 
 
 def closed_network(output: str, ports: Collection[int]) -> Iterator[str]:
@@ -52,15 +41,16 @@ def closed_network(output: str, ports: Collection[int]) -> Iterator[str]:
         yield "The sandbox keeps commands off the network. Pass --allow-network."
 
 
-def hidden_paths(output: str, view: View, home: Path, never: Collection[Path]) -> Iterator[str]:
-    """`home` is the command's private one. Gauntlet's own folders, the checkout and whole homes are never offered."""
+def hidden_paths(output: str, view: View, never: Collection[Path]) -> Iterator[str]:
+    """Gauntlet's own folders, the checkout and whole homes are never offered."""
+    # In its user namespace, root has no rights over what other users own.
+    for closed in re.findall(r"(?m)^bwrap: Can't find source path (.*): Permission denied$", output):
+        yield f"The sandbox cannot enter {closed}. Run Gauntlet as the user who owns it."
     ours = [path.resolve() for path in (*never, Path("/dev"), Path("/proc")) if not is_shared(path)]
     for line in _lines(output, _MISSING):
         for quoted, bare in _PATH.findall(line):
-            path = Path(quoted or bare)
-            if path.is_relative_to(home):
-                path = Path.home() / path.relative_to(home)
-            if not can_read(path) or "gauntlet-work-" in str(path) or is_shared(real := path.resolve()):
+            path = Path.home() / (quoted or bare).rpartition(f"/{HOME_NAME}/")[2]  # Not the command's private home.
+            if not can_read(path) or WORK_PREFIX in str(path) or is_shared(real := path.resolve()):
                 continue
             if view.access(real) is Access.HIDDEN and not any(map(real.is_relative_to, ours)):
                 # A server makes its socket anew each time, so it is the folder that lasts.
@@ -71,7 +61,7 @@ def hidden_paths(output: str, view: View, home: Path, never: Collection[Path]) -
 def withheld_variables(output: str, unavailable: Collection[str]) -> Iterator[str]:
     for line in _lines(output, _UNSET):
         for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", line):
-            if name in os.environ and name not in unavailable and name not in _NOT_A_SETTING:
+            if name in os.environ and name not in unavailable and not _NOT_A_SETTING.fullmatch(name):
                 yield f"Commands do not get the variable {name}. Pass --allow-variable {name}."
 
 

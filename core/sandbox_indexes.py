@@ -3,15 +3,14 @@
 import configparser
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 from urllib.parse import urlsplit
 
 import platformdirs
 
-from .files import read_text
 from .sandbox_view import can_read
 from .status import GauntletError
 
@@ -19,7 +18,7 @@ from .status import GauntletError
 _VARIABLES = re.compile(
     r"""(HTTPS?|ALL|NO)_PROXY | SSL_CERT_(FILE|DIR) | (REQUESTS|CURL)_CA_BUNDLE | NODE_EXTRA_CA_CERTS | GIT_SSL_CAINFO
     | UV_(DEFAULT_INDEX|INDEX(_\w+)?|EXTRA_INDEX_URL|FIND_LINKS|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS|HTTP_\w+
-        |PYTHON_INSTALL_MIRROR)
+        |PYTHON_INSTALL_MIRROR|CONFIG_FILE)
     | NPM_CONFIG_(.*REGISTRY|CAFILE|STRICT_SSL|(HTTPS_|NO)?PROXY|.*_AUTH\w*) | YARN_(NPM_\w+|REGISTRY|HTTPS?_\w+)
     | (BUN_CONFIG|COREPACK_NPM)_(REGISTRY|TOKEN) | GO(PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE)
     | CARGO_(HTTP_\w+|NET_\w+|REGISTRIES_\w+) | POETRY_(HTTP_BASIC|CERTIFICATES|REPOSITORIES)_\w+""",
@@ -35,6 +34,8 @@ _PIP_TO_UV = {
     "proxy": "HTTPS_PROXY",
 }
 _UV_INDEX_VARIABLES = {"UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"}
+_UV_INDEX_SETTING = re.compile(r"(?m)^\s*(\[\[\s*)?(pip\.)?(index|(extra-)?index-url|no-index)\s*[=\]]")
+_AUTHORITY = re.compile(r"""(?im)^\W*(?:cafile|cainfo|httpsCaFilePath)[\s=:"']+([^"'\n]+)""")
 
 
 @dataclass(frozen=True)
@@ -46,44 +47,38 @@ class Indexes:
 
 
 def find_indexes(locking: bool) -> Indexes:
-    home = Path.home()
-    env = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
-    npmrc = next(
-        (value for name, value in os.environ.items() if name.upper() == "NPM_CONFIG_USERCONFIG"), home / ".npmrc"
-    )
-    named = {name: home / name for name in (".yarnrc", ".yarnrc.yml", ".bunfig.toml")} | {
-        ".npmrc": Path(npmrc),
-        ".cargo/config.toml": Path(os.environ.get("CARGO_HOME") or home / ".cargo", "config.toml"),
-    }
-    dotfiles = {name: file for name, file in named.items() if _text(file)}
-    texts = "\n".join(map(_text, dotfiles.values()))
-    for name in re.findall(r"\$\{(\w+)", texts):  # As in `_authToken=${NPM_TOKEN}`.
-        if name in os.environ and name not in ("HOME", "PATH"):
-            env[name] = os.environ[name]
+    dotfiles = _settings_files()
+    texts = re.sub(r"(?m)^\s*[#;].*", "", "\n".join(map(_text, dotfiles.values())))
     go = _text(Path(os.environ.get("GOENV") or platformdirs.user_config_path(roaming=True) / "go/env"))
-    env = {name: value for name, value in re.findall(r"(?m)^(\w+)=(.*)", go) if _VARIABLES.fullmatch(name)} | env
-    env = _python_settings(locking or bool(_UV_INDEX_VARIABLES & env.keys())) | env
-    authorities = re.findall(r"""(?im)^\W*(?:cafile|cainfo|httpsCaFilePath)[\s=:"']+([^"'\n]+)""", texts)
-    uv_sources = re.findall(r"""["'](file:[^"']+|/[^"']+)""", _text(_uv_file()))
+    found = dict(re.findall(r"(?m)^(\w+)=(.*)", go)) | dict(os.environ)
+    env = {name: value for name, value in found.items() if _VARIABLES.fullmatch(name)}
+    uv = _text(Path(env.get("UV_CONFIG_FILE") or _config_home() / "uv/uv.toml"))
+    own_index = bool(_UV_INDEX_VARIABLES & env.keys() or _UV_INDEX_SETTING.search(uv))
+    env = _from_pip(locking or own_index) | env
+    # As in `_authToken=${NPM_TOKEN}`. What these point to is not shown: `tmp=${XDG_RUNTIME_DIR}/npm` is as common.
+    names = set(re.findall(r"\$\{(\w+)", texts)) - {"HOME", "PATH"}
+    used = {name: os.environ[name] for name in sorted(names) if name in os.environ}
     mentioned = [
-        *env.values(),
-        *(word for value in env.values() for word in re.split(r"[\s,|]+", value)),
-        *authorities,
-        *uv_sources,
+        *(word for value in env.values() for word in (value, *re.split(r"[\s,|]+", value))),
+        *(Template(file).safe_substitute(used) for file in _AUTHORITY.findall(texts)),
+        *re.findall(r"""["'](file:[^"']+|/[^"']+)""", uv),
     ]
-    return Indexes(env, tuple(path for word in mentioned for path in _files_behind(word)), dotfiles)
+    return Indexes(used | env, tuple(path for word in mentioned for path in _files_behind(word)), dotfiles)
 
 
-def _python_settings(own_index: bool) -> dict[str, str]:
+def _settings_files() -> dict[str, Path]:
+    home, variables = Path.home(), {name.upper(): value for name, value in os.environ.items()}
+    files = {name: home / name for name in (".yarnrc", ".yarnrc.yml", ".bunfig.toml")}
+    files[".npmrc"] = Path(variables.get("NPM_CONFIG_USERCONFIG") or home / ".npmrc")
+    files[".cargo/config.toml"] = Path(variables.get("CARGO_HOME") or home / ".cargo", "config.toml")
+    if "UV_CONFIG_FILE" not in variables:  # Naming the file in that variable would make uv ignore the project's own.
+        files["uv/uv.toml" if os.name == "nt" else ".config/uv/uv.toml"] = _config_home() / "uv/uv.toml"
+    return {name: file for name, file in files.items() if _text(file)}
+
+
+def _from_pip(own_index: bool) -> dict[str, str]:
     """pip's settings, for pip and for uv, which does not read them. With `own_index`, uv keeps to its own sources."""
     settings = {}
-    if text := _text(uv_file := _uv_file()):
-        settings["UV_CONFIG_FILE"] = str(uv_file)
-        try:
-            uv = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise GauntletError(f"uv's settings in {uv_file} are not valid TOML: {error}.", "Correct them.") from None
-        own_index |= any("index" in key for key in (*uv, *uv.get("pip", {})))
     for key, value in _pip_settings().items():
         is_source = key in ("index-url", "extra-index-url", "find-links")
         # pip passes over a local source that is not there. uv would stop.
@@ -99,11 +94,13 @@ def _python_settings(own_index: bool) -> dict[str, str]:
 
 def _pip_settings() -> dict[str, str]:
     name = "pip.ini" if os.name == "nt" else "pip.conf"
-    folders = [platformdirs.site_config_path("pip", appauthor=False), Path("/etc/xdg/pip"), Path("/etc")]
-    folders += [Path.home() / ".pip", _config_home() / "pip", platformdirs.user_config_path(roaming=True) / "pip"]
-    files = [folder / name for folder in folders]
-    if chosen := os.environ.get("PIP_CONFIG_FILE"):
-        files = [] if chosen == os.devnull else [*files, Path(chosen)]
+    machine = [platformdirs.site_config_path("pip", appauthor=False), Path("/etc/xdg/pip"), Path("/etc")]
+    user = [Path.home() / ".pip", _config_home() / "pip", platformdirs.user_config_path(roaming=True) / "pip"]
+    files = [folder / name for folder in machine]
+    if (chosen := os.environ.get("PIP_CONFIG_FILE", "")) == os.devnull:
+        files = []
+    else:
+        files += [Path(chosen)] if can_read(chosen) else [folder / name for folder in user]
     parser = configparser.RawConfigParser(strict=False)
     for file in files:
         try:
@@ -123,16 +120,12 @@ def _pip_variable(key: str) -> str:
     return "PIP_" + key.upper().replace("-", "_")
 
 
-def _uv_file() -> Path:
-    return Path(os.environ.get("UV_CONFIG_FILE") or _config_home() / "uv/uv.toml")
-
-
 def _config_home() -> Path:
     return Path(os.environ.get("APPDATA" if os.name == "nt" else "XDG_CONFIG_HOME") or Path.home() / ".config")
 
 
 def _text(file: Path) -> str:
-    return read_text(file, "installer settings") if can_read(file) and file.is_file() else ""
+    return file.read_text("utf-8-sig", errors="replace") if can_read(file) and file.is_file() else ""
 
 
 def _local(address: str) -> Path | None:

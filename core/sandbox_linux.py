@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .process import PYTHON
-from .sandbox_view import Access, View
+from .sandbox_view import HOME_NAME, Access, View
 
-HOME = Path("/gauntlet-home")
+HOME = Path("/", HOME_NAME)
 TEMP = Path("/tmp")
 FORWARDER = Path(__file__).resolve().with_name("sandbox_ports.py")
 REMEDY = (
@@ -19,21 +19,26 @@ REMEDY = (
 )
 
 
-def confine(
-    argv: Sequence[str], view: View, cwd: Path, *, network: bool, ports: Sequence[int], dotfiles: Mapping[str, Path]
-) -> list[str]:
-    bwrap = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
-    bwrap += ["--cap-drop", "ALL", "--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
+def mounts(view: View, cwd: Path, dotfiles: Mapping[str, Path], *, installing: bool) -> list[str]:
+    # bubblewrap would cover /proc/sys itself, but it tests the folder, which is never writable, and not its files.
+    options = ["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
     for scratch in (HOME, TEMP, "/var/tmp"):
-        bwrap += ["--tmpfs", str(scratch)]
+        options += ["--tmpfs", str(scratch)]
     for path, access in view.rules.items():
         if access is not Access.HIDDEN:
-            bwrap += ["--bind" if access is Access.WRITE else "--ro-bind", str(path), str(path)]
+            options += ["--bind" if access is Access.WRITE else "--ro-bind", str(path), str(path)]
         else:
-            bwrap += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
+            options += ["--tmpfs", str(path)] if path.is_dir() else ["--dev-bind", os.devnull, str(path)]
     for link, target in (*view.links.items(), *((HOME / name, file) for name, file in dotfiles.items())):
-        bwrap += ["--symlink", str(target), str(link)]
-    bwrap += ["--dir", str(cwd.resolve()), "--remount-ro", "/", "--chdir", str(cwd.resolve())]
+        options += ["--symlink", str(target), str(link)]
+    options += ["--dir", str(cwd.resolve()), "--chdir", str(cwd.resolve())]
+    # An installer's settings may put its cache anywhere. The root is in memory, and goes with the command.
+    return options if installing else [*options, "--remount-ro", "/"]
+
+
+def confine(argv: Sequence[str], mounts: Sequence[str], *, network: bool, ports: Sequence[int]) -> list[str]:
+    bwrap = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+    bwrap += ["--cap-drop", "ALL", *mounts]
     if network:
         return [*bwrap, "--share-net", "--", *argv]
     if not ports:

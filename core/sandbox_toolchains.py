@@ -1,6 +1,8 @@
 """What the programs on PATH need in order to run. Only parts known to hold code are shown: logins lie beside them."""
 
 import os
+import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,10 +28,13 @@ _MANAGERS = (
     *((name, None, ".") for name in ("GOROOT", "JAVA_HOME", "DOTNET_ROOT", "SDKROOT", "DEVELOPER_DIR")),
 )
 _VERSION_CHOICES = ("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOENV_VERSION", "RUSTUP_TOOLCHAIN")
-_BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include", "share")
-# What shows that a whole folder is one toolchain: a virtual environment, conda, Go, a JDK, Homebrew.
-_TOOLCHAIN_MARKS = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "Cellar")
+_BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include")
+# What shows that a whole folder is one toolchain: conda, Go, a JDK, Homebrew.
+_TOOLCHAIN_MARKS = ("conda-meta", "pkg/tool", "lib/modules", "Cellar")
+# Where a manager keeps its other installations, and what in any installation may hold a secret.
+_INNER = ("envs/*", "versions/*", "versions/*/envs/*", "python/*", "node/*", "nodejs/*", "tools/image/node/*")
 _LOGINS = (".condarc", "pip.conf", "etc/npmrc")
+_SAVED_VARIABLES = ("bin/activate", "bin/postactivate", "etc/conda", "conda-meta/state", "vars")
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,9 @@ class Toolchains:
     env: dict[str, str]
     readable: tuple[Path, ...]
     logins: tuple[Path, ...]
-    """Files inside the readable folders that may hold credentials."""
+    """Files inside the readable folders that may hold an index's credentials."""
+    private: tuple[Path, ...]
+    """What else they hold that is the user's and no part of a toolchain."""
 
 
 def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
@@ -51,7 +58,6 @@ def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
 
     folders = list(filter(is_wanted, dict.fromkeys(map(Path, os.get_exec_path()))))
     env = {name: os.environ[name] for name in _VERSION_CHOICES if name in os.environ}
-    env["PATH"] = os.pathsep.join(map(str, folders))
     readable = []
     for variable, default, parts in _MANAGERS:
         root = os.environ.get(variable) or (default and str(Path.home() / default))
@@ -60,28 +66,37 @@ def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
             readable += [Path(root, part) for part in parts.split()]
     if can_read(Path.home() / ".local/lib"):
         env["PYTHONUSERBASE"] = str(Path.home() / ".local")
-    if "MISE_DATA_DIR" in env:
-        env |= _mise_versions()
+    search = list(map(str, folders))
+    if "MISE_DATA_DIR" in env and (shims := str(Path(env["MISE_DATA_DIR"], "shims"))) in search:
+        env["MISE_OFFLINE"] = "1"
+        after = search.index(shims) + 1
+        search[after:after] = _mise_defaults()
+    env["PATH"] = os.pathsep.join(search)
     for folder in folders:
-        readable += [*_installation(folder), *_linked_from(folder)]
+        own = list(_installation(folder))
+        readable += [*own, *_linked_from(folder, own)]
     shown = [path for path in dict.fromkeys(readable) if is_wanted(path) and not is_shared(path)]
     python = (Path(sys.base_prefix), *_installation(Path(os.path.realpath(sys.executable)).parent))
     shown += [path for path in python if not is_shared(path)]
-    logins = [
-        path / name for path in (*shown, *(f.parent for f in folders)) for name in _LOGINS if can_read(path / name)
-    ]
-    return Toolchains(env, tuple(shown), tuple(logins))
+    prefixes = sorted({*shown, *(path.parent for path in shown if path in folders or path.name == "bin")})
+    prefixes += [inner for prefix in prefixes for pattern in _INNER for inner in prefix.glob(pattern)]
+    logins = [prefix / name for prefix in prefixes for name in _LOGINS]
+    private = [prefix / name for prefix in prefixes for name in _SAVED_VARIABLES]
+    private += [prefix / "var" for prefix in prefixes if can_read(prefix / "Cellar")]  # Homebrew's databases.
+    return Toolchains(env, tuple(shown), tuple(filter(can_read, logins)), tuple(filter(can_read, private)))
 
 
-def _mise_versions() -> dict[str, str]:
-    """mise's shims need the global choice of versions, which is kept in one file with the user's variables."""
-    import tomllib
+def _mise_defaults() -> list[str]:
+    """The folders of mise's global versions. A shim falls back to the rest of PATH where a project pins none.
 
-    try:
-        tools = tomllib.loads((Path.home() / ".config/mise/config.toml").read_text("utf-8"))["tools"]
-    except (OSError, ValueError, KeyError):
-        return {}
-    return {f"MISE_{tool.upper()}_VERSION": version for tool, version in tools.items() if isinstance(version, str)}
+    The shims cannot read that choice for themselves: it is kept in one file with the user's variables.
+    """
+    mise = shutil.which("mise") or shutil.which(Path.home() / ".local/bin/mise")
+    if not mise:
+        return []
+    env = os.environ | {"MISE_OFFLINE": "1"}
+    asked = subprocess.run([mise, "bin-paths"], cwd=Path.home(), env=env, input=b"", capture_output=True)
+    return os.fsdecode(asked.stdout).splitlines()
 
 
 def _installation(folder: Path) -> Iterator[Path]:
@@ -94,19 +109,21 @@ def _installation(folder: Path) -> Iterator[Path]:
         if _is_toolchain(prefix):
             yield prefix
         else:
-            yield from (prefix / name for name in _BESIDE_BIN if name != "share" or not is_shared(prefix))
+            yield from (prefix / name for name in _BESIDE_BIN)
+            yield from () if is_shared(prefix) else (prefix / "share", prefix / "pyvenv.cfg")
         if can_read(prefix / "pyvenv.cfg") and (python := follow(folder / "python")[0]):
             yield from (folder / "python", python.parent, python.parent.with_name("lib"))
 
 
-def _linked_from(folder: Path) -> Iterator[Path]:
-    """What the links in a folder of programs lead to, as pipx, uv, npm and Homebrew make them."""
+def _linked_from(folder: Path, own: Sequence[Path]) -> Iterator[Path]:
+    """What the links in a folder of programs lead to beyond its `own` installation, as pipx, uv and npm make them."""
     if os.name == "nt" or folder.resolve() in (Path("/usr/bin"), Path("/usr/sbin")) or not folder.is_dir():
         return
+    in_view = tuple(os.path.realpath(path) + os.sep for path in own if not is_shared(path))
     with os.scandir(folder) as entries:
-        links = [Path(entry) for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]
+        links = [entry for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]
     places = set()
-    for link in links:
+    for link in (Path(link) for link in links if not os.path.realpath(link).startswith(in_view)):
         program, passed = follow(link)
         if program and program.is_file() and program.parent != folder and not _in_system(program):
             yield link

@@ -1,5 +1,6 @@
 """Which files a confined command sees: only those named, and for each path the most specific rule wins."""
 
+import contextlib
 import functools
 import os
 import sys
@@ -17,6 +18,9 @@ _LINUX = (
 SYSTEM = tuple(
     map(Path, f"/usr /bin /sbin /etc /opt /nix/store {_MACOS if sys.platform == 'darwin' else _LINUX}".split())
 )
+HOME_NAME = "gauntlet-home"
+WORK_PREFIX = "gauntlet-work-"
+_SHARED_IN_HOME = ("", ".local/share", ".local/state", ".config", ".cache")
 _MAX_LINKS = 40
 
 
@@ -37,8 +41,9 @@ class View:
     def of(
         cls, *, hidden: Iterable[Path], readable: Iterable[Path], writable: Sequence[Path], cwd: Path, cache: Path
     ) -> "View":
-        """Links in `writable`, `cwd` and `cache` are made by a project and its dependencies, so they open nothing."""
-        untrusted = [os.path.realpath(folder) + os.sep for folder in (*writable, cwd, cache) if not is_shared(folder)]
+        """Links in worktrees, `writable` and `cache` are made by a project or its dependencies, and open nothing."""
+        areas = (*writable, cwd, cache, *(folder for folder in cwd.parents if folder.name.startswith(WORK_PREFIX)))
+        untrusted = [os.path.realpath(folder) + os.sep for folder in areas if not is_shared(folder)]
         wanted = {Path(os.path.realpath(path)): Access.HIDDEN for path in hidden if os.path.lexists(path)}
         links: dict[str, str] = {}
         readable = (*SYSTEM, *readable, *([] if is_shared(cwd) else [cwd]))
@@ -85,17 +90,15 @@ def homes() -> list[Path]:
     if sys.platform != "win32":
         import pwd
 
-        try:
+        with contextlib.suppress(KeyError):  # A container may run as a user that it has no entry for.
             found.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
-        except KeyError:  # A container may run as a user that it has no entry for.
-            return found
-    return list(dict.fromkeys(found))
+    return found
 
 
 def is_shared(folder: Path) -> bool:
     """Whether `folder` holds the files of many programs, and so must never be shown as a whole by accident."""
     shared = [tempfile.gettempdir(), "/tmp", "/var/tmp", "/run"]
-    shared += [f"{home}/{name}" for home in homes() for name in ("", ".local/share", ".config", ".cache")]
+    shared += [f"{home}/{name}" for home in homes() for name in _SHARED_IN_HOME]
     real = Path(os.path.realpath(folder))
     return any(real in _with_parents(path) for path in shared)
 

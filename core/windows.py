@@ -1,10 +1,8 @@
 """What starting a program takes on Windows: finding it, getting past npm's .cmd shims, and quoting for cmd.exe."""
 
-import json
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,7 +14,6 @@ VARIABLES = (
 _CMD_LIMIT = 8_191
 _PROCESS_LIMIT = 32_766
 _SHIM_TARGET = re.compile(r'"%~?dp0%?\\([^"%]+)"\s+%\*')
-_SET_AND_RUN = "import json, subprocess, sys; sys.exit(subprocess.call(sys.argv[2], env=json.loads(sys.argv[1])))"
 
 
 def private_folders(home: Path, temp: Path) -> dict[str, str]:
@@ -35,11 +32,6 @@ def command_line(command: Sequence[str] | str, cwd: Path, env: Mapping[str, str]
     if Path(argv[0]).suffix.lower() in (".cmd", ".bat"):
         return _through_cmd(" ".join(map(_quote_for_batch, argv)))
     return _within(subprocess.list2cmdline(argv), _PROCESS_LIMIT)
-
-
-def with_environment(command: Sequence[str] | str, env: Mapping[str, str]) -> list[str]:
-    """What `env -i` does elsewhere."""
-    return [sys.executable, "-ISc", _SET_AND_RUN, json.dumps(env), command_line(command, Path.cwd(), env)]
 
 
 def _find(name: str, cwd: Path, env: Mapping[str, str]) -> Path:

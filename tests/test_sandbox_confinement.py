@@ -29,6 +29,7 @@ def test_only_what_is_allowed_can_be_written(tmp_path, tree, home):
     assert (tree / "made").exists()
     assert [(tmp_path / name).read_text() for name in ("library/file", "beside")] == ["kept", "kept"]
     assert not list(home.glob("[no][ew][wn]"))
+    assert run_in(box, "mkdir /nonexistent", tree).exit_code == 1
 
 
 def test_home_state_checkout_and_other_temporary_files_are_out_of_sight(tmp_path, tree, home):
@@ -57,6 +58,23 @@ def test_a_link_in_the_project_opens_nothing(tree, home):
     assert "decoy" not in done.output
 
 
+def test_a_link_above_a_read_only_project_folder_opens_nothing(tmp_path, home):
+    tree = tmp_path / "gauntlet-work-1/1/tree"
+    write(tree, {"project/file": "own", home / ".ssh/id": "decoy"})
+    (tree / "bin").symlink_to(home / ".ssh")
+    box = sandbox().allowing(readable=[tree], path=[tree / "bin"])
+    output = run_in(box, ["cat", "../bin/id", "file"], tree / "project").output
+    assert "decoy" not in output
+    assert output.endswith("own")
+
+
+@pytest.mark.parametrize("around", ["", ".local", ".local/state"])
+def test_the_folder_around_a_linked_python_is_not_shown_as_its_installation(tree, home, around):
+    write(home, {".local/state/token": "decoy"})
+    done = run_in(sandbox().allowing(readable=[home / around]), ["cat", home / ".local/state/token"], tree)
+    assert done.exit_code == 1
+
+
 def test_a_link_that_an_install_left_in_the_cache_opens_nothing(tree, home, monkeypatch):
     monkeypatch.setenv("GAUNTLET_CACHE", str(home / "cache"))
     write(home, {".ssh/id": "decoy", "cache/venv/file": "installed"})
@@ -78,16 +96,15 @@ def test_paths_work_through_links_and_with_odd_names(tmp_path):
 
 @pytest.mark.parametrize("enabled", [True, False])
 def test_the_environment_is_an_allow_list(tree, home, monkeypatch, enabled):
-    for name in ("MODEL_KEY", "CLOUD_SECRET", "PYTHONHOME", "WANTED"):
+    for name in ("MODEL_KEY", "CLOUD_SECRET", "PYTHONHOME", "UV_INTERNAL__PYTHONHOME", "WANTED"):
         monkeypatch.setenv(name, "granted" if name == "WANTED" else "decoy")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:.:{os.environ['PATH']}")
     box = sandbox(enabled=enabled, variables=["WANTED", "MODEL_KEY"], key_variables=["MODEL_KEY"])
     script = "env" + ("; cat /proc/*/environ" if enabled and sys.platform == "linux" else "")
-    wrapped = subprocess.run(box.wrap(script, tree), capture_output=True, text=True).stdout
-    for output in (run_in(box, script, tree).output, wrapped):
-        assert {"WANTED=granted", "CI=true"} <= set(output.splitlines())
-        assert "decoy" not in output
-        assert f"HOME={home}" not in output.splitlines()
+    output = run_in(box, script, tree).output
+    assert {"WANTED=granted", "CI=true"} <= set(output.splitlines())
+    assert "decoy" not in output
+    assert f"HOME={home}" not in output.splitlines()
     assert {".", str(Path(sys.executable).parent)}.isdisjoint(box.env["PATH"].split(":"))
 
 
@@ -112,7 +129,6 @@ def test_only_an_allowed_port_is_reached(tree):
         assert run_in(sandbox(), call(other), tree).exit_code == 1
         box = sandbox(ports=[allowed])
         assert run_in(box, call(allowed, repeat=1_000_000), tree).output == "PING 4000000\n"
-        assert subprocess.run(box.wrap(call(allowed), tree), capture_output=True).stdout == b"PING 4\n"
         assert run_in(box, call(other), tree).exit_code == 1
         assert heard == []
         assert run_in(sandbox(network=True), call(other), tree).output == "PING 4\n"
@@ -157,9 +173,10 @@ def test_the_machines_own_secrets_are_closed_even_to_root(tree):
     assert run_in(sandbox(), "test -s /etc/passwd && ! grep -qs . /etc/shadow", tree).exit_code == 0
 
 
-def test_the_whole_disk_cannot_be_allowed():
-    with pytest.raises(GauntletError, match="Name the folder"):
-        sandbox(paths=["/"])
+@pytest.mark.parametrize(("path", "problem"), [("/", "Name the folder"), ("~nobody-here/data", "no such user")])
+def test_a_path_that_cannot_be_allowed_is_refused(path, problem):
+    with pytest.raises(GauntletError, match=problem):
+        sandbox(paths=[path])
 
 
 def test_a_closed_port_is_named_only_if_something_serves_it(tree):
@@ -169,6 +186,8 @@ def test_a_closed_port_is_named_only_if_something_serves_it(tree):
         messages = [
             run_in(box, [PYTHON, "client.py"], tree).output,
             f'connection to server at "localhost" (127.0.0.1), port {port} failed: Connection refused',
+            f"OSError: Multiple exceptions: [Errno 111] Connect call failed ('::1', {port}, 0, 0)",
+            f"ClientConnectorError: Cannot connect to host localhost:{port} ssl:default",
             f"Error: connect ECONNREFUSED ::1:{port}",
             f"HTTPConnectionPool(host='localhost', port={port}): [Errno 111] Connection refused",
         ]
@@ -187,6 +206,11 @@ def test_the_suggested_path_flag_is_the_cure(tree, home, name):
     cause = sandbox().likely_cause(run_in(sandbox(), command, tree).output)
     assert cause.endswith(f"--allow-path '{home}/.settings/my app.ini'.")
     assert run_in(sandbox(paths=[f"{home}/.settings/my app.ini"]), command, tree).output == "found\n"
+
+
+def test_a_folder_that_the_sandbox_cannot_enter_is_named():
+    output = "bwrap: Can't find source path /home/other/app/.git/objects: Permission denied\n"
+    assert "/home/other/app/.git/objects. Run Gauntlet as the user who owns it." in sandbox().likely_cause(output)
 
 
 def test_a_withheld_variable_is_named_unless_it_is_a_model_key(tree, monkeypatch):

@@ -20,7 +20,9 @@ LOGINS = (
 def test_programs_under_home_run_and_their_logins_do_not_show(home, tmp_path, monkeypatch):
     write(home, dict.fromkeys(LOGINS, "decoy") | {"conda/conda-meta/history": "", "conda/data": "conda\n"})
     write(home, {".nvm/versions/node/v1/lib/node_modules/data": "nvm\n", ".local/share/uv/tools/t/pyvenv.cfg": "uv\n"})
-    write(home, {".tool-versions": "asdf\n", ".config/mise/config.toml": "tools.ruby = 'mise'\nenv.KEY = 'decoy'"})
+    write(home, {".tool-versions": "asdf\n"})
+    ruby = program(home / ".local/share/mise/installs/ruby/3/bin/default-ruby", "echo mise")
+    program(home / ".local/bin/mise", f'test "$1" = bin-paths && echo {ruby.parent}')
     folders = {
         ".cargo/bin": "echo cargo",
         ".docker/bin": "echo docker",
@@ -29,13 +31,12 @@ def test_programs_under_home_run_and_their_logins_do_not_show(home, tmp_path, mo
         ".nvm/versions/node/v1/bin": 'cat "$(dirname "$0")/../lib/node_modules/data"',
         ".pyenv/shims": 'exec "$PYENV_ROOT/versions/3/bin/real"',
         ".asdf/shims": "cat ~/.tool-versions",
-        ".local/share/mise/shims": "echo $MISE_RUBY_VERSION",
+        ".local/share/mise/shims": "exec default-ruby",
     }
     monkeypatch.delenv("PYENV_ROOT")
     program(home / ".pyenv/versions/3/bin/real", "echo pyenv")
     for number, (folder, script) in enumerate(folders.items()):
         program(home / folder / f"tool{number}", script)
-    (home / ".local/bin").mkdir()
     tool = program(home / ".local/share/uv/tools/t/bin/t", f"cat {home}/.local/share/uv/tools/t/pyvenv.cfg")
     (home / ".local/bin/tool8").symlink_to(tool)
     (home / ".local/bin/tool9").symlink_to(program(home / "app/run", "echo app"))
@@ -48,6 +49,37 @@ def test_programs_under_home_run_and_their_logins_do_not_show(home, tmp_path, mo
     assert "decoy" not in run_in(sandbox(), ["cat", *(home / name for name in LOGINS)], tmp_path).output
     installing = run_in(sandbox().for_installing(), ["grep", "-ls", "decoy", *(home / n for n in LOGINS)], tmp_path)
     assert [Path(line).name for line in installing.output.splitlines()] == [".npmrc", "npmrc", ".condarc"]
+
+
+def test_secrets_inside_toolchains_do_not_show(home, tmp_path, monkeypatch):
+    logins = [".nvm/versions/node/other/etc/npmrc", ".pyenv/versions/3/pip.conf", ".asdf/installs/nodejs/1/etc/npmrc"]
+    private = [
+        *("conda/envs/other/etc/conda/activate.d/env_vars.sh", "conda/conda-meta/state", ".rbenv/vars"),
+        *("app/bin/activate", "app/.env", ".pyenv/versions/3/envs/other/bin/postactivate", "brew/var/postgres/data"),
+    ]
+    code = ["conda/envs/other/lib/code", "app/lib/code", "app/pyvenv.cfg", "brew/Cellar/code"]
+    write(home, dict.fromkeys(logins + private, "decoy") | dict.fromkeys(code, "code"))
+    folders = [program(home / name / "bin/python", "true").parent for name in ("conda", "app", "brew")]
+    monkeypatch.setenv("PATH", ":".join(map(str, [*folders, os.environ["PATH"]])))
+    monkeypatch.delenv("PYENV_ROOT")
+
+    def readable(box):
+        found = run_in(box, ["grep", "-ls", ".", *(home / name for name in code + logins + private)], tmp_path).output
+        return [str(Path(line).relative_to(home)) for line in found.splitlines()]
+
+    assert readable(sandbox()) == code
+    assert readable(sandbox().for_installing()) == code + logins
+
+
+def test_homebrews_links_add_nothing_to_what_each_command_must_mount(home, tmp_path, monkeypatch):
+    (home / "brew/bin").mkdir(parents=True)
+    monkeypatch.setenv("PATH", f"{home}/brew/bin:{os.environ['PATH']}")
+    sizes = []
+    for name in ("one", "two"):
+        (home / "brew/bin" / name).symlink_to(program(home / f"brew/Cellar/{name}/1/bin/{name}", f"echo {name}"))
+        sizes.append(len(sandbox().readable))
+    assert sizes[0] == sizes[1]
+    assert run_in(sandbox(), "one; two", tmp_path).output == "one\ntwo\n"
 
 
 def test_the_checkouts_own_programs_are_not_on_path(tmp_path, home, monkeypatch):
@@ -83,6 +115,20 @@ def test_npm_settings_reach_installs_only(tmp_path, home, monkeypatch, enabled):
     assert run_in(box, "cat ~/.npmrc || printenv TEAM", tmp_path).exit_code == 1
 
 
+def test_an_installers_own_folders_are_not_shown_and_what_it_writes_there_is_dropped(tmp_path, home, monkeypatch):
+    settings = b"# Caf\xe9\n; _authToken=${OLD_TOKEN}\ntmp=${XDG_RUNTIME_DIR}/npm\ncafile=${CERTIFICATES}/ca.pem\n"
+    write(home, {".npmrc": settings, "run/login": "decoy", "pem/ca.pem": "authority", "pem/key.pem": "decoy"})
+    for name, value in {"XDG_RUNTIME_DIR": home / "run", "CERTIFICATES": home / "pem", "OLD_TOKEN": "decoy"}.items():
+        monkeypatch.setenv(name, str(value))
+    box = sandbox().for_installing()
+    output = run_in(box, f"env; cat {home}/run/* {home}/pem/*", tmp_path).output
+    assert "decoy" not in output
+    assert "authority" in output
+    if sys.platform == "linux":
+        assert run_in(box, "mkdir /elsewhere-cache", tmp_path).exit_code == 0
+        assert not Path("/elsewhere-cache").exists()
+
+
 def local_index(folder, version):
     name = f"sample-{version}-py3-none-any.whl"
     write(folder, {"simple/sample/index.html": f'<a href="../../files/{name}">{name}</a>', "files/.keep": ""})
@@ -113,6 +159,22 @@ def test_uv_uses_pips_indexes_unless_it_has_its_own(tmp_path, home, monkeypatch,
     assert done.exit_code == 0, done.output
     assert (tmp_path / f"sample-{version}.dist-info").is_dir()
     assert sandbox().for_installing(locking=True).env.get("UV_DEFAULT_INDEX") in (None, uvs)
+
+
+def test_the_users_uv_settings_do_not_displace_the_projects(tmp_path, home, monkeypatch):
+    write(home, {".config/uv/uv.toml": "offline = true\n"})
+    write(tmp_path, {"uv.toml": f'[[index]]\nurl = "{local_index(tmp_path / "index", 1)}"\n'})
+    box = sandbox().for_installing().allowing(readable=[UV], writable=[tmp_path])
+    done = run_in(box, [UV, "pip", "install", "--python", PYTHON, "--target", ".", "sample"], tmp_path)
+    assert (tmp_path / "sample-1.dist-info").is_dir(), done.output
+
+
+def test_a_chosen_pip_file_takes_the_place_of_the_users(home, monkeypatch):
+    write(home, {".config/pip/pip.conf": "[global]\ntrusted-host = left.out\n", "chosen": "[global]\nproxy = chosen\n"})
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(home / "chosen"))
+    env = sandbox().for_installing().env
+    assert env["PIP_PROXY"] == "chosen"
+    assert "left.out" not in env.values()
 
 
 def test_installs_get_proxies_and_certificates_but_not_destinations(tmp_path, home, monkeypatch):
