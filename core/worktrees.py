@@ -25,6 +25,7 @@ from .status import GauntletError
 from .store import SUBMODULE_MODE, Store
 
 MAX_FILE_BYTES = 20_000_000
+_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00", b"\xca\xfe\xba\xbe")  # Linux, macOS, Windows, Java
 _PREFIX = "gauntlet-work-"
 
 
@@ -37,8 +38,8 @@ class Worktree:
     for_tests: bool = False
     readable: tuple[Path, ...] = ()
     """Paths outside it that a sandbox must let its commands read."""
-    too_large: list[str] = field(default_factory=list)
-    """Files that the last snapshot left out."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """New files that the last snapshot did not take, with the reason."""
 
     def snapshot(self) -> str:
         """The tree of the files as they now stand, whatever was done to `.git` meanwhile."""
@@ -50,8 +51,18 @@ class Worktree:
             for folder in nested:
                 remove(self.path / folder / ".git")
             new = self.store.untracked(self.git)
-        self.too_large = [name for name in new if (self.path / name).lstat().st_size > MAX_FILE_BYTES]
-        return self.store.stage(self.git, [name for name in new if name not in self.too_large])
+        self.left_out = {name: why for name in new if (why := _unfit_to_commit(self.path / name))}
+        return self.store.stage(self.git, [name for name in new if name not in self.left_out])
+
+
+def _unfit_to_commit(file: Path) -> str:
+    if file.is_symlink():
+        return ""
+    if file.stat().st_size > MAX_FILE_BYTES:
+        return f"is over {MAX_FILE_BYTES // 10**6} MB"
+    # `go build` and `make` leave these beside the source, where tests could go on running a stale one.
+    with file.open("rb") as content:
+        return "is compiled code" if content.read(4) in _COMPILED else ""
 
 
 class Worktrees:

@@ -14,7 +14,7 @@ from ..core.calls import Call, Route, Step
 from ..core.settings import CallSettings
 from ..core.status import GauntletError, Stop
 from ..core.text import one_line
-from ..core.worktrees import MAX_FILE_BYTES, Worktree
+from ..core.worktrees import Worktree
 from ..runtimes.base import Fault, Meter, Request, Trouble
 from ..verifier import is_lockfile
 from .entries import CALL, LOST_CALL
@@ -219,11 +219,11 @@ class Caller:
     def _commit_edits(self, worktree: Worktree, step: Step) -> str:
         store = self._run.store
         tree = keep_line_endings(store, worktree.commit, worktree.snapshot())
-        self._run.situation.left_out.update(dict.fromkeys(store.ignored(worktree.git)[:20] + worktree.too_large))
+        self._run.situation.left_out.update(dict.fromkeys([*store.ignored(worktree.git)[:20], *worktree.left_out]))
         if self._run.start.subfolder != ".":
             tree = self._confine(worktree.commit, tree, step)
-        for name in worktree.too_large:
-            self._run.notice(f"{step.name} wrote {name}, which is over {MAX_FILE_BYTES // 10**6} MB and was left out.")
+        for name, why in list(worktree.left_out.items())[:5]:
+            self._run.notice(f"{step.name} wrote {name}, which {why} and was left out.")
         is_same = tree == store.tree_of(worktree.commit)
         commit = worktree.commit if is_same else store.commit(tree, [worktree.commit], step.key)
         # Once the scanner has seen a secret in the files, it also redacts it where the answer quotes it bare.

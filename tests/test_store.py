@@ -67,17 +67,18 @@ def test_nothing_that_an_agent_puts_in_git_runs_or_hides_its_edits(repo, tmp_pat
 
     def meddle(worktree):
         write(worktree.path, {"b.txt": "b\n", ".gitattributes": "* filter=x\n", "big": bytes(MAX_FILE_BYTES + 1)})
+        shutil.copy(sys.executable, worktree.path / "program")
         repository(worktree.path / "inner", {"c.txt": "c\n"})
         git(worktree.path, "add", "b.txt")
         git(worktree.path, "commit", "-m", "Mine")
         for folder in (worktree.path, worktree.path / "inner"):
             git(folder, "config", "filter.x.clean", f"touch {marker}")
             git(folder, "config", "core.fsmonitor", f"touch {marker}")
-        return worktree.snapshot(), worktree.too_large
+        return worktree.snapshot(), worktree.left_out
 
-    tree, too_large = within(Worktrees(store, tmp_path / "work"), git(repo, "rev-parse", "HEAD"), meddle)
+    tree, left_out = within(Worktrees(store, tmp_path / "work"), git(repo, "rev-parse", "HEAD"), meddle)
     assert sorted(store.entries(tree)) == [".gitattributes", ".gitignore", "a.txt", "b.txt", "inner/c.txt"]
-    assert too_large == ["big"]
+    assert left_out == {"big": "is over 20 MB", "program": "is compiled code"}
     assert not marker.exists()
     assert git(repo, "rev-list", "--count", "--all") == "1"
 
