@@ -25,6 +25,11 @@ async def check_baseline(run: Run, *, probe: bool) -> tuple[Verification, list[W
         excused.append(run.journal.put(WAIVER, name, waiver))
     if excused or probe:
         verification = await run.verify(commit, commit, excused, probe=probe)
+    if run.start.mode == "refactor" and not excused and (red := failing(verification)):
+        run.notice(
+            f"{counted(len(red), 'test')} failed before any change, and will have to pass. "
+            "If that is not part of the goal, stop and begin again with --allow-red."
+        )
     for note in verification.notes:
         run.notice(note)
     if secrets := await scanning:

@@ -70,6 +70,15 @@ def test_what_a_refactor_must_show(tmp_path, answers, status, said):
     assert (receipt.status, said in receipt.reason) == (status, True), receipt.reason
 
 
+@pytest.mark.parametrize("allow_red", [False, True])
+def test_a_test_that_is_red_at_the_base_must_pass_unless_it_is_excused(tmp_path, allow_red):
+    repo = existing(tmp_path, {"tests/test_red.py": unit_test("calc.double(1), 3", "red")})
+    answers = refactoring({"calc.py": GOOD + "# Tidy.\n"})
+    receipt = api.refactor(repo, "Tidy it", allow_red=allow_red, options=options(tmp_path, answers))
+    warned = any("begin again with --allow-red" in notice for notice in receipt.notices)
+    assert (receipt.status, warned) == (("clean", False) if allow_red else ("failed", True))
+
+
 def test_a_workspace_passes_on_its_requirements_locks_and_rules_and_superseded_tests_are_waived(tmp_path, prompts):
     workspace = build_in_process(tmp_path, script(), requirements="Double the price of stock orders.").path
     tripled = {
