@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from ..core.answers import Finding
@@ -16,25 +16,28 @@ from .reports import render
 
 # A new repository's description. It is how a retry tells the one that it made from another of the same name.
 MADE_FROM = "Built with Gauntlet, from commit "
+Scan = Callable[[Sequence[str]], list[Finding]]
+"""Finds the secrets that would be sent to a remote that has these commits."""
 
 
-def check_destination(checkout: Checkout, name: str, *, new: bool) -> None:
-    """Raise now whatever would stop the push after the money is spent."""
+def check_destination(checkout: Checkout, name: str, *, new: bool) -> Collection[str]:
+    """Raise now whatever would stop the push after the money is spent. Gives the branches that are there."""
     if new and not _has_origin(checkout, new):
         _is_ours(Repository.of_user(name), checkout)
-        return
+        return ()
     origin = _Origin(checkout)
     if checkout.commit_of("HEAD"):
         # Reading may be open to all. A dry run needs the right to write, and sends nothing.
         origin.push("HEAD", f"gauntlet/{uuid.uuid4().hex}", "--dry-run", "--no-verify")
     if not new and origin.github and not origin.github.view():
         raise GauntletError(f"`gh` cannot see {origin.github}.", "Run `gh auth login` as a user who can.")
+    return origin.branches
 
 
 def deliver(
-    checkout: Checkout, receipt: Receipt, *, new: bool, public: bool, scan: Callable[[Sequence[str]], list[Finding]]
+    checkout: Checkout, receipt: Receipt, start: str | None, *, new: bool, public: bool, scan: Scan
 ) -> Delivery:
-    """Push the receipt's commit to its branch. `scan` is given the commits that the remote has already."""
+    """Push the receipt's commit to its branch. `start` is the user's branch that the run began on."""
     commit, branch = receipt.commit, receipt.branch
     if receipt.status != Status.CLEAN or not commit or not branch:
         raise GauntletError("Only a clean run is pushed.", "Resume it until it is clean.")
@@ -44,16 +47,16 @@ def deliver(
         _refuse(scan([]))
         _create_origin(checkout, receipt.name, commit, public)
     origin = _Origin(checkout)
-    start = checkout.branch()
-    _refuse(scan(origin.commits(start)))
+    tracked = (checkout.git.maybe("config", f"branch.{start}.merge") or "").removeprefix("refs/heads/")
+    onto = next((name for name in (start, tracked) if name in origin.branches and name != branch), None)
+    _refuse(scan(origin.commits(onto)))
     # In a new project, a relative hooks folder would be one that the agents wrote.
     hooks = checkout.git.maybe("config", "--global", "--includes", "--type=path", "core.hooksPath")
     origin.push(commit, branch, *(["--no-verify"] if new and hooks and not Path(hooks).is_absolute() else []))
     address = ""
     if new:
         checkout.git.maybe("branch", f"--set-upstream-to=origin/{branch}", branch)
-    elif origin.github and commit != receipt.base:
-        onto = start if start != branch and origin.has_branch(start) else None
+    elif origin.github:
         address = origin.github.pull_request(branch, commit, onto, _title(receipt), render(receipt, "markdown"))
     return Delivery(remote=_without_login(origin.url), branch=branch, commit=commit, pull_request=address)
 
@@ -67,35 +70,32 @@ class _Origin:
                 f"{checkout.root} has no remote named origin.", "Add one with `git remote add origin URL`."
             )
         self._checkout = checkout
-        self._urls = checkout.git("remote", "get-url", "--push", "--all", "origin").split("\n")
+        urls = checkout.git("remote", "get-url", "--push", "--all", "origin").split("\n")
         self.url = checkout.git.maybe("config", "remote.origin.pushurl") or checkout.git("config", "remote.origin.url")
-        self.github = Repository.at(self.url) or Repository.at(self._urls[0])
+        self.github = Repository.at(self.url) or Repository.at(urls[0])
+        # Asked of each push address, since remote-tracking refs may be out of date.
+        self._tips = {url: self._tips_at(url) for url in urls}
+        self.branches = {ref.removeprefix("refs/heads/") for tips in self._tips.values() for ref in tips}
 
-    def has_branch(self, name: str | None) -> bool:
-        return f"refs/heads/{name}" in self._refs(self._urls[0])
-
-    def commits(self, start: str | None) -> list[str]:
-        """What every push address holds now, and we hold too. Remote-tracking refs may be out of date."""
-        held = []
-        for url in self._urls:
-            refs = self._refs(url)
+    def commits(self, onto: str | None) -> list[str]:
+        """What every push address holds, and we hold too."""
+        for url, tips in self._tips.items():
             # If the remote has moved on, its tips are needed to tell how much of our history it has.
-            ahead = [ref for ref in ("HEAD", f"refs/heads/{start}") if ref in refs and not self._known([refs[ref]])]
+            ahead = [ref for ref in ("HEAD", f"refs/heads/{onto}") if ref in tips and not self._known([tips[ref]])]
             if ahead:
                 self._git("fetch", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", url, *ahead)
-            held.append(self._known(list(refs.values())))
-        return sorted(set.intersection(*held))
+        return sorted(set.intersection(*(self._known(tips.values()) for tips in self._tips.values())))
 
     def push(self, commit: str, branch: str, *options: str) -> None:
         # The user's settings could add tags or submodules to the push, and those have not been scanned.
         alone = ("--no-follow-tags", "--recurse-submodules=no")
         self._git("push", *alone, *options, "origin", f"{commit}:refs/heads/{branch}")
 
-    def _refs(self, url: str) -> dict[str, str]:
+    def _tips_at(self, url: str) -> dict[str, str]:
         lines = self._git("ls-remote", "--", url, "HEAD", "refs/heads/*").splitlines()
         return {ref: commit for commit, ref in (line.split("\t") for line in lines)}
 
-    def _known(self, commits: list[str]) -> set[str]:
+    def _known(self, commits: Collection[str]) -> set[str]:
         lines = self._checkout.git("cat-file", "--batch-check", stdin="\n".join(commits).encode()).splitlines()
         return {line.split()[0] for line in lines if line.split()[1] == "commit"}
 

@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
-from pathlib import Path
+import itertools
 from typing import Any
 
 from ..core.checkout import Checkout
 from ..core.journal import Kind
-from ..core.receipt import Mode, Receipt
+from ..core.receipt import Delivery, Mode, Receipt
 from ..core.settings import Settings
 from ..delivery.artifacts import write_artifacts
 from . import entries
 from .entries import Result
-from .folders import RunFolder
 from .receipts import receipt_of, save_receipt
 from .run import Run
 
 REFRESH_SECONDS = 2
+BEGAN_ON = Kind("began_on", str)
+"""The user's branch, which a pull request targets. They may well switch while the run works."""
 
 
 class Outputs:
@@ -27,6 +28,8 @@ class Outputs:
         self._loop = asyncio.get_running_loop()
         self._due: asyncio.TimerHandle | None = None
         run.journal.listeners.append(self._on_entry)
+        if run.start.base and run.start.branch:
+            run.journal.put(BEGAN_ON, "", run.store.checkout.branch() or "")
 
     def _on_entry(self, kind: Kind[Any], value: Any) -> None:
         if kind in (entries.PLAN, entries.CHANGE, entries.GATE, entries.ITERATION, entries.ROUND) and not self._due:
@@ -46,22 +49,27 @@ class Outputs:
         return receipt
 
     def _write(self, receipt: Receipt) -> None:
-        checkout, folder = self._run.store.checkout, artifacts_folder(self._run.folder, receipt.mode)
-        tracked = checkout.git.fields("ls-files", "-z", "tasks") if folder.parent == checkout.root else []
-        write_artifacts(receipt, folder, keep=[name.removeprefix("tasks/") for name in tracked])
+        """A workspace has them under tasks/. Any other repository is the user's, so they stay with the run."""
+        checkout = self._run.store.checkout
+        tasks = checkout.root / "tasks"
+        if receipt.mode == "build" and not (tasks.is_symlink() or tasks.is_file()):
+            tracked = checkout.git.fields("ls-files", "-z", "tasks")
+            write_artifacts(receipt, tasks, keep=[name.removeprefix("tasks/") for name in tracked])
+        else:
+            write_artifacts(receipt, self._run.folder.path / "tasks")
 
 
-def artifacts_folder(folder: RunFolder, mode: Mode) -> Path:
-    """A workspace has them under tasks/. Any other repository is the user's, so they stay with the run."""
-    tasks = folder.checkout.root / "tasks"
-    return tasks if mode == "build" and not (tasks.is_symlink() or tasks.is_file()) else folder.path / "tasks"
+def check_push(settings: Settings, checkout: Checkout, mode: Mode, branch: str | None = None) -> str | None:
+    """Gives the name for the run's `branch`: another, if it is new here and taken on origin."""
+    if not settings.delivery.push or mode == "audit":
+        return branch
+    from ..delivery.push import check_destination
 
-
-def check_push(settings: Settings, checkout: Checkout, mode: Mode) -> None:
-    if settings.delivery.push and mode != "audit":
-        from ..delivery.push import check_destination
-
-        check_destination(checkout, checkout.root.name, new=mode == "build")
+    taken = check_destination(checkout, checkout.root.name, new=mode == "build")
+    if branch not in taken or checkout.commit_of(f"refs/heads/{branch}"):
+        return branch
+    names = (f"{branch}-{number}" for number in itertools.count(2))
+    return next(name for name in names if name not in taken and not checkout.commit_of(f"refs/heads/{name}"))
 
 
 async def push(run: Run, result: Result, commit: str) -> None:
@@ -71,16 +79,16 @@ async def push(run: Run, result: Result, commit: str) -> None:
 
     ending = {"status": result.status, "reason": result.reason, "next_step": "", "commit": commit}
     receipt = receipt_of(run.folder, run.journal).model_copy(update=ending)
-    with run.progress.activity("pushing"):
-        await run.journal.once(
-            entries.DELIVERY,
-            commit,
-            lambda: asyncio.to_thread(
-                deliver,
-                run.store.checkout,
-                receipt,
-                new=run.start.mode == "build",
-                public=run.settings.delivery.public,
-                scan=lambda remote_has: run.scanner.scan_history(run.store, commit, remote_has),
-            ),
+
+    def send() -> Delivery:
+        return deliver(
+            run.store.checkout,
+            receipt,
+            run.journal.get(BEGAN_ON),
+            new=run.start.mode == "build",
+            public=run.settings.delivery.public,
+            scan=lambda remote_has: run.scanner.scan_history(run.store, commit, remote_has),
         )
+
+    with run.progress.activity("pushing"):
+        await run.journal.once(entries.DELIVERY, commit, lambda: asyncio.to_thread(send))

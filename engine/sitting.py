@@ -121,7 +121,7 @@ class Tools:
 
 async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receipt:
     tools = Tools(*choose_settings(options, *layers), job.checkout, options)
-    check_push(tools.settings, job.checkout, job.mode)
+    branch = check_push(tools.settings, job.checkout, job.mode, job.branch)
     await tools.prepare(loop.roles, options.replay)
     checkout = create_workspace(job.checkout.root) if job.mode == "build" else job.checkout
     folder = RunFolder.new(checkout)
@@ -132,7 +132,7 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
             mode=job.mode,
             name=checkout.project.name,
             subfolder=checkout.subfolder,
-            branch=job.branch,
+            branch=branch,
             commit=job.commit or store.snapshot(),
             base=job.base,
             started=time.time(),

@@ -53,7 +53,7 @@ def push(repo, *, new=False, public=False, really_scan=False, **changes):
         return SecretScanner(load_settings()).scan_history(store, head, excluding) if really_scan else []
 
     check_destination(checkout, receipt.name, new=new)
-    return deliver(checkout, receipt, new=new, public=public, scan=scan)
+    return deliver(checkout, receipt, checkout.branch(), new=new, public=public, scan=scan)
 
 
 def refs(bare):
@@ -125,6 +125,14 @@ def test_existing_work_gets_a_branch_and_one_pull_request(cloned, hub):
     assert (opened["headRefName"], opened["baseRefName"], opened["title"]) == ("work", "develop", "--Add totals")
     assert opened["body"].startswith("# Gauntlet build: clean") and delivery.pull_request == opened["url"]
     assert refs(hub.bare("app")) == ["develop", "main", "work"] and snapshot(cloned) == before
+
+
+def test_a_pull_request_from_a_local_branch_targets_the_one_that_it_tracks(cloned, hub):
+    git(cloned, "push", "--quiet", "origin", "main:release")
+    git(cloned, "switch", "--quiet", "--create", "hotfix", "--track", "origin/release")
+    on_branch(cloned)
+    push(cloned)
+    assert hub.pull_requests[0]["baseRefName"] == "release"
 
 
 def test_a_branch_that_has_moved_is_not_forced(cloned, hub):
