@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..core.status import GauntletError, Status
+from ..core.text import one_line
 from .ending import Ending
 from .options import FILE, json_option
 
@@ -39,26 +40,32 @@ def report(run: str, form: Any, output: Path | None) -> Ending:
       gauntlet report workspace/todo-cli
       gauntlet report . --format sarif --output gauntlet.sarif
     """
-    from ..core.files import write_atomically
-    from ..delivery.receipts import read_receipt
-    from ..delivery.reports import render
-    from ..engine.folders import find_runs
-    from ..engine.receipts import receipt_of
-
-    if form == "replay":
-        text, beside = _replay_script(run)
-    elif Path(run).is_file():
-        text, beside = render(read_receipt(Path(run)), form), Path(run).resolve()
-    else:
-        folder, journal = find_runs(run)[0]
-        text, beside = render(receipt_of(folder, journal), form), folder.path / "report"
+    text, beside = _replay_script(run) if form == "replay" else _rendered(run, form)
     if output == Path("-"):
         return Ending(
             Status.CLEAN, "The report is in `report`.", {"report": text}, lambda: click.echo(text.encode(), nl=False)
         )
-    path = (output or beside.with_suffix(f".{EXTENSIONS[form]}")).resolve()
-    write_atomically(path, text)
+    path = (output or beside.with_suffix(f".{EXTENSIONS[form]}")).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode(errors="replace"))  # In place, since it may be a link, a pipe or a device.
     return Ending(Status.CLEAN, f"Wrote {path}", {"path": str(path)})
+
+
+def _rendered(run: str, form: Any) -> tuple[str, Path]:
+    from ..delivery.receipts import read_receipt
+    from ..delivery.reports import render
+    from ..engine.folders import find_runs
+    from ..engine.receipts import latest_verify, receipt_of
+
+    if Path(run).is_file():
+        return render(read_receipt(Path(run)), form), Path(run)
+    try:
+        folder, journal = find_runs(run)[0]
+    except GauntletError:
+        if file := latest_verify(run):
+            return _rendered(str(file), form)
+        raise
+    return render(receipt_of(folder, journal), form), folder.path / "report"
 
 
 def _replay_script(run: str) -> tuple[str, Path]:
@@ -66,12 +73,15 @@ def _replay_script(run: str) -> tuple[str, Path]:
     from ..delivery.replay_export import replay_script
     from ..engine.entries import SITTING
     from ..engine.folders import find_runs
-    from ..engine.receipts import receipt_of
+    from ..engine.receipts import calls_of
     from ..engine.standalone import scanner_for
 
     if Path(run).is_file():
         raise GauntletError("A receipt does not hold the agents' edits.", "Give the run's folder or id.")
     folder, journal = find_runs(run)[0]
-    script = replay_script(receipt_of(folder, journal), Store(folder.store_folder, folder.checkout))
     scanner = scanner_for(folder.checkout, journal.all(SITTING)[-1].settings)
+    script, inexact = replay_script(calls_of(journal), Store(folder.store_folder, folder.checkout), scanner.redact)
+    if inexact:
+        names = one_line(", ".join(inexact), 500)
+        click.echo(f"A script holds plain text only, so these will not be as they were: {names}", err=True)
     return json.dumps(scanner.redact(script), indent=1), folder.path / "report"

@@ -1,17 +1,16 @@
 """What every report says about a receipt, worked out once."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..core.calls import Call, Tokens
+from ..core.calls import Call
 from ..core.config import known_roles
 from ..core.evidence import Block, TestResult, Waiver
 from ..core.receipt import Case, Change, Gate, Receipt, Trace, total_cost
 from ..core.text import counted, dollars
 
-ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan", "bug_fixer": "Bug Fixer", "round": "Round"}
+ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan"}
 RULES = {
     "R1": "Real tests ran and passed",
     "R2": "The test command can fail",
@@ -32,24 +31,11 @@ FATES = {
 SEVERITIES = ("critical", "high", "medium", "low")
 
 
-class Spending(NamedTuple):
-    role: str
-    models: str
-    calls: int
-    seconds: float
-    tokens: Tokens
-    cost: str
-
-
 class RuleResult(NamedTuple):
     rule: str
     meaning: str
     outcome: str
     detail: str
-
-    @property
-    def was_run(self) -> bool:
-        return not self.outcome.startswith("not ")
 
 
 @dataclass(frozen=True)
@@ -90,10 +76,6 @@ class Digest:
     @property
     def scripted(self) -> bool:
         return any(call.route.account == "script" for call in self.receipt.calls)
-
-    @property
-    def cost(self) -> str:
-        return cost_of(self.receipt.calls)
 
     def is_current(self, tree: str) -> bool:
         """A run that has not ended has no final tree, and stands at the one last verified."""
@@ -151,10 +133,10 @@ class Digest:
             "R2": planted
             and f"{sum(p.noticed for p in planted)} of {counted(len(planted), 'planted failure')} reported",
             "R3": broken and f"{sum(p.noticed for p in broken)} of {counted(len(broken), 'breakage')} noticed",
-            "R4": seen.base and f"against {seen.base[:10]}",
+            "R4": seen.base and seen.tests and f"against {seen.base[:10]}",
             "R5": checks and ", ".join(dict.fromkeys(run.kind for run in checks)),
         }
-        absent = {"R4": ("not applicable", "no base"), "R5": ("not applicable", "none declared")}
+        needless = {"R4": "" if seen.base else "no base", "R5": "none declared"}
         results = []
         for rule, meaning in RULES.items():
             detail = str(evidence[rule] or "")
@@ -163,26 +145,10 @@ class Digest:
             elif detail:
                 outcome = "passed"
             else:
-                outcome, detail = absent.get(rule, ("not run", ""))
+                detail = needless.get(rule, "")
+                outcome = "not applicable" if detail else "not run"
             results.append(RuleResult(rule, meaning, outcome, detail))
         return results
-
-    @property
-    def spending(self) -> list[Spending]:
-        by_role = defaultdict(list)
-        for call in self.receipt.calls:
-            by_role[call.step.role].append(call)
-        return [
-            Spending(
-                role,
-                ", ".join(dict.fromkeys(model_of(call) for call in calls)),
-                len(calls),
-                sum(call.seconds for call in calls),
-                sum((call.tokens for call in calls), Tokens()),
-                cost_of(calls),
-            )
-            for role, calls in by_role.items()
-        ]
 
 
 def cost_of(calls: list[Call]) -> str:

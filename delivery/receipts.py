@@ -44,20 +44,23 @@ def read_receipt(path: Path) -> Receipt:
 
 def compare(receipt: Receipt, fresh: Verification) -> ReceiptCheck:
     """Clean only if the code is the receipt's, the receipt says clean, and its evidence was seen again."""
+    if not receipt.tree:
+        return ReceiptCheck(status=Status.NOT_REVIEWED, reason=f"That run ended {receipt.status}, with no final tree.")
     if fresh.tree != receipt.tree:
         return ReceiptCheck(
             status=Status.FAILED,
-            reason=f"The code is not the receipt's: its tree is {fresh.tree[:12]}, not {str(receipt.tree)[:12]}.",
+            reason=f"The code is not the receipt's: its tree is {fresh.tree[:12]}, not {receipt.tree[:12]}.",
         )
     status, reason = _verdict(receipt, fresh)
     rules = Digest(receipt.model_copy(update={"verification": fresh})).rules
+    rules = [each for each in rules if not each.outcome.startswith("not ")]
     tools = receipt.verification.tools if receipt.verification else {}
     return ReceiptCheck(
         status=status,
         reason=reason,
         rerun=[
             f"The code is tree {fresh.tree[:12]}.",
-            *(f"{each.rule} {each.outcome}: {each.detail or each.meaning}." for each in rules if each.was_run),
+            *(f"{each.rule} {each.outcome}: {each.detail or each.meaning}." for each in rules),
             *(f"Ran `{one_line(run.command)}` ({run.kind})." for run in fresh.commands),
         ],
         opinions=_opinions(receipt),
@@ -79,12 +82,14 @@ def _verdict(receipt: Receipt, fresh: Verification) -> tuple[Status, str]:
     if fresh.status != Status.CLEAN:
         return fresh.status, f"The receipt's evidence does not reproduce. {fresh.reason}"
     now = {test.id: test.outcome for test in fresh.tests}
-    if lost := [test.id for test in claimed.tests if test.outcome == "passed" and now.get(test.id) != "passed"]:
+    passed = {test.id for test in claimed.tests if test.outcome == "passed"}.union(*(t.tests for t in receipt.trace))
+    if lost := sorted(name for name in passed if now.get(name) != "passed"):
         status = Status.NOT_REVIEWED if all(now.get(name) == "skipped" for name in lost) else Status.FAILED
         return status, f"{counted(len(lost), 'test')} that passed in the receipt did not here: {one_line(lost[0])}."
     if claimed.base and claimed.base != fresh.base:
         return Status.NOT_REVIEWED, f"R4 was not checked again against the base {claimed.base[:12]}. Fetch that commit."
-    return Status.CLEAN, f"The code is the receipt's, and its evidence reproduces: {fresh.reason}"
+    scope = "" if receipt.subfolder == "." else f", which covers only {one_line(receipt.subfolder)},"
+    return Status.CLEAN, f"The code is the receipt's, and its evidence{scope} reproduces: {fresh.reason}"
 
 
 def _was_approved(receipt: Receipt) -> bool:

@@ -29,11 +29,11 @@ class Problem(NamedTuple):
     title: str
     detail: str = ""
     file: str = ""
-    line: int = 0
+    line: int = 1
 
     @property
     def text(self) -> str:
-        return clip(printable(f"{self.title}\n{self.detail}".strip()), 4000)
+        return clip(printable(f"{self.title}\n{self.detail}".strip()), 4000) or self.about
 
 
 def render(receipt: Receipt, format: Format) -> str:
@@ -61,7 +61,7 @@ def _problems(digest: Digest) -> list[Problem]:
             block.title,
             f"{block.evidence}\n{block.remedy}".strip(),
             block.file,
-            block.line,
+            max(block.line, 1),
         )
         for block in digest.blocks
     ]
@@ -75,7 +75,7 @@ def _problems(digest: Digest) -> list[Problem]:
                 finding.title,
                 f"{finding.detail}\n{case.proof}".strip(),
                 finding.file,
-                finding.line or 0,
+                max(finding.line or 1, 1),
             )
         )
     return problems + [
@@ -87,7 +87,10 @@ def _problems(digest: Digest) -> list[Problem]:
 def _sarif(receipt: Receipt) -> str:
     digest = Digest(receipt)
     problems = _problems(digest)
-    rules = [{"id": rule, "shortDescription": {"text": about}} for rule, about in dict(p[:2] for p in problems).items()]
+    rules = [
+        {"id": rule, **dict.fromkeys(("shortDescription", "fullDescription", "help"), _message(about))}
+        for rule, about in {each.rule: each.about for each in problems}.items()
+    ]
     invocation = {
         "executionSuccessful": receipt.status not in (Status.ERROR, Status.PAUSED),
         "exitCode": receipt.status.exit_code,
@@ -103,10 +106,9 @@ def _sarif(receipt: Receipt) -> str:
 
 
 def _sarif_result(problem: Problem, project: str) -> dict[str, Any]:
-    # GitHub rejects a result that has no location, so one about the whole project names its folder.
-    where: dict[str, Any] = {"artifactLocation": {"uri": quote(printable(problem.file).lstrip("/") or project)}}
-    if problem.file and problem.line > 0:
-        where["region"] = {"startLine": problem.line}
+    # GitHub needs a file and a line for every result, so one about the whole project names its folder.
+    uri = quote(printable(problem.file).lstrip("/") or project)
+    where = {"artifactLocation": {"uri": uri}, "region": {"startLine": problem.line}}
     return {
         "ruleId": problem.rule,
         "level": problem.level,
@@ -155,7 +157,7 @@ def _github(receipt: Receipt) -> str:
     lines = [annotation(level, receipt.reason, title=f"Gauntlet: {receipt.status}")]
     lines += [annotation("warning", caveat, title="Gauntlet") for caveat in digest.caveats]
     for each in _problems(digest):
-        where = {"file": each.file, "line": str(max(each.line, 1))} if each.file else {}
+        where = {"file": each.file, "line": str(each.line)} if each.file else {}
         lines.append(annotation(each.level.replace("note", "notice"), each.text, title=each.about, **where))
     return "\n".join(lines) + "\n"
 

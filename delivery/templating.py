@@ -39,7 +39,7 @@ def environment(html: bool) -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.globals.update(FATES=digest.FATES, place=digest.place, model_of=digest.model_of, cost_of=digest.cost_of)
+    jinja.globals.update(FATES=digest.FATES, place=digest.place)
     jinja.filters.update(
         cell=partial(markdown.inline, in_table=True),
         code=markdown.code,
@@ -50,6 +50,8 @@ def environment(html: bool) -> "Environment":
         clip=clip,
         counted=counted,
         duration=digest.duration,
+        cost=digest.cost_of,
+        model=digest.model_of,
         role=digest.role_name,
         moment=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         short=lambda git_id: git_id[:10],

@@ -1,5 +1,6 @@
 """Reading a journal as a receipt."""
 
+import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from ..core.calls import Call
 from ..core.evidence import Verification
 from ..core.files import write_atomically
 from ..core.journal import Journal
+from ..core.paths import state_folder
 from ..core.receipt import Receipt, Trace
 from ..core.status import Status
 from ..core.text import command_line
@@ -72,6 +74,13 @@ def iterations_of(journal: Journal) -> int:
 def save_receipt(receipt: Receipt) -> Receipt:
     write_atomically(Path(receipt.file), receipt.model_dump_json(indent=1))
     return receipt
+
+
+def latest_verify(name: str) -> Path | None:
+    """`verify` leaves no run, only a receipt. This finds one by its id, or by the folder that it judged."""
+    files = sorted(state_folder().glob("receipts/*.json"), key=lambda file: -file.stat().st_mtime)
+    folder = str(Path(name).resolve())
+    return next((file for file in files if file.stem == name or json.loads(file.read_bytes())["path"] == folder), None)
 
 
 def end_of(folder: RunFolder, journal: Journal) -> End:

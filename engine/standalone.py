@@ -56,7 +56,8 @@ def check_receipt(path: Path, file: Path, options: Options) -> tuple[ReceiptChec
     verify = claimed.verify_settings.model_dump(exclude={"carry"})
     settings = with_sandbox(choose_settings(options, {"verify": verify})[0], checkout.root, options)
     base = checkout.fetched(claimed.verification.base) if claimed.verification and claimed.verification.base else None
-    fresh = asyncio.run(_verify(checkout, settings, base, claimed.waivers, options.progress, claimed.tree or ""))
+    tree = claimed.tree or ""
+    fresh = asyncio.run(_verify(checkout, settings, base, claimed.waivers, options.progress, tree, file.resolve()))
     assert fresh.verification
     return compare(claimed, fresh.verification), fresh
 
@@ -68,12 +69,14 @@ async def _verify(
     waivers: Sequence[Waiver],
     progress: Progress,
     expected_tree: str | None = None,
+    left_out: Path | None = None,
 ) -> Receipt:
-    """Judge the files as they stand. If they are not `expected_tree`, nothing is run."""
+    """Judge the files as they stand, but for an untracked receipt that is `left_out`. If they are not
+    `expected_tree`, nothing is run."""
     started, scanner = time.time(), scanner_for(checkout, settings)
     loading = asyncio.create_task(asyncio.to_thread(scanner.load))
     with workbench(checkout, settings) as (worktrees, sandbox), progress.activity("verifier") as show:
-        commit = worktrees.store.snapshot()
+        commit = worktrees.store.snapshot(lambda name: checkout.root / name != left_out)
         verification = Verification(tree=worktrees.store.tree_of(commit))
         if expected_tree in (None, verification.tree):
             verification = await Verifier(worktrees, settings.verify, sandbox, show).verify(

@@ -77,23 +77,54 @@ def test_a_secret_that_stays_blocks_until_the_user_allows_it(tmp_path, hub):
 def test_a_secret_that_is_quoted_after_a_resume_is_in_no_commit_or_record(tmp_path, hub):
     script, (value, line) = build_script(), made_up_secrets()["password"]
     script["coder"][0]["files"]["settings.txt"] = line
-    script["bug_fixer"] = [{"files": {"settings.txt": None}, "answer": {"summary": f"Remove {value}"}}]
+    script["bug_fixer"] = [
+        {"answer": {"summary": f"{value} is only a sample"}},
+        {"files": {"settings.txt": None}, "answer": {"summary": f"Remove {value}"}},
+    ]
     assert build(tmp_path, script, "--max-iterations", "1")["status"] == "failed"
-    ended = run(tmp_path, script, "--resume", "workspace/calc", "--max-iterations", "2", "--push")
+    ended = run(tmp_path, script, "--resume", "workspace/calc", "--max-iterations", "3", "--push")
     assert ended["status"] == "clean"
     assert value not in every_object(hub.bare("calc")) + json.dumps(ended.receipt)
 
 
-def test_a_round_that_adds_secrets_fails_and_the_pull_request_holds_only_its_retry(tmp_path, hub):
-    repo, secrets = repository(tmp_path / "calc", CALC), made_up_secrets(1)
+@pytest.fixture
+def repo(tmp_path, hub):
+    """A project on GitHub, with a round of its own."""
+    repo = repository(tmp_path / "calc", CALC)
     hub.add("calc")
     git(repo, "remote", "add", "origin", f"http://{HOST}/me/calc.git")
     git(repo, "push", "--quiet", "origin", "main")
     write(repo, {".claude/rounds/notes.md": "---\nname: notes\nmax_retries: 1\nreview: false\n---\nWrite notes.\n"})
-    notes = ("\n".join(line for _, line in secrets.values()), "Keys come from the environment.\n")
-    script = {"round": [{"files": {"NOTES.txt": text}, "answer": {"summary": "Add notes"}} for text in notes]}
+    return repo
 
-    ended = run(tmp_path, script, "quality", "--project-dir", repo, "--rounds", "notes", "--push")
+
+def write_notes(repo, notes, *options):
+    script = {"round": [{"files": {"NOTES.txt": text}, "answer": {"summary": "Add notes"}} for text in notes]}
+    return run(repo.parent, script, "quality", "--project-dir", repo, "--rounds", "notes", *options)
+
+
+def test_a_pull_request_targets_the_branch_that_the_run_began_on(repo, hub):
+    git(repo, "push", "--quiet", "origin", "main:develop", "main:unrelated")
+    git(repo, "switch", "--quiet", "develop")
+    assert write_notes(repo, ["Notes\n"])["status"] == "clean"
+    git(repo, "switch", "--quiet", "unrelated")
+    assert gauntlet("--resume", repo, "--push", cwd=repo)["status"] == "clean"
+    assert [each["baseRefName"] for each in hub.pull_requests] == ["develop"]
+
+
+def test_a_run_takes_no_branch_name_that_origin_has(repo, hub):
+    first = write_notes(repo, ["One\n"], "--push")
+    git(repo, "branch", "--delete", "--force", first["branch"])  # As in the next CI job's checkout.
+    second = write_notes(repo, ["Two\n"], "--push")
+    assert (second["status"], second["branch"]) == ("clean", f"{first['branch']}-2"), second.stderr
+    assert git(hub.bare("calc"), "rev-parse", first["branch"]) == first["commit"]
+
+
+def test_a_round_that_adds_secrets_fails_and_the_pull_request_holds_only_its_retry(repo, hub):
+    secrets = made_up_secrets(1)
+    notes = ("\n".join(line for _, line in secrets.values()), "Keys come from the environment.\n")
+
+    ended = write_notes(repo, notes, "--push")
 
     assert (ended["status"], ended["calls"]) == ("clean", 2), ended.stderr
     (opened,) = hub.pull_requests
@@ -139,6 +170,30 @@ def test_a_receipt_checks_in_a_fresh_clone_and_fails_after_one_byte_changes(tmp_
     write(tmp_path, {"clone/calc.py": CALC["calc.py"] + "\n"})
     changed = gauntlet("verify", "clone", "--receipt", "receipt.json", cwd=tmp_path)
     assert changed.code == 1 and "not the receipt's" in changed["reason"]
+
+
+def test_the_report_of_a_verify_is_found_by_its_folder_or_id_and_can_go_to_a_device(tmp_path):
+    repo = repository(tmp_path / "repo", CALC)
+    verified = gauntlet("verify", ".", cwd=repo)
+    for name in (".", verified["run"]):
+        shown = gauntlet("report", name, "--format", "markdown", "--output", "/dev/stdout", cwd=repo, as_json=False)
+        assert shown.stdout.startswith("# Gauntlet verify: clean"), shown.stderr
+    assert gauntlet("report", ".", cwd=tmp_path).code == 2
+
+    shutil.copy(verified["receipt"], repo / "receipt.json")
+    assert gauntlet("verify", ".", "--receipt", "receipt.json", cwd=repo)["status"] == "clean"
+
+
+def test_an_export_redacts_a_secret_that_only_its_files_name_gives_away(tmp_path):
+    script, value = build_script(), made_up_secrets()["constant"][0]
+    script["coder"][0]["files"] |= {
+        "db.yaml": f"apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  login: {value}\n",
+        "wide.txt": f'api_key = "{value}"'.encode("utf-16-le").decode(),
+    }
+    ended = build(tmp_path, script, "--max-iterations", "1")
+    exported = gauntlet("report", ended["path"], "--format", "replay", "--output", "-", cwd=tmp_path, as_json=False)
+    assert "kind: Secret" in exported.stdout and value not in exported.stdout.replace("\\u0000", "")
+    assert "wide.txt" in exported.stderr
 
 
 def test_an_exported_script_reproduces_the_tree(tmp_path):

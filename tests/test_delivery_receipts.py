@@ -8,7 +8,7 @@ from gauntlet.core.calls import Call
 from gauntlet.core.checkout import Checkout
 from gauntlet.core.evidence import Verification
 from gauntlet.core.status import GauntletError
-from gauntlet.core.store import Store
+from gauntlet.core.store import Entry, Store
 from gauntlet.delivery.receipts import compare, read_receipt
 from gauntlet.delivery.replay_export import NOT_TEXT, replay_script
 
@@ -27,7 +27,9 @@ def approvals(tree=TREE):
 
 
 def clean_receipt(**changes):
-    return full_receipt(**{"status": "clean", "verification": seen(), "gates": approvals(), "cases": []} | changes)
+    return full_receipt(
+        **{"status": "clean", "verification": seen(), "gates": approvals(), "cases": [], "trace": []} | changes
+    )
 
 
 def test_a_check_says_what_it_saw_again_and_what_it_only_repeats():
@@ -62,10 +64,20 @@ def test_evidence_that_does_not_reproduce_is_not_clean(fresh, status):
         {"gates": approvals()[:2]},
         {"gates": approvals("c" * 40)},
         {"cases": full_receipt().cases},
+        {"trace": [{"requirement": "R1", "text": "", "tasks": [], "tests": ["never ran"]}]},
     ],
 )
 def test_passing_tests_do_not_mend_a_receipt_that_was_not_clean(changes):
     assert compare(clean_receipt(**changes), seen()).status == "failed"
+
+
+def test_a_check_names_the_one_folder_that_a_receipt_is_about():
+    assert "only services/a" in compare(clean_receipt(subfolder="services/a"), seen()).reason
+
+
+def test_the_receipt_of_an_unfinished_run_is_not_blamed_on_the_code():
+    check = compare(clean_receipt(status="paused", tree=None), seen())
+    assert check.status == "not_reviewed" and "ended paused" in check.reason
 
 
 def test_a_receipt_is_read_back_even_when_an_editor_has_saved_it(tmp_path):
@@ -87,7 +99,9 @@ def test_an_export_keeps_the_last_go_and_the_edits_of_a_call_that_was_cut_short(
     checkout = Checkout.find(repository(tmp_path / "repo", {"old": "x"}))
     store, start = Store(tmp_path / "store", checkout), checkout.resolve("HEAD")
     half = store.commit(store.edited(start, {"old": None, "a": b"1"}), [start], "Half")
-    whole = store.commit(store.edited(half, {"b": b"\xff"}), [half], "Whole")
+    whole = store.commit(
+        store.edited(half, {"b": b"\xff", "c": Entry("100755", store.add_blob(b"2"))}), [half], "Whole"
+    )
 
     def call(attempt, redo, **values):
         step = {"role": "coder", "label": "T1", "attempt": attempt, "redo": redo}
@@ -98,6 +112,6 @@ def test_an_export_keeps_the_last_go_and_the_edits_of_a_call_that_was_cut_short(
         call(1, 1, fault="turn limit", before=start, after=half),
         call(2, 1, answer="Done", before=half, after=whole, cost_usd=2),
     ]
-    assert replay_script(full_receipt(calls=calls), store) == {
-        "coder:T1": [{"answer": "Done", "cost_usd": 2, "files": {"old": None, "a": "1", "b": NOT_TEXT}}]
-    }
+    script, inexact = replay_script(calls, store, lambda text, path: text)
+    files = {"old": None, "a": "1", "b": NOT_TEXT, "c": "2"}
+    assert (script, inexact) == ({"coder:T1": [{"answer": "Done", "cost_usd": 2, "files": files}]}, ["b", "c"])

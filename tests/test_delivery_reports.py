@@ -142,6 +142,20 @@ def test_sarif_lists_what_is_still_true():
     assert results[1]["locations"] == [{"physicalLocation": where}]
 
 
+def test_sarif_has_what_code_scanning_requires_beyond_the_schema():
+    (run,) = json.loads(render(full_receipt(""), "sarif"))["runs"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all(rule[part]["text"] for part in ("shortDescription", "fullDescription", "help"))
+    for result in run["results"]:
+        where = result["locations"][0]["physicalLocation"]
+        assert result["message"]["text"] and where["artifactLocation"]["uri"] and where["region"]["startLine"] > 0
+
+
+def test_the_bases_tests_are_not_said_to_hold_when_no_test_ran():
+    seen = {"tree": "a" * 40, "base": "b" * 40, "blocks": [{"rule": "R1", "title": "The install failed"}]}
+    assert "| R4: The base's tests still hold | not run |" in render(full_receipt(verification=seen), "markdown")
+
+
 @pytest.mark.slow
 def test_sarif_is_valid_by_its_schema(tmp_path):
     command = [shutil.which("npm"), "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"]
