@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import windows
 
@@ -69,8 +70,8 @@ async def run(
                 watcher.exited.add_done_callback(lambda _: transport.close())
                 if watcher.exited.done():
                     transport.close()
-    if watcher.failure:
-        raise watcher.failure
+    if watcher.failure.done():
+        raise watcher.failure.result()
     return Completed(transport.get_returncode() if in_time else None, watcher.output(), time.monotonic() - started)
 
 
@@ -121,10 +122,9 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     def __init__(self, limit: int, on_line: Callable[[str], None] | None) -> None:
         loop = asyncio.get_running_loop()
-        self.exited: asyncio.Future[None] = loop.create_future()
+        self.exited: asyncio.Future[Any] = loop.create_future()
         self.drained: asyncio.Future[None] = loop.create_future()
-        self.failure: Exception | None = None
-        self._failed: asyncio.Future[None] = loop.create_future()
+        self.failure: asyncio.Future[Exception] = loop.create_future()
         self.on_line = on_line
         self._half = max(limit // 2, 1)
         self._head, self._tail, self._line = bytearray(), bytearray(), bytearray()
@@ -157,7 +157,7 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     async def wait(self, timeout: float) -> bool:
         """Until the command exits or `on_line` raises. False if neither happens in time."""
-        done, _ = await asyncio.wait([self.exited, self._failed], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait([self.exited, self.failure], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         return bool(done)
 
     def output(self) -> str:
@@ -166,9 +166,8 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     def _finish_line(self) -> None:
         line, self._line = self._line[:MAX_LINE_BYTES], bytearray()
-        if self.on_line and not self.failure:
+        if self.on_line and not self.failure.done():
             try:
                 self.on_line(line.decode(errors="replace").removesuffix("\r"))
             except Exception as error:
-                self.failure = error
-                self._failed.set_result(None)
+                self.failure.set_result(error)

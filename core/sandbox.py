@@ -1,7 +1,6 @@
 """What a project's commands and an agent's shell may see and touch."""
 
 import asyncio
-import functools
 import os
 import platform
 import shutil
@@ -52,7 +51,8 @@ class Sandbox:
         env |= {name: os.environ[name] for name in (*_HARMLESS, *settings.variables) if name in os.environ}
         env["PATH"] = toolchains.env["PATH"]
         granted = tuple(map(grantable, settings.paths))
-        shown = (*granted, Path.home() / ".tool-versions")
+        home = Path.home()
+        shown = (*granted, home / ".tool-versions")
         own_folders = (paths.config_folder(), paths.state_folder(), paths.cache_folder())
         return cls(
             enabled=settings.enabled,
@@ -62,11 +62,7 @@ class Sandbox:
             ports=tuple(settings.ports),
             hidden=(*homes(), *own_folders, *toolchains.private, *hidden),
             granted=granted,
-            dotfiles={
-                str(path.relative_to(Path.home())): path
-                for path in shown
-                if Path.home() in path.parents and path.exists()
-            },
+            dotfiles={str(path.relative_to(home)): path for path in shown if home in path.parents and path.exists()},
             logins=toolchains.logins,
             key_variables=frozenset(key_variables),
         )
@@ -194,11 +190,6 @@ def unavailable_because() -> str | None:
         return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
     if sys.platform == "linux" and not shutil.which("bwrap"):
         return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"
-    return _try_sandbox(shutil.which("bwrap"))
-
-
-@functools.cache
-def _try_sandbox(_program: str | None) -> str | None:
     argv, env = Sandbox(True, {})._confine("exit 0", Path("/"), None)
     tried = subprocess.run(argv, env=env, input="", capture_output=True, encoding="utf-8", errors="replace")
     remedy = sandbox_macos.REMEDY if sys.platform == "darwin" else sandbox_linux.REMEDY

@@ -59,9 +59,6 @@ def sockets() -> list[Path]:
 @functools.cache
 def root_only_files() -> list[Path]:
     """Root needs no capability to read its own files, such as /etc/shadow and the machine's private keys."""
-    found = []
-    for folder, subfolders, files in os.walk("/etc") if os.getuid() == 0 else ():
-        for name in (*subfolders, *files):
-            if not os.lstat(f"{folder}/{name}").st_mode & stat.S_IROTH:
-                found.append(Path(folder, name))
-    return found
+    tree = os.walk("/etc") if os.getuid() == 0 else ()
+    entries = (Path(folder, name) for folder, subfolders, files in tree for name in (*subfolders, *files))
+    return [path for path in entries if not path.lstat().st_mode & stat.S_IROTH]

@@ -32,7 +32,6 @@ def python_in(folder: Path) -> Path:
 
 
 def set_up(folder: Path, extras: str) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
     (ROOT / ".tools").mkdir(exist_ok=True)
     with (ROOT / ".tools/set-up.lock").open("ab") as lock:
         wait_for(lock)
@@ -45,7 +44,7 @@ def set_up(folder: Path, extras: str) -> None:
         moved = stamp.exists() and not stamp.read_bytes().startswith(os.fsencode(ROOT) + b"\n")
         if unfinished.exists() or moved or not python_in(folder).exists():
             shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         unfinished.touch()
         stamp.unlink(missing_ok=True)
         if not python_in(folder).exists():
