@@ -60,7 +60,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/.github/action/sandbox.sh"
 
     - id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@v7
       with:
         python-version: "3.12"
         # The project's own Python stays first on PATH.

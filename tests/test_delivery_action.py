@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -59,14 +60,15 @@ def pull_request(tmp_path, base_files, change):
     return checkout, base
 
 
-def event(*labels):
-    return {"pull_request": {"base": {"ref": "main"}, "labels": [{"name": name} for name in labels]}}
+def event(checkout, *labels):
+    head = {"sha": git(checkout.parent / "origin", "rev-parse", "change")}
+    return {"pull_request": {"base": {"ref": "main"}, "head": head, "labels": [{"name": name} for name in labels]}}
 
 
 def test_a_pull_request_is_judged_against_its_base_until_a_label_waives(tmp_path):
     checkout, base = pull_request(tmp_path, CALC | {"test_old.py": adding_test(3, 4)}, {"test_old.py": None})
 
-    blocked = run_action(checkout, event("bug"))
+    blocked = run_action(checkout, event(checkout, "bug"))
     assert (blocked.code, blocked.status) == (1, "failed")
     assert json.loads(Path(blocked.receipt).read_text())["verification"]["base"] == base
     assert blocked.summary.startswith("# Gauntlet verify: failed") and "test_adds_3" in blocked.summary
@@ -74,16 +76,48 @@ def test_a_pull_request_is_judged_against_its_base_until_a_label_waives(tmp_path
     assert set(vars(blocked)) - {"code", "log", "summary"} == set(ACTION["outputs"])
     assert json.loads(Path(blocked.sarif).read_text())["runs"][0]["results"][0]["ruleId"] == "R4"
 
-    waived = run_action(checkout, event("gauntlet-waive: test_adds_3"))
+    waived = run_action(checkout, event(checkout, "gauntlet-waive: test_adds_3"))
     assert (waived.code, waived.status) == (0, "clean") and "1 waiver" in waived.summary
 
 
 def test_a_pull_request_cannot_change_its_own_settings(tmp_path):
     change = {"ci.yaml": "lint_command: 'true'\nbreakages: 1\n", "TODO": ""}
     checkout, _ = pull_request(tmp_path, CALC | {"ci.yaml": "lint_command: test ! -e TODO\n"}, change)
-    ended = run_action(checkout, event(), config="ci.yaml")
+    ended = run_action(checkout, event(checkout), config="ci.yaml")
     used = json.loads(Path(ended.receipt).read_text())["verify_settings"]
     assert ended.status == "failed" and used["lint_command"] == "test ! -e TODO" and used["breakages"] != 1
+
+
+def test_a_mistyped_settings_file_does_not_turn_its_gates_off(tmp_path):
+    checkout, _ = pull_request(tmp_path, CALC, {"TODO": ""})
+    ended = run_action(checkout, event(checkout), config="absent.yaml")
+    assert ended.status == "error" and "absent.yaml" in ended.reason
+
+
+def test_a_checkout_of_the_base_does_not_pass_for_the_pull_request(tmp_path):
+    """That is what actions/checkout gives on pull_request_target."""
+    checkout, _ = pull_request(tmp_path, CALC, {"calc.py": "broken"})
+    git(checkout, "fetch", "--quiet", "--depth=1", "origin", "main")
+    git(checkout, "switch", "--quiet", "--detach", "FETCH_HEAD")
+    ended = run_action(checkout, event(checkout))
+    assert ended.status == "error" and "does not hold the pull request" in ended.reason
+
+
+def test_without_credentials_a_full_checkout_works_and_a_shallow_one_is_told_so(tmp_path):
+    checkout, _ = pull_request(tmp_path, CALC, {"TODO": ""})
+    origin = git(checkout, "remote", "get-url", "origin")
+    git(checkout, "remote", "set-url", "origin", tmp_path / "out of reach")
+    assert "fetch-depth: 0" in run_action(checkout, event(checkout)).reason
+    git(checkout, "fetch", "--quiet", "--unshallow", origin, "main:refs/remotes/origin/main", "refs/pull/1/merge")
+    assert run_action(checkout, event(checkout)).status == "clean"
+
+
+def test_a_runner_that_cannot_install_bubblewrap_goes_on_with_a_warning(tmp_path):
+    for name in ("id", "cat"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    command = [shutil.which("bash"), ROOT / ".github/action/sandbox.sh"]
+    done = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()[0]) == (0, "::warning")
 
 
 @pytest.mark.parametrize("command", ["build", "audit", "quality"])
@@ -109,16 +143,19 @@ def test_the_documented_workflows_pass_actionlint(tmp_path):
     files = {
         f".github/workflows/{n}.yml": text.replace("OWNER/gauntlet@main", "./") for n, text in enumerate(WORKFLOWS)
     }
-    repo = repository(tmp_path, files | {"action.yml": (ROOT / "action.yml").read_text()})
+    files |= {name: (ROOT / name).read_text() for name in ("action.yml", ".github/workflows/tests.yml")}
+    repo = repository(tmp_path, files)
     done = subprocess.run(["actionlint"], cwd=repo, capture_output=True, text=True)
     assert (len(WORKFLOWS), done.returncode, done.stdout) == (2, 0, "")
+    named = re.findall(r"(?:tests|scripts)/\S+", files[".github/workflows/tests.yml"])
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_documented_gitlab_job_reports_and_fails(tmp_path):
     repo = repository(tmp_path / "repo", CALC)
     base = git(repo, "rev-parse", "HEAD")
     commit(repo, {"calc.py": CALC["calc.py"].replace("+", "-")})
-    script = "\n".join(yaml.safe_load(GITLAB)["gauntlet"]["script"]).replace("/tmp/", f"{tmp_path}/")
+    script = "\n".join(yaml.safe_load(GITLAB)["gauntlet"]["script"])
     env = {"CI_MERGE_REQUEST_DIFF_BASE_SHA": base, "PATH": f"{Path(GAUNTLET).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["bash", "-ec", script], cwd=repo, env=os.environ | env, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gauntlet.core.checkout import Checkout
+from gauntlet.core.git import GitError
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import one_line, suggest
 from gauntlet.delivery.markdown import inline
@@ -19,12 +20,7 @@ from gauntlet.delivery.receipts import read_receipt
 from gauntlet.delivery.reports import Format, annotation, render
 
 COMMANDS = ("verify", "audit", "quality", "build")
-REPORTS: dict[Format, str] = {
-    "html": "report.html",
-    "markdown": "report.md",
-    "sarif": "report.sarif",
-    "junit": "junit.xml",
-}
+REPORTS: dict[Format, str] = {"html": "html", "markdown": "md", "sarif": "sarif", "junit": "xml"}
 
 
 def main() -> int:
@@ -36,12 +32,12 @@ def main() -> int:
     status, reason = Status(result["status"]), one_line(result["reason"], 1000)
     outputs = {"status": status.value, "reason": reason}
     if result.get("receipt"):
-        # The command's own verdict stands: a push can fail after a clean run's receipt is written.
+        # The command's own verdict stands: `--receipt` can fail a tree whose tests pass.
         receipt = read_receipt(Path(result["receipt"])).model_copy(update={"status": status, "reason": reason})
         outputs |= {"reports": str(folder), "receipt": str(shutil.copy(result["receipt"], folder / "receipt.json"))}
-        for format, name in REPORTS.items():
-            (folder / name).write_text(render(receipt, format), encoding="utf-8")
-            outputs[format] = str(folder / name)
+        for format, extension in REPORTS.items():
+            outputs[format] = str(folder / f"report.{extension}")
+            Path(outputs[format]).write_text(render(receipt, format), encoding="utf-8")
         append("GITHUB_STEP_SUMMARY", render(receipt, "markdown"))
         print(render(receipt, "github"), end="")
     else:
@@ -64,7 +60,11 @@ def arguments(folder: Path) -> list[str]:
         checkout = Checkout.find(Path(path))
         tip, base = fetch_base(checkout, pull_request["base"]["ref"])
         config = config and settings_at(checkout, tip, Path(config), folder)
-        words += [f"--base={base}"] if command in ("verify", "audit") else []
+        if command in ("verify", "audit"):
+            # On pull_request_target the checkout is the base, which would pass for the pull request.
+            if checkout.git.maybe("merge-base", "--is-ancestor", pull_request["head"]["sha"], "HEAD") is None:
+                raise GauntletError("The checkout does not hold the pull request.", "Run on the pull_request event.")
+            words.append(f"--base={base}")
         words += [f"--waive={name}" for name in waivers(pull_request)] if command == "verify" else []
     try:
         return [*words, *([f"--config={config}"] if config else []), *shlex.split(os.environ["INPUT_ARGS"])]
@@ -77,7 +77,13 @@ def fetch_base(checkout: Checkout, branch: str) -> tuple[str, str]:
     git, head, tip = checkout.git, checkout.resolve("HEAD"), f"refs/remotes/origin/{branch}"
     for deeper in ("--depth=50", "--deepen=1000", "--unshallow"):
         shallow = git("rev-parse", "--is-shallow-repository") == "true"
-        git("fetch", "--no-tags", *([deeper] if shallow else []), "origin", f"+refs/heads/{branch}:{tip}", head)
+        if shallow or not checkout.commit_of(tip):
+            try:
+                git("fetch", "--no-tags", *[deeper] * shallow, "origin", f"+refs/heads/{branch}:{tip}", head)
+            except GitError as error:
+                raise GauntletError(
+                    f"{error}.", "Let the checkout keep its credentials, or set fetch-depth: 0."
+                ) from None
         if base := git.maybe("merge-base", head, tip):
             return checkout.resolve(tip), base
     raise GauntletError(f"The checkout shares no commit with {branch}.", "Check out the pull request.")
@@ -90,6 +96,8 @@ def settings_at(checkout: Checkout, commit: str, config: Path, folder: Path) -> 
     if name.startswith("../"):
         return str(config)  # Outside the checkout, so the workflow wrote it.
     done = checkout.git.run("cat-file", "blob", f"{commit}:{name}", ok=(0, 128))
+    if done.returncode and not config.exists():
+        raise GauntletError(f"There is no settings file {name}.", "Check the Action's `config` input.")
     if done.returncode:
         print(annotation("warning", f"The base has no {name} yet, so the default settings apply.", title="Gauntlet"))
         return ""

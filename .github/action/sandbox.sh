@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Makes bubblewrap work on a Linux runner. Changes nothing where it works already.
-set -euo pipefail
+# A failure here ends nothing: the job may have asked for --no-sandbox, and if it has not, Gauntlet refuses to run.
 
 works() { bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all true; }
-as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
+as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
 
 if ! command -v bwrap >/dev/null; then
   as_root apt-get update -qq
@@ -20,4 +20,4 @@ profile bwrap $(command -v bwrap) flags=(unconfined) {
 PROFILE
 fi
 
-works || echo "::warning title=Gauntlet::bubblewrap cannot run here. See docs/ci.md for jobs that run in a container."
+works || echo "::warning title=Gauntlet::bubblewrap cannot run here. Install it, or see docs/ci.md on --no-sandbox."
