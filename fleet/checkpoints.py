@@ -9,29 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from ..core.checkout import Checkout
-from ..core.git import Git
 from ..core.journal import Journal
 from ..core.receipt import total_cost
-from ..core.store import SUBMODULE_MODE, Store
-from ..engine.entries import CALL, LOST_CALL, RESULT, SITTING, START, USER_HAS
+from ..core.store import SUBMODULE_MODE
+from ..engine.entries import CALL, LOST_CALL, RESULT, START, USER_HAS
 from ..engine.folders import RunFolder
 from ..engine.receipts import calls_of
-from ..engine.standalone import scanner_for
-from ..engine.workspace import BRANCH
+from ..engine.run import Run
+from ..engine.workspace import create_workspace
 from .state import JOURNAL, PACKS, Lease
 
 _GIT_ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 
 
 class Checkpoints:
-    def __init__(self, lease: Lease, journal: Journal) -> None:
-        start, sitting = journal.get(START), journal.last(SITTING)
-        assert start and sitting
-        self._lease, self._journal = lease, journal
-        self.folder = RunFolder(Checkout.find(journal.path.parents[4]), journal.path.parent.name)
-        self._store = Store(self.folder.store_folder, self.folder.checkout)
-        self._scanner = scanner_for(self.folder.checkout, sitting.settings)
-        known = [] if start.mode == "build" else [start.commit, start.base or start.commit]
+    def __init__(self, lease: Lease, run: Run) -> None:
+        self._lease, self._journal, self._store, self._scanner = lease, run.journal, run.store, run.scanner
+        self.folder, start = run.folder, run.start
+        # An audit begins on the files as they stand, and line endings can make even a fresh clone differ from HEAD.
+        cloned = self.folder.checkout.commit_of(start.commit) or self.folder.checkout.resolve("HEAD")
+        known = [] if start.mode == "build" else [cloned, start.base or cloned]
         self._origin = known[0] if known else self._store.empty_tree
         self._excluded = [f"^{commit}{part}" for commit in known for part in ("", "^{tree}")]
         self._objects: dict[str, set[str] | None] = {}
@@ -93,26 +90,26 @@ class Checkpoints:
         return json.dumps({"kind": LOST_CALL.name, "key": f"{entry['key']}@{call['started']}", "value": call}) + "\n"
 
 
-def restore(lease: Lease, root: Path) -> None:
-    """Put the job's run in the clone at `root`, or make a build's workspace there."""
+def restore(lease: Lease, clone: Checkout | None) -> Path:
+    """Put the job's run in `clone`, or for a build in a new workspace. Gives the repository that holds it."""
     assert lease.tip
-    state, git, is_build = lease.state.store, Git.of_user(root), not root.exists()
-    if is_build:
-        root.mkdir(parents=True)
-        git("init", "--quiet", "--template=", f"--initial-branch={BRANCH}")
-    entries = state.entries(lease.tip)
-    for pack in state.read_many([entry.id for path, entry in entries.items() if path.startswith(PACKS)]):
-        git("unpack-objects", "-q", stdin=pack)
-    folder = RunFolder(Checkout.find(root), lease.standing.run)
-    folder.path.mkdir(parents=True)
-    folder.journal_file.write_bytes(state.read(lease.tip, JOURNAL) or b"")
-    journal = Journal(folder.journal_file)
+    state = lease.state.store
+    received = state.path / JOURNAL
+    received.write_bytes(state.read(lease.tip, JOURNAL) or b"")
+    journal = Journal(received)
     start, published = journal.get(START), journal.last(USER_HAS)
     assert start
-    if is_build:
-        git("reset", "--quiet", "--hard", published or start.commit)
-        (root / ".git/info").mkdir(exist_ok=True)
-        (root / ".git/info/exclude").write_bytes(git.run("cat-file", "blob", f"{start.commit}:.gitignore").stdout)
+    checkout = clone or create_workspace(Path(start.name))
+    packs = [entry.id for path, entry in state.entries(lease.tip).items() if path.startswith(PACKS)]
+    for pack in state.read_many(packs):
+        checkout.git("unpack-objects", "-q", stdin=pack)
+    folder = RunFolder(checkout, lease.standing.run)
+    folder.path.mkdir(parents=True)
+    received.rename(folder.journal_file)
+    if not clone:
+        checkout.git("reset", "--quiet", "--hard", published or start.commit)
     elif start.branch:
         # The remote may have gained a branch of this name, which the run would take for the user's edits.
-        git("update-ref", *([] if published else ["-d"]), f"refs/heads/{start.branch}", *filter(None, [published]))
+        ref = f"refs/heads/{start.branch}"
+        checkout.git("update-ref", *((ref, published) if published else ("-d", ref)))
+    return checkout.root

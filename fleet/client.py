@@ -127,10 +127,11 @@ async def _news(client: Client, batch: str) -> str | None:
 
 async def look(batch: str, state: str) -> Overview:
     async with _temporal() as client:
-        about, lost = await _describe(client, batch), []
-        if about and about.status is WorkflowExecutionStatus.COMPLETED:
-            about, lost = None, await client.get_workflow_handle(batch, run_id=about.run_id).result()
-    return read_overview(batch, state, is_live=bool(about and about.status in _LIVE), lost=lost, ran_out=not about)
+        about = await _describe(client, batch)
+        is_complete = about and about.status is WorkflowExecutionStatus.COMPLETED
+        lost = await client.get_workflow_handle(batch, run_id=about.run_id).result() if about and is_complete else []
+    is_live = bool(about and about.status in _LIVE)
+    return read_overview(batch, state, is_live=is_live, lost=lost, ran_out=is_complete or not about)
 
 
 async def _describe(client: Client, batch: str) -> WorkflowExecutionDescription | None:

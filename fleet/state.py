@@ -51,14 +51,16 @@ class Superseded(Exception):
         super().__init__("Another worker has this job now.")
 
 
+def remote_git(folder: Path) -> Git:
+    """With the user's configuration, for its credentials. A transfer that stalls fails, where git would wait."""
+    return Git.of_user(folder).using(GIT_HTTP_LOW_SPEED_LIMIT="1", GIT_HTTP_LOW_SPEED_TIME="120")
+
+
 class State:
     def __init__(self, address: str, batch: str, folder: Path) -> None:
         self.store = Store(folder / "state.git", Checkout(folder))
         self._address, self._refs = address, f"refs/gauntlet/{batch}/"
-        # The user's own configuration, for its credentials.
-        self._git = Git.of_user(folder).using(
-            GIT_DIR=self.store.path, GIT_HTTP_LOW_SPEED_LIMIT="1", GIT_HTTP_LOW_SPEED_TIME="120"
-        )
+        self._git = remote_git(folder).using(GIT_DIR=self.store.path)
 
     def fetch(self, name: str = "") -> dict[str, str]:
         """The tips of the batch's refs whose names begin so. A pattern, since a ref that is missing is no fault."""

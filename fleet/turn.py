@@ -1,6 +1,5 @@
 """One worker's turn at one job, in a process of its own: claim it, clone it, run it, and leave the result."""
 
-import json
 import os
 import re
 import time
@@ -10,21 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from ..checks.secrets import SecretScanner
+from ..core.checkout import Checkout
 from ..core.config import load_settings, merged
-from ..core.git import Git, GitError
-from ..core.journal import Journal, Kind
+from ..core.git import GitError
+from ..core.journal import Kind
 from ..core.paths import state_folder
 from ..core.receipt import Receipt
 from ..core.status import GauntletError, Status, Stop
 from ..delivery.reports import render
 from ..engine import entries
 from ..engine.options import Options
-from ..engine.progress import Progress
+from ..engine.run import Run
 from ..runtimes.base import Trouble
 from ..runtimes.dispatch import UNKNOWN_RESET_SECONDS
 from .checkpoints import Checkpoints, restore
 from .messages import Turn
-from .state import BUNDLE, JOURNAL, RECEIPT, REPORT, Lease, Standing, State, Superseded
+from .state import BUNDLE, RECEIPT, REPORT, Lease, Standing, State, Superseded, remote_git
 
 Command = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
 """Runs a command line, given where its files are, the run to resume if there is one, and a change to its options."""
@@ -32,6 +32,7 @@ Command = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options],
 # Any other entry costs nothing to settle again, and travels with the next of these.
 # A push follows RESULT, USER_HAS or a sitting's first save with no other step between, so those are its fence.
 _SAVED_AT_ONCE = (entries.CALL, entries.LOST_CALL, entries.RESULT, entries.USER_HAS, entries.DELIVERY)
+_LIMITS = (Trouble.USAGE_LIMIT, Trouble.RATE_LIMITED)
 
 
 def take_turn(turn: Turn, rank: tuple[float, int], folder: Path, command: Command) -> Standing:
@@ -40,6 +41,23 @@ def take_turn(turn: Turn, rank: tuple[float, int], folder: Path, command: Comman
     if not lease.standing.is_over:
         _Sitting(turn, lease, folder).work(command)
     return lease.standing
+
+
+def _clone(repo: str, parent: Path) -> Checkout:
+    words: list[str] = re.findall(r"\w[\w.-]*", repo.removesuffix("/").removesuffix(".git"))
+    root = parent / (words[-1] if words else "project")
+    try:
+        remote_git(parent)("clone", "--quiet", "--origin=origin", "--", repo, str(root))
+    except GitError as error:
+        raise GauntletError(f"{error}.", "Check `repo`, and the workers' right to read it.") from None
+    git = remote_git(root)
+    # So that the run names its branch after none that the remote has.
+    git("fetch", "--quiet", "--update-head-ok", "origin", "refs/heads/*:refs/heads/*")
+    try:
+        git("submodule", "update", "--quiet", "--init", "--recursive")
+    except GitError as error:
+        print(f"Going on without a submodule, which the tests may not need: {error}", flush=True)
+    return Checkout.find(root)
 
 
 class _Sitting:
@@ -61,26 +79,11 @@ class _Sitting:
 
     def _set_up(self) -> Path | None:
         """Go to where a user would type the command. Gives the repository of the run, if it has begun."""
-        lease, work = self._lease, self._folder / "work"
+        work = self._folder / "work"
         work.mkdir()
-        os.chdir(work)
-        if repo := self._job.repo:
-            words: list[str] = re.findall(r"\w[\w.-]*", repo.removesuffix("/").removesuffix(".git"))
-            root = work / (words[-1] if words else "project")
-            try:
-                Git.of_user(work)("clone", "--quiet", "--", repo, str(root))
-            except GitError as error:
-                raise GauntletError(f"{error}.", "Check `repo`, and the workers' right to read it.") from None
-            # So that the run names its branch after none that the remote has.
-            Git.of_user(root)("fetch", "--quiet", "--update-head-ok", "origin", "refs/heads/*:refs/heads/*")
-            os.chdir(root)
-        if not (lease.tip and lease.standing.run):
-            return None
-        if not repo:
-            lines = map(json.loads, (lease.state.store.read(lease.tip, JOURNAL) or b"").splitlines())
-            root = work / next(line["value"]["name"] for line in lines if line.get("kind") == entries.START.name)
-        restore(lease, root)
-        return root
+        clone = _clone(self._job.repo, work) if self._job.repo else None
+        os.chdir(clone.root if clone else work)
+        return restore(self._lease, clone) if self._lease.standing.run else None
 
     def _write_files(self) -> dict[str, Path]:
         places = {}
@@ -97,13 +100,13 @@ class _Sitting:
         return replace(
             options,
             settings=merged(options.settings, settings),
-            progress=_Following(options.progress, self._follow),
+            on_open=self._follow,
             note="" if self._lease.standing.run else options.note,
             branch_suffix=f"-job{self._turn.number}" if shares_repo else "",
         )
 
-    def _follow(self, journal: Journal) -> None:
-        checkpoints = self._checkpoints = Checkpoints(self._lease, journal)
+    def _follow(self, run: Run) -> None:
+        checkpoints = self._checkpoints = Checkpoints(self._lease, run)
 
         def save(kind: Kind[Any] | None = None, value: object = None) -> None:
             try:
@@ -114,7 +117,7 @@ class _Sitting:
                 print(error, flush=True)
                 os._exit(1)
 
-        journal.listeners.append(save)
+        run.journal.listeners.append(save)
         save()
 
     def _finish(self, receipt: Receipt) -> None:
@@ -143,21 +146,7 @@ class _Sitting:
         """None if no provider's limit stopped this turn: then only the user can help."""
         if receipt.paused_until and receipt.paused_until > self._began:
             return receipt.paused_until
-        faults = [call.fault for call in receipt.calls if call.started > self._began]
-        is_limited = any(fault.startswith((Trouble.USAGE_LIMIT, Trouble.RATE_LIMITED)) for fault in faults)
-        return time.time() + UNKNOWN_RESET_SECONDS if is_limited else None
-
-
-class _Following(Progress):
-    def __init__(self, view: Progress, follow: Callable[[Journal], None]) -> None:
-        self._view, self._follow = view, follow
-
-    def say(self, text: str) -> None:
-        self._view.say(text)
-
-    def activity(self, *args: Any, **options: Any) -> Any:
-        return self._view.activity(*args, **options)
-
-    def follow(self, journal: Journal) -> None:
-        self._view.follow(journal)
-        self._follow(journal)
+        calls = [call for call in receipt.calls if call.started > self._began]
+        limited = {call.step.key for call in calls if call.fault.startswith(_LIMITS)}
+        answered = {call.step.key for call in calls if not call.fault}
+        return time.time() + UNKNOWN_RESET_SECONDS if limited - answered else None
