@@ -13,10 +13,11 @@ import click
 
 from ..core.status import GauntletError, Status
 from ..core.text import clip, one_line
-from ..runtimes.native_mailbox import POLL_SECONDS, Mailbox
+from ..runtimes.native_mailbox import Mailbox, wait_until
 from .ending import Ending
 from .options import json_option
-from .plugin_hooks import NEXT, SUBCOMMAND, answer, pause, verdict
+from .plugin_hooks import answer, verdict
+from .plugin_tools import NEXT, SUBCOMMAND
 
 # Under the five minutes for which Claude caches a prompt, so that each poll is cheap.
 WAIT_SECONDS = 240
@@ -92,20 +93,17 @@ def engine(mailbox: Mailbox) -> None:
 @_mailbox
 def next_steps(mailbox: Mailbox) -> None:
     """Wait until a step is ready or the run is over, and tell the host what to do."""
-    deadline = time.monotonic() + WAIT_SECONDS
-    while mailbox.is_live() and time.monotonic() < deadline and all(map(mailbox.taker, mailbox.steps())):
-        time.sleep(POLL_SECONDS)
+    wait_until(lambda: not mailbox.is_live() or mailbox.untaken(), WAIT_SECONDS)
     time.sleep(GATHER_SECONDS)
-    log, shown = (mailbox.folder / "log").read_text("utf-8", "replace"), mailbox.get("shown") or 0
+    log, shown = mailbox.text("log"), mailbox.get("shown") or 0
     mailbox.put("shown", len(log))
     click.echo(clip(log[shown:], MAX_OUTPUT // 2))
     if not mailbox.is_live():
         click.echo(f"The run is over. {verdict(mailbox)}")
         return
-    for step in mailbox.steps():
-        if not mailbox.taker(step):
-            call = {"subagent_type": step.subagent, "description": one_line(step.name, 60), "prompt": step.id}
-            click.echo(f"Start with the Agent tool: {json.dumps(call)}")
+    for step in mailbox.untaken():
+        call = {"subagent_type": step.subagent, "description": one_line(step.name, 60), "prompt": step.id}
+        click.echo(f"Start with the Agent tool: {json.dumps(call)}")
     click.echo(f"The run is not over. Run `{NEXT}` again.")
 
 
@@ -113,7 +111,7 @@ def next_steps(mailbox: Mailbox) -> None:
 @_mailbox
 def stop(mailbox: Mailbox) -> None:
     """Pause the run."""
-    pause(mailbox, "The run was stopped from Claude Code.")
+    mailbox.pause("The run was stopped from Claude Code.")
     click.echo(f"The run is over. {verdict(mailbox)}")
 
 

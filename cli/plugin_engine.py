@@ -1,6 +1,5 @@
 """The detached process behind a slash command: the ordinary command line, with the session as its runtime."""
 
-import asyncio
 import io
 import re
 import shlex
@@ -9,14 +8,13 @@ from pathlib import Path
 
 import click
 
-from ..core.journal import Journal
 from ..core.status import GauntletError
 from ..engine.options import Options
+from ..engine.run import Run
 from ..runtimes.native import Host
 from ..runtimes.native_guard import Guard
 from ..runtimes.native_mailbox import Mailbox
 from .main import gauntlet, main
-from .view import View
 
 # Each slash command's own command, and how many words stand before its free text. None if it takes no text.
 COMMANDS = {
@@ -27,28 +25,13 @@ COMMANDS = {
 }
 
 
-class HostView(View):
-    def __init__(self, host: Host, mailbox: Mailbox) -> None:
-        super().__init__()
-        self._host, self._mailbox = host, mailbox
-
-    def follow(self, journal: Journal) -> None:
-        super().follow(journal)
-        sitting = asyncio.current_task()
-        assert sitting
-        self._watching = asyncio.create_task(self._host.watch(sitting))
-        self._mailbox.put("begun", True)
-
-
 def serve(mailbox: Mailbox) -> None:
+    host = Host(mailbox)
+
     def adjust(options: Options) -> Options:
-        flags = click.get_current_context().params
-        if flags["profile"]:
+        if "profile" in options.settings:
             raise GauntletError("A run in Claude Code has its own profile.", "For --profile, run gauntlet in a shell.")
-        named = [Path(flags[key]).expanduser() for key in ("path", "project_dir", "resume") if flags.get(key)]
-        spared = [Path("workspace")] if "resume" in flags else [flags["log_dir"]] if flags.get("log_dir") else []
-        host = Host(mailbox, Guard([Path.cwd(), *named], spared))
-        return replace(options, host=host, progress=HostView(host, mailbox))
+        return replace(options, host=host, on_open=lambda run: host.begin(_guard_for(run)))
 
     slash_command, typed = mailbox.get("command")
     mailbox.drop("command")  # The journal keeps the request, with any secret taken out.
@@ -58,6 +41,14 @@ def serve(mailbox: Mailbox) -> None:
         click.echo(nl=False)  # Flushes the summary, which is read as soon as the exit code is there.
         mailbox.put("exit", ended.code)
         raise
+
+
+def _guard_for(run: Run) -> Guard:
+    """A build's workspace needs none: the engine itself notices edits there, and merges them."""
+    if run.start.mode == "build":
+        return Guard([Path.cwd()], spared=[Path("workspace"), run.folder.checkout.root])
+    logs = run.start.job.get("log_folder")
+    return Guard([Path.cwd(), run.folder.checkout.root], spared=[Path(logs)] if logs else [])
 
 
 def arguments_of(slash_command: str, typed: str) -> list[str]:
@@ -73,6 +64,9 @@ def arguments_of(slash_command: str, typed: str) -> list[str]:
     while rest := typed[stream.tell() :].strip():
         is_path = words[-1] not in takes_value and not re.match(r"--[a-z]", rest)
         if is_path and paths is not None:
+            if name == "build" and rest.isascii() and len(rest.split()) == 1:
+                remedy = "Say what to build, or give a file with --requirements-file. See /pipeline --help."
+                raise GauntletError(f"{rest!r:.80} is not a request.", remedy)
             if paths == 0:
                 return [*words, "--", rest]
             paths -= 1

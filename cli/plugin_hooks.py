@@ -2,28 +2,17 @@
 
 import os
 import subprocess
-import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from ..core.files import remove
 from ..core.status import Status
 from ..core.text import clip
-from ..runtimes.native_mailbox import PLUGIN, POLL_SECONDS, SESSION_ENDED, Mailbox, Posted
-
-Json = dict[str, Any]
-
-# -P: the user's folder may not stand in for Gauntlet's own modules.
-SUBCOMMAND = [sys.executable, "-EP", "-X", "utf8", "-m", "gauntlet.cli", "plugin"]
-NEXT, STOP = "gauntlet plugin next", "gauntlet plugin stop"
-PATIENCE_SECONDS = 20
+from ..runtimes.native_mailbox import PLUGIN, SESSION_ENDED, Mailbox, wait_until
+from .plugin_tools import NEXT, STOP, SUBCOMMAND, Json, rule_on
 
 
 def answer(event: Json) -> Json | None:
-    from .plugin_tools import rule_on
-
     mailbox = Mailbox(Path(os.environ["CLAUDE_PLUGIN_DATA"], event["session_id"]))
     handlers: dict[str, Callable[[Mailbox, Json], Json | None]] = {
         "UserPromptExpansion": _start_engine,
@@ -37,43 +26,27 @@ def answer(event: Json) -> Json | None:
     return handlers[event["hook_event_name"]](mailbox, event)
 
 
-def step_of(mailbox: Mailbox, event: Json) -> Posted | None:
-    """The step that the event's subagent was started for. A quick subagent gets here before its launch is noted."""
-
-    def find() -> Posted | None:
-        return next((step for step in fitting() if mailbox.taker(step) == event["agent_id"]), None)
-
-    def fitting() -> list[Posted]:
-        return [step for step in mailbox.steps() if step.subagent == event.get("agent_type")]
-
-    _wait(lambda: all(map(mailbox.taker, fitting())) or find())
-    return find()
-
-
-def pause(mailbox: Mailbox, reason: str) -> None:
-    if mailbox.is_live():
-        mailbox.put("stop", reason)
-        _wait(lambda: not mailbox.is_live())
-
-
 def verdict(mailbox: Mailbox) -> str:
     """In the engine's own words."""
-    code = mailbox.get("exit")
-    status = next((each for each in Status if each.exit_code == code), Status.PAUSED)
-    summary, log = ((mailbox.folder / name).read_text("utf-8", "replace").strip() for name in ("summary", "log"))
+    code, summary, log = mailbox.get("exit"), mailbox.text("summary").strip(), mailbox.text("log").strip()
+    if not mailbox.get("begun"):  # A mistake in the command, its help or a dry run, whose exit code judges no code.
+        return clip(f"{log}\n{summary}".strip(), 8000)
     if code is None:
         summary = f"The engine was cut off; `gauntlet status` says how to go on.\n{log[-1000:]}"
+    status = next((each for each in Status if each.exit_code == code), Status.PAUSED)
     return f"Gauntlet's verdict: {status.replace('_', ' ')}.\n{clip(summary or log, 8000)}"
 
 
 def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:
     """The user's text goes from the prompt to the engine in a file. Neither a shell nor a model has it on the way."""
-    if not event["command_name"].startswith(PLUGIN):
-        return None
     if mailbox.is_live():
         return _block("A Gauntlet run is at work in this session. Tell Claude to go on with it, or to stop it.")
+    if event.get("permission_mode") == "plan":
+        return _block("A Gauntlet run writes files and runs commands. Leave plan mode with Shift+Tab, and try again.")
     if os.environ.get("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "").lower() in ("1", "true", "yes", "on"):
         return _block("Gauntlet runs its subagents in the background. Unset CLAUDE_CODE_DISABLE_BACKGROUND_TASKS.")
+    if "CLAUDE_PID" not in os.environ:
+        return _block("The plugin needs Claude Code 2.1.214 or later. Run `claude update`.")
     remove(mailbox.folder)
     mailbox.folder.mkdir(parents=True, mode=0o700)
     mailbox.put("command", [event["command_name"].removeprefix(PLUGIN), event["command_args"]])
@@ -89,13 +62,12 @@ def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     mailbox.put("engine", engine.pid)
-    _wait(lambda: mailbox.get("begun") or engine.poll() is not None)
+    wait_until(lambda: mailbox.get("begun") or engine.poll() is not None)
     if engine.poll() is None or mailbox.get("begun"):
         return None
-    # A mistake in the command, its help or a dry run: the user reads it, and no model is called.
-    said = [(mailbox.folder / name).read_text("utf-8", "replace") for name in ("log", "summary")]
+    said = verdict(mailbox)
     remove(mailbox.folder)
-    return _block("".join(said).strip())
+    return _block(said)  # The user reads it, and no model is called.
 
 
 def _note_launch(mailbox: Mailbox, event: Json) -> None:
@@ -107,11 +79,12 @@ def _note_launch(mailbox: Mailbox, event: Json) -> None:
 
 
 def _hand_over(mailbox: Mailbox, event: Json) -> Json | None:
-    if not (step := step_of(mailbox, event)):
+    if not (step := mailbox.step_of(event["agent_id"], event["agent_type"])):
         return None
     from ..runtimes.schemas import parsed
 
-    given = parsed(event.get("last_assistant_message"))
+    given = parsed(mailbox.get(f"report-{step.id}") or event.get("last_assistant_message"))
+    mailbox.drop(f"report-{step.id}")
     if not (isinstance(given, dict) or event["stop_hook_active"]):  # Cheaper than the engine's repair, a fresh call.
         return _block("Give your answer again, as the JSON object alone.")
     mailbox.settle(step, answer=given)
@@ -120,10 +93,10 @@ def _hand_over(mailbox: Mailbox, event: Json) -> Json | None:
 
 def _note_failure(mailbox: Mailbox, event: Json) -> None:
     failure = event.get("last_assistant_message") or event["error"]
-    if "agent_id" in event and (step := step_of(mailbox, event)):
+    if "agent_id" in event and (step := mailbox.step_of(event["agent_id"], event["agent_type"])):
         mailbox.settle(step, failure=failure)
     elif "agent_id" not in event and not any(map(mailbox.taker, mailbox.steps())):  # Else a subagent will wake it.
-        pause(mailbox, f"Claude Code could not go on ({clip(failure, 300)}).")
+        mailbox.pause(f"Claude Code could not go on ({clip(failure, 300)}).")
 
 
 def _end_turn(mailbox: Mailbox, event: Json) -> Json | None:
@@ -136,7 +109,7 @@ def _end_turn(mailbox: Mailbox, event: Json) -> Json | None:
         if not mailbox.get("reminded"):
             mailbox.put("reminded", True)
             return _block(f"The Gauntlet run is not over. Run `{NEXT}`, or `{STOP}` if the user asked you to stop.")
-        pause(mailbox, "Claude Code stopped serving the run before it was over.")
+        mailbox.pause("Claude Code stopped serving the run before it was over.")
     if mailbox.is_live() or not mailbox.folder.exists():
         return None
     message = verdict(mailbox)
@@ -145,16 +118,10 @@ def _end_turn(mailbox: Mailbox, event: Json) -> Json | None:
 
 
 def _end_session(mailbox: Mailbox, event: Json) -> None:
-    pause(mailbox, SESSION_ENDED)
+    mailbox.pause(SESSION_ENDED)
     if not mailbox.is_live():
         remove(mailbox.folder)
 
 
 def _block(reason: str) -> Json:
     return {"decision": "block", "reason": reason}
-
-
-def _wait(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS)

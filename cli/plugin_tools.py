@@ -1,12 +1,18 @@
 """Which tool calls go ahead during a run: the host may only pass steps on, and a subagent stays in its worktree."""
 
 import shlex
+import sys
 from pathlib import Path
+from typing import Any
 
 from ..core.files import inside
 from ..runtimes.native_mailbox import PLUGIN, Mailbox, Posted
-from .plugin_hooks import NEXT, STOP, SUBCOMMAND, Json, step_of
 
+Json = dict[str, Any]
+
+# -P: the user's folder may not stand in for Gauntlet's own modules.
+SUBCOMMAND = [sys.executable, "-EP", "-X", "utf8", "-m", "gauntlet.cli", "plugin"]
+NEXT, STOP = "gauntlet plugin next", "gauntlet plugin stop"
 BASH_MILLISECONDS = 600_000
 _HARMLESS = {"Read", "Grep", "Glob", "AskUserQuestion", "ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate"}
 _PATH_FIELDS = {"Read": "file_path", "Write": "file_path", "Edit": "file_path", "Grep": "path", "Glob": "path"}
@@ -16,9 +22,11 @@ def rule_on(mailbox: Mailbox, event: Json) -> Json | None:
     """None leaves the call to the user's own permission rules."""
     tool, asked = event["tool_name"], event["tool_input"]
     if event.get("agent_type", "").startswith(PLUGIN):
+        step = mailbox.step_of(event.get("agent_id", "host"), event["agent_type"]) if mailbox.is_live() else None
+        if step and tool == "SubagentHandback":  # In auto mode, this holds the answer in place of the last message.
+            mailbox.put(f"report-{step.id}", asked["message"])
         if tool not in (*_PATH_FIELDS, "Bash"):
-            return None  # Such as the tool with which some modes end a subagent. Its own list offers no other.
-        step = step_of(mailbox, event) if mailbox.is_live() else None
+            return None  # Claude Code added it, since the subagent's own list offers no other.
         return _for_subagent(mailbox, step, tool, asked) if step else _deny("You have no Gauntlet step. Stop now.")
     if tool == "Agent" and asked.get("subagent_type", "").startswith(PLUGIN):
         return _launch(mailbox, asked)
@@ -35,8 +43,8 @@ def rule_on(mailbox: Mailbox, event: Json) -> Json | None:
 
 def _launch(mailbox: Mailbox, asked: Json) -> Json:
     """The host names a step. The engine's prompt takes the place of whatever else it wrote."""
-    for step in mailbox.steps() if mailbox.is_live() else ():
-        if step.id in asked["prompt"] and step.subagent == asked["subagent_type"] and not mailbox.taker(step):
+    for step in mailbox.untaken() if mailbox.is_live() else ():
+        if step.id in asked["prompt"] and step.subagent == asked["subagent_type"]:
             call = {"subagent_type": step.subagent, "description": asked["description"], "prompt": step.prompt}
             # Only a launch in the background reports the subagent's id before the subagent begins.
             return _ruling("allow", call | {"model": step.model, "run_in_background": True})

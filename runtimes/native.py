@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import secrets
 import time
 
@@ -50,8 +51,15 @@ This is step {id}, on the tree {request.tree}.
 
 
 class Host:
-    def __init__(self, mailbox: Mailbox, guard: Guard) -> None:
-        self._mailbox, self._guard = mailbox, guard
+    def __init__(self, mailbox: Mailbox) -> None:
+        self._mailbox = mailbox
+
+    def begin(self, guard: Guard) -> None:
+        """Called in the sitting's own task, once its run is open."""
+        sitting = asyncio.current_task()
+        assert sitting
+        self._guard, self._watching = guard, asyncio.create_task(self._watch(sitting))
+        self._mailbox.put("begun", True)
 
     async def run(self, request: Request, model: str, meter: Meter) -> object:
         step_id = secrets.token_hex(6)
@@ -73,9 +81,10 @@ class Host:
         finally:
             self._mailbox.withdraw(step)
         await asyncio.to_thread(self._check_files, step, judged)
-        return answer
+        # Claude Code tells subagents to give absolute paths, and a finding that names no project file is dismissed.
+        return json.loads(json.dumps(answer).replace(json.dumps(step.worktree + os.sep)[1:-1], ""))
 
-    async def watch(self, sitting: "asyncio.Task[object]") -> None:
+    async def _watch(self, sitting: "asyncio.Task[object]") -> None:
         """End the sitting once nobody is there to serve it, so that the run is free to be resumed."""
         with contextlib.suppress(psutil.NoSuchProcess):
             session = psutil.Process(self._mailbox.get("session"))

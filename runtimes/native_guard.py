@@ -10,8 +10,8 @@ from ..core.checkout import Checkout
 class Guard:
     def __init__(self, folders: Sequence[Path], spared: Sequence[Path] = ()) -> None:
         """`spared` are the folders that the run itself writes to. Claude Code writes to .claude."""
-        self._checkouts = [Checkout.find(folder) for folder in folders if folder.is_dir()]
-        self._spared = [path.resolve() for path in spared] + [each.root / ".claude" for each in self._checkouts]
+        self._checkouts = [Checkout.find(folder) for folder in folders]
+        self._spared = [path.resolve() for path in spared]
         self._before = self._look()
 
     def changed(self) -> list[Path]:
@@ -28,7 +28,7 @@ class Guard:
             else:
                 # This may be a home folder: too large to walk, and other programs write its dotfiles.
                 names = [each.name for each in checkout.root.iterdir() if each.is_file() and each.name[0] != "."]
-            paths = (checkout.root / name for name in names)
+            paths = (checkout.root / name for name in names if ".claude" not in name.split("/"))
             seen |= {path: _stamp(path) for path in paths if not any(map(path.is_relative_to, self._spared))}
         return seen
 

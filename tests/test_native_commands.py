@@ -129,6 +129,20 @@ def test_quality_commits_a_reviewed_round(tmp_path):
     assert accounts(ended) == {"round": "host", "reviewer": "host"}
 
 
+def test_a_step_is_served_in_the_modes_that_an_interactive_session_starts_in(tmp_path):
+    def team(asked):
+        if not asked.tools:
+            return Reply(status=400)  # Auto mode's classifier, which cannot hold a report back.
+        return Reply(calls=[("SubagentHandback", {"message": json.dumps(PLAN)})])
+
+    with ModelServer(playing(subagent=team)) as server:
+        env = environment(server, tmp_path) | {"CLAUDE_CODE_FORK_SUBAGENT": "1"}
+        output = claude(f"/pipeline --name it --plan-only {REQUEST}", tmp_path, env, "--permission-mode", "auto")
+
+    ended = support.gauntlet("status", "workspace/it", cwd=tmp_path)
+    assert (ended["calls"], ended.receipt["plan"]["summary"]) == (1, PLAN["summary"]), output
+
+
 def planned_headless(folder):
     support.write(folder, {"plan.json": json.dumps({"architect": [{"answer": ANSWERS["Plan"]}]})})
     paused = support.gauntlet(REQUEST, "--name", "it", "--plan-only", "--replay", "plan.json", cwd=folder)

@@ -13,15 +13,15 @@ from native_support import PLUGIN
 from platform_support import eventually
 
 from gauntlet import __version__
-from gauntlet.cli import plugin_hooks
 from gauntlet.cli.plugin_engine import COMMANDS, arguments_of
-from gauntlet.cli.plugin_hooks import NEXT, STOP, answer
+from gauntlet.cli.plugin_hooks import answer
+from gauntlet.cli.plugin_tools import NEXT, STOP
 from gauntlet.core.answers import Work
 from gauntlet.core.calls import Step
 from gauntlet.core.config import known_roles, load_settings
 from gauntlet.core.sandbox import Sandbox
 from gauntlet.core.status import GauntletError, Paused
-from gauntlet.runtimes import native
+from gauntlet.runtimes import native, native_mailbox
 from gauntlet.runtimes.base import Meter, Request
 from gauntlet.runtimes.native_guard import Guard
 from gauntlet.runtimes.native_mailbox import Mailbox
@@ -63,9 +63,14 @@ def test_options_are_split_off_and_the_request_stays_as_typed(command, typed, wo
     assert arguments_of(command, typed) == words
 
 
-def test_an_open_quote_is_refused():
-    with pytest.raises(GauntletError, match="A quote is not closed"):
-        arguments_of("audit", '"my shop')
+@pytest.mark.parametrize(
+    ("command", "typed", "said"),
+    [("audit", '"my shop', "A quote is not closed")]
+    + [("pipeline", typed, "is not a request") for typed in ("-h", "status", "--name it @spec.md")],
+)
+def test_a_slip_begins_no_run(command, typed, said):
+    with pytest.raises(GauntletError, match=said):
+        arguments_of(command, typed)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +80,7 @@ def test_an_open_quote_is_refused():
         ({"kept.py": None}, ["kept.py"]),
         ({"dirty.py": "edited again"}, ["dirty.py"]),
         ({"new/deep/café.py": ""}, ["new/deep/café.py"]),
-        ({"out.log": "", "workspace/it/a.py": "", ".claude/settings.local.json": "{}"}, []),
+        ({"out.log": "", "workspace/it/a.py": "", ".claude/settings.local.json": "{}", "a/.claude/b": ""}, []),
     ],
 )
 def test_the_guard_sees_what_git_would_but_not_the_runs_own_folders(tmp_path, files, changed):
@@ -109,7 +114,9 @@ class Session:
 
     def call(self, play, **changes):
         async def both():
-            host = native.Host(self.mailbox, Guard([]))
+            host = native.Host(self.mailbox)
+            self.mailbox.put("session", os.getpid())
+            host.begin(Guard([]))
             call = asyncio.create_task(host.run(replace(self.request, **changes), "opus", Meter(1)))
             while not (steps := self.mailbox.steps()) and not call.done():
                 await asyncio.sleep(0.01)
@@ -151,6 +158,25 @@ def test_a_step_takes_one_answer_from_the_first_subagent_of_its_type(session):
 
     assert session.call(play) == {"summary": "the answer"}
     assert session.mailbox.steps() == []
+
+
+def test_a_report_that_is_handed_back_by_tool_is_the_answer(session):
+    def play(step):
+        session.launch(step, "coder")
+        report = {"message": '{"summary": "the report"}'}
+        who = {"agent_type": step.subagent, "agent_id": "coder"}
+        assert session.hook("PreToolUse", tool_name="SubagentHandback", tool_input=report, **who) is None
+        assert not session.hook("SubagentStop", last_assistant_message="Delivered.", stop_hook_active=False, **who)
+
+    assert session.call(play) == {"summary": "the report"}
+
+
+def test_paths_in_an_answer_are_made_relative(session):
+    def play(step):
+        session.launch(step, "qa")
+        session.stop(step.subagent, "qa", f"{step.worktree}/a.py")
+
+    assert session.call(play, step=Step(role="qa"), writes=False) == {"summary": "a.py"}
 
 
 def test_an_added_reviewer_rides_on_the_qa_subagent(session):
@@ -211,20 +237,63 @@ def test_a_reviewer_searches_only_its_worktree(session, tmp_path):
 def test_a_second_command_is_refused_and_a_host_that_fails_pauses_its_run(session, monkeypatch):
     second = session.hook("UserPromptExpansion", command_name="gauntlet:audit", command_args="")
     assert second["decision"] == "block" and "is at work" in second["reason"]
-    monkeypatch.setattr(plugin_hooks, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(native_mailbox, "PATIENCE_SECONDS", 0)
     session.hook("StopFailure", error="rate_limit")
     assert session.mailbox.get("stop") == "Claude Code could not go on (rate_limit)."
 
 
-def test_a_session_with_no_run_never_starts_python(tmp_path):
-    support.write(tmp_path, {"python": "#!/bin/sh\necho started\n"})
+@pytest.fixture
+def typing(tmp_path, monkeypatch):
+    """A session with no run, and a way to type a slash command in it."""
+    session = Session(tmp_path, monkeypatch)
+    monkeypatch.setenv("CLAUDE_PID", str(os.getpid()))
+    event = {"command_name": "gauntlet:quality", "command_args": "--help", "cwd": str(tmp_path)}
+    return session, lambda **more: session.hook("UserPromptExpansion", **event, **more)
+
+
+def test_a_session_that_could_not_serve_a_run_begins_none(typing, monkeypatch):
+    session, command = typing
+    assert "Leave plan mode" in command(permission_mode="plan")["reason"]
+    monkeypatch.delenv("CLAUDE_PID")
+    assert "claude update" in command()["reason"]
+    assert not session.mailbox.folder.exists()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_slow_command_that_judged_nothing_is_not_called_clean(typing, monkeypatch):
+    session, command = typing
+    monkeypatch.setattr(native_mailbox, "PATIENCE_SECONDS", 0)
+    assert command() is None
+    assert eventually(lambda: session.mailbox.get("exit") == 0)
+    message = session.hook("Stop")["systemMessage"]
+    assert "Usage: gauntlet quality" in message and "verdict" not in message
+
+
+def test_a_half_made_run_does_not_outlast_the_turn(typing):
+    session, _ = typing
+    session.mailbox.put("command", ["audit", ""])
+    assert "decision" not in session.hook("Stop")
+    assert not session.mailbox.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "event", "has_run", "code"),
+    [
+        ("tool", {"tool_input": {"content": '{"agent_type":"gauntlet:coder"}'}}, False, 0),
+        ("", {"hook_event_name": "Stop"}, False, 0),
+        ("", {"hook_event_name": "Stop"}, True, 1),
+        ("command", {}, False, 2),
+        ("tool", {"agent_type": "gauntlet:coder"}, False, 2),
+        ("tool", {"agent_type": "gauntlet:coder"}, True, 2),
+    ],
+)
+@pytest.mark.parametrize("crash", [1, 2])
+def test_a_broken_gauntlet_blocks_its_own_commands_and_subagents_and_nothing_else(
+    tmp_path, kind, event, has_run, code, crash
+):
+    support.write(tmp_path, {"python": f"#!/bin/sh\nexit {crash}\n"} | ({"session/log": ""} if has_run else {}))
     (tmp_path / "python").chmod(0o755)
     own = {"PLUGIN_DATA": tmp_path, "CODE_SESSION_ID": "session", "PLUGIN_OPTION_PYTHON": tmp_path / "python"}
     env = os.environ | {f"CLAUDE_{name}": str(value) for name, value in own.items()}
-
-    def hook():
-        return subprocess.check_output(["sh", PLUGIN / "hooks/run.sh"], input=b'{"tool_name": "Bash"}', env=env)
-
-    assert hook() == b""
-    (tmp_path / "session").mkdir()
-    assert hook() == b"started\n"
+    sent = json.dumps(event, separators=(",", ":")).encode()
+    assert subprocess.run(["sh", PLUGIN / "hooks/run.sh", kind], input=sent, env=env).returncode == code
