@@ -69,7 +69,7 @@ def refactor(path: Path | str, goal: str, *, allow_red: bool = False, options: O
 def audit(path: Path | str, *, base: str | None = None, options: Options = _DEFAULTS) -> Receipt:
     """Review the files as they stand, or their change since `base`."""
     checkout = Checkout.find(Path(path))
-    return _begin(Job(mode="audit", checkout=checkout, base=checkout.resolve(base) if base else None), options)
+    return _begin(Job(mode="audit", checkout=checkout, base=checkout.base(base) if base else None), options)
 
 
 def quality(

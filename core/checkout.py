@@ -65,6 +65,13 @@ class Checkout:
             f"{ref!r} is not a commit in {self.root}.", "Check the name; a shallow clone must fetch it first."
         )
 
+    def base(self, ref: str) -> str:
+        """What a change is judged against. For a branch that has moved on, that is where HEAD left it."""
+        commit = self.resolve(ref)
+        name = self.git.maybe("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref) or ""
+        is_branch = name.startswith(("refs/heads/", "refs/remotes/"))
+        return self.resolve((is_branch and self.git.maybe("merge-base", commit, "HEAD")) or commit)
+
     def _fetch_missing_files(self, commit: str) -> None:
         """A partial clone fetches content as it is needed, which a repository that borrows its objects cannot do."""
         is_partial = self.git_dir and any(self.git_dir.glob("objects/pack/*.promisor"))

@@ -42,7 +42,7 @@ def scanner_for(checkout: Checkout, settings: Settings) -> SecretScanner:
 
 def verify_path(path: Path, base: str | None, waive: Sequence[str], options: Options) -> Receipt:
     checkout = Checkout.find(path)
-    commit = checkout.resolve(base) if base is not None else None
+    commit = checkout.base(base) if base is not None else None
     settings = with_sandbox(choose_settings(options)[0], checkout.root, options)
     waivers = [Waiver(subject=name, reason="Waived on the command line.", granted_by="the user") for name in waive]
     return asyncio.run(_verify(checkout, settings, commit, waivers, options.progress))

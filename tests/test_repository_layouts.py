@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from loop_support import GOOD, OWN_TEST, PROJECT, edits, options
+from loop_support import GOOD, OWN_TEST, PROJECT, edits, existing, options, unit_test
 from support import commit, git
 
 from gauntlet import api
@@ -56,3 +56,14 @@ def test_a_partial_clone_whose_remote_is_gone_is_named_as_the_cause(tmp_path):
     shutil.rmtree(tmp_path / "origin")
     with pytest.raises(api.GauntletError, match="partial clone"):
         api.verify(repo, base="HEAD~1")
+
+
+def test_a_branch_is_a_base_where_head_left_it_and_a_commit_is_one_as_it_is(tmp_path):
+    repo = existing(tmp_path)
+    fork = git(repo, "rev-parse", "HEAD")
+    newer = {"half.py": "HALF = 4\n", "tests/test_half.py": unit_test("half.HALF, 4", "half", "half")}
+    tip = commit(repo, newer)
+    git(repo, "switch", "--create", "mine", fork)
+    commit(repo, {"notes.md": ""})
+    by_branch, by_commit = (api.verify(repo, base=base) for base in ("main", tip))
+    assert (by_branch.status, by_branch.base, by_commit.status, by_commit.base) == ("clean", fork, "failed", tip)
