@@ -50,12 +50,14 @@ class Locks:
         self._pin(commit, ran or [TestResult(id=file.path, file=file.path, outcome="error")])
 
     def lock_what_ran(self, commit: str, verification: Verification) -> None:
-        """Every test that failed, and those of the reviewers' that were corrected or have only now loaded."""
+        """Every test that failed, if only once, and the reviewers' that were corrected or have only now loaded."""
         self._seen.update((test.id, test) for test in verification.tests)
         excused = [waiver for waiver in self.waivers if waiver.excuses_failure]
         failed = [test for test in verification.tests if test.failing and not any(w.covers(test) for w in excused)]
         theirs = [test for test in verification.tests if test.file in self.reviewers_files and test.outcome == "passed"]
-        self._pin(commit, [test for test in failed + theirs if not self._awaits_correction(test)])
+        blocked = {block.subject for block in verification.blocks}
+        flaky = [test for test in verification.tests if test.flaky and test.id in blocked]
+        self._pin(commit, [test for test in failed + flaky + theirs if not self._awaits_correction(test)])
         for test in failed:
             # A file that cannot load has to be edited, and a test inside a source file must not lock the source.
             if test.outcome == "failed" and is_test_file(test.file):

@@ -71,6 +71,12 @@ def test_a_fixer_cannot_make_a_file_load_and_leave_out_its_hard_test(tmp_path):
     assert (receipt.status, "test_negative did not run" in receipt.reason) == ("failed", True)
 
 
+def test_a_fixer_cannot_delete_a_test_for_being_flaky(tmp_path):
+    flaky = "import os\n\n\ndef test_once():\n    assert os.path.exists('ran') or os.mkdir('ran')\n"
+    receipt = run(tmp_path, {"tests/test_once.py": flaky}, EASY, [edits({"tests/test_once.py": None})])
+    assert (receipt.status, "test_once" in receipt.reason) == ("failed", True)
+
+
 def test_a_helper_whose_method_is_named_like_a_test_is_no_missing_test(tmp_path):
     fake = "\n\nclass FakeDatabase:\n    def test_connection(self):\n        return True\n"
     receipt = run(tmp_path, {"calc.py": GOOD}, WHOLE + fake, [edits({})])
