@@ -76,7 +76,10 @@ def with_command_first(args: list[str]) -> list[str]:
     words = (i for i, arg in enumerate(args) if not arg.startswith("-") and (i == 0 or args[i - 1] not in takes_value))
     first = next(words, None)
     if first is not None and args[first] in COMMANDS:
-        return [args[first], *args[:first], *args[first + 1 :]]
+        command = gauntlet.get_command(click.Context(gauntlet), args[first])
+        # The Codex start scripts put their profile before every command, and not every command calls a model.
+        is_unused = args[0] == "--profile" and command and "profile" not in (each.name for each in command.params)
+        return [args[first], *args[2 if is_unused else 0 : first], *args[first + 1 :]]
     if first is not None and len((word := args[first]).split()) == 1 and word.isascii():
         refuse_file_name(word)
         remedy = f"{suggest(word, [*COMMANDS, '--resume'])} To build something, put the whole request in quotes."

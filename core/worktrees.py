@@ -21,12 +21,12 @@ from filelock import FileLock, Timeout
 from .checkout import Checkout
 from .files import inside, remove
 from .git import Git, GitError
+from .sandbox_view import WORK_PREFIX
 from .status import GauntletError
 from .store import SUBMODULE_MODE, Store
 
 MAX_FILE_BYTES = 20_000_000
 _COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00", b"\xca\xfe\xba\xbe")  # Linux, macOS, Windows, Java
-_PREFIX = "gauntlet-work-"
 
 
 @dataclass
@@ -227,10 +227,10 @@ def _submodules(git: Git) -> dict[str, str]:
 def scratch_folder() -> Iterator[Path]:
     """A private folder for one command's worktrees. Those that dead commands left are cleared first."""
     temporary = Path(tempfile.gettempdir()).resolve()
-    for stale in temporary.glob(f"{_PREFIX}*/"):
+    for stale in temporary.glob(f"{WORK_PREFIX}*/"):
         with contextlib.suppress(Timeout, OSError), _owning(stale):
             pass
-    folder = temporary / f"{_PREFIX}{uuid.uuid4().hex[:12]}"
+    folder = temporary / f"{WORK_PREFIX}{uuid.uuid4().hex[:12]}"
     with _owning(folder):
         folder.mkdir(mode=0o700)
         yield folder

@@ -126,3 +126,8 @@ def test_next_steps_name_the_start_script_for_someone_who_came_in_through_it(mon
     assert as_typed("gauntlet --resume x") == "gauntlet --resume x"
     monkeypatch.setattr(sys, "prefix", str(ROOT / ".tools/venv"))
     assert [as_typed("gauntlet --resume x"), as_typed("git log")] == ["./start.sh --resume x", "git log"]
+
+
+def test_a_profile_before_a_command_is_kept_only_if_the_command_has_one():
+    assert main.with_command_first(["--profile", "codex", "--json", "status"]) == ["status", "--json"]
+    assert main.with_command_first(["--profile", "codex", "audit", "."]) == ["audit", "--profile", "codex", "."]
