@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ def rule_on(mailbox: Mailbox, event: Json) -> Json | None:
     tool, asked = event["tool_name"], event["tool_input"]
     if event.get("agent_type", "").startswith(PLUGIN):
         step = mailbox.step_of(event.get("agent_id", "host"), event["agent_type"]) if mailbox.is_live() else None
+        if step:
+            mailbox.put(f"heard-{step.id}", time.time())
         if step and tool == "SubagentHandback":  # In auto mode, this holds the answer in place of the last message.
             mailbox.put(f"report-{step.id}", asked["message"])
         if tool not in (*_PATH_FIELDS, "Bash"):

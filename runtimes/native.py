@@ -31,7 +31,7 @@ SUBAGENTS: dict[Role, str] = {
     "round": "coder",
     "reviewer": "qa-reviewer",
 }
-UNTAKEN_MINUTES = 15
+QUIET_MINUTES = 30
 FILES_NAMED = 5
 _PROMPT = """\
 {request.system}
@@ -93,10 +93,13 @@ class Host:
         sitting.cancel(self._mailbox.get("stop") or SESSION_ENDED)
 
     async def _answer_to(self, step: Posted) -> object:
-        deadline = time.monotonic() + UNTAKEN_MINUTES * 60
-        while not (outcome := self._mailbox.outcome(step)):
-            if time.monotonic() > deadline and not self._mailbox.taker(step):
-                raise Paused(f"Claude Code started no subagent for {step.name} in {UNTAKEN_MINUTES} minutes.")
+        """No hook tells of a subagent that the user has stopped, so only its silence does."""
+        mailbox, last_sign, since = self._mailbox, None, 0.0
+        while not (outcome := mailbox.outcome(step)):
+            if (sign := (mailbox.taker(step), mailbox.get(f"heard-{step.id}"))) != last_sign:
+                last_sign, since = sign, time.monotonic()
+            elif time.monotonic() - since > QUIET_MINUTES * 60:
+                raise Paused(f"No subagent has worked on {step.name} for {QUIET_MINUTES} minutes.")
             await asyncio.sleep(POLL_SECONDS)
         if outcome["failure"]:
             # Claude Code has retried already, and falling back would move the work to another account.

@@ -1,10 +1,12 @@
 """The plugin's files against the engine's roles, and the parts that need no Claude Code."""
 
 import asyncio
+import itertools
 import json
 import os
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import frontmatter
 import pytest
@@ -197,10 +199,26 @@ def test_a_review_of_files_that_changed_does_not_count(session):
         session.call(play, step=Step(role="qa"), writes=False)
 
 
-def test_a_step_that_nobody_takes_pauses_the_run(session, monkeypatch):
-    monkeypatch.setattr(native, "UNTAKEN_MINUTES", 0)
-    with pytest.raises(Paused, match="started no subagent for coder"):
-        session.call(lambda step: None)
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_step_that_nobody_works_on_pauses_the_run(session, monkeypatch, is_taken):
+    monkeypatch.setattr(native, "time", SimpleNamespace(monotonic=itertools.count(step=600).__next__))
+    with pytest.raises(Paused, match="No subagent has worked on coder for 30 minutes"):
+        session.call(lambda step: is_taken and session.launch(step, "stopped"))
+
+
+def test_a_subagent_that_keeps_using_tools_is_waited_for(session, monkeypatch):
+    hours = []
+    monkeypatch.setattr(native, "time", SimpleNamespace(monotonic=lambda: 3600 * len(hours)))
+
+    def work(step):
+        session.hook("PreToolUse", tool_name="Read", tool_input={}, agent_type=step.subagent, agent_id="coder")
+        hours.append(1)
+        if len(hours) < 3:
+            asyncio.get_running_loop().call_later(0.1, work, step)
+        else:
+            session.stop(step.subagent, "coder", "done")
+
+    assert session.call(lambda step: session.launch(step, "coder") or work(step)) == {"summary": "done"}
 
 
 @pytest.mark.parametrize(("enabled", "decision"), [(True, "allow"), (False, None)])
