@@ -1,6 +1,7 @@
 """From a commit to a verdict, by five rules. docs/clean.md states them, and checks/ gathers the evidence."""
 
 import asyncio
+import functools
 import posixpath
 import re
 import time
@@ -11,12 +12,13 @@ from .checks import baseline, diagnostics, failures
 from .checks.bench import SetupFailed
 from .checks.ecosystems import ECOSYSTEMS
 from .checks.ecosystems.base import Selection
-from .checks.judgement import Judgement, Waivers, last_lines
+from .checks.judgement import Judgement, last_lines
 from .checks.lab import Lab, Outcome
 from .checks.layout import is_documentation, is_test_file
 from .checks.memo import Memo, recall, remember, together
-from .checks.probes import Probed, probe
+from .checks.probes import Probed, probe, unbroken
 from .checks.projects import Project, find_projects
+from .checks.stand_ins import stand_ins
 from .checks.tree import BadManifest, Tree, is_under, join
 from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
 from .core.files import remove
@@ -27,7 +29,6 @@ from .core.worktrees import Worktree, Worktrees
 
 __all__ = ["Verifier", "is_lockfile", "is_test_file"]
 
-_TREES_KEPT = 16
 # A name with extras and a version range. No option, path or URL.
 _PACKAGE = re.compile(r"(pypi|npm):((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*(?:\[[\w,-]+\])?(?:[@<>=!~ ][\w.*^~<>=!, -]*)?)")
 
@@ -64,8 +65,8 @@ class Verifier:
         self._lab = Lab(worktrees, settings, sandbox, show)
         self._memo = Memo()
         self._passed_probes: dict[object, Probed] = {}
-        self._texts: dict[str, str] = {}
-        self._recent: list[str] = []
+        # Each holds a listing of the whole repository, so a long run must not keep them all.
+        self._tree = functools.lru_cache(16)(functools.partial(Tree, self._store, texts={}))
 
     async def check(
         self, commit: str, base: str | None = None, *, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
@@ -80,36 +81,36 @@ class Verifier:
         verdict, gathered = await self._checked(commit, base, waivers, pins)
         if verdict.fixable:
             return verdict
-        started, tree = time.monotonic(), await self._tree(commit)
-        earlier = await self._tree(base) if base else None
+        started, tree = time.monotonic(), self._tree(commit)
+        earlier = self._tree(base) if base else None
         probed = await together(self._probe(tree, earlier, each, pins) for each in gathered if each.suite.tests)
+        probes = [one for each in probed for one in each.probes]
+        blocks = verdict.blocks + [one for each in probed for one in each.blocks]
+        if not blocks and not any(one.rule == "R3" and one.noticed for one in probes):
+            blocks.append(unbroken("Nothing that gives a result was found outside the tests."))
+        notes = verdict.notes + [one for each in probed for one in each.notes]
+        seconds = verdict.seconds + time.monotonic() - started
         return verdict.model_copy(
-            update={
-                "probed": True,
-                "probes": [one for each in probed for one in each.probes],
-                "blocks": verdict.blocks + [one for each in probed for one in each.blocks],
-                "notes": verdict.notes + [one for each in probed for one in each.notes],
-                "seconds": verdict.seconds + time.monotonic() - started,
-            }
+            update={"probed": True, "probes": probes, "blocks": blocks, "notes": notes, "seconds": seconds}
         )
 
     async def _checked(
         self, commit: str, base: str | None, waivers: Sequence[Waiver], pins: Sequence[Pin]
     ) -> tuple[Verification, list[_Evidence]]:
-        started, tree = time.monotonic(), await self._tree(commit)
+        started, tree = time.monotonic(), self._tree(commit)
 
         async def work() -> tuple[Verification, list[_Evidence]]:
-            judgement, gathered = Judgement(Waivers(waivers)), []
-            earlier = await self._tree(base) if base else None
+            earlier = self._tree(base) if base else None
             try:
                 pairs = await self._paired(tree, earlier)
                 gathered = await together(self._gather(tree, earlier, *pair, pins) for pair in pairs)
             except BadManifest as error:
-                judgement.blocks.append(Block(rule="R5", title=str(error), remedy="Correct it.", file=error.path))
-            for evidence in gathered:
-                await self._judge(tree, earlier, evidence, judgement)
-            if not judgement.blocks and not any(each.suite.tests for each in gathered):
-                judgement.blocks.append(failures.no_tests(gathered[0].project))
+                block = Block(rule="R5", title=str(error), remedy="Correct it.", file=error.path)
+                return Verification(tree=tree.id, base=base, blocks=[block]), []
+            judged = [await self._judge(tree, earlier, each, waivers) for each in gathered]
+            blocks = [block for each in judged for block in each.blocks]
+            if not blocks and not any(each.suite.tests for each in gathered):
+                blocks.append(failures.no_tests(tree, gathered[0].project))
             outcomes = [outcome for each in gathered for outcome in (each.suite, each.checks)]
             runs = [run for outcome in outcomes for run in outcome.commands]
             return Verification(
@@ -117,9 +118,9 @@ class Verifier:
                 base=base,
                 commands=[run.model_copy(update={"output": last_lines(run.output)}) for run in runs],
                 tests=list({test.id: test for each in gathered for test in each.suite.tests}.values()),
-                blocks=judgement.blocks,
-                waivers=list(judgement.waivers.used),
-                notes=judgement.notes,
+                blocks=blocks,
+                waivers=list(dict.fromkeys(waiver for each in judged for waiver in each.used)),
+                notes=[note for each in judged for note in each.notes],
                 tools={name: version for outcome in outcomes for name, version in outcome.tools.items()},
                 seconds=time.monotonic() - started,
             ), gathered
@@ -145,9 +146,8 @@ class Verifier:
         async def run_suite() -> None:
             if "test" in project.commands:
                 evidence.suite = await lab.suite(tree, project)
-                await asyncio.to_thread(
-                    remember, self._timing_key(project), evidence.suite.last.model_copy(update={"output": ""})
-                )
+                timing = evidence.suite.last.model_copy(update={"output": ""})
+                await asyncio.to_thread(remember, self._timing_key(project), timing)
 
         async def run_checks() -> None:
             evidence.checks = await lab.checks(tree, project)
@@ -160,14 +160,14 @@ class Verifier:
                 )
 
         async def run_pin(pin: Pin) -> tuple[list[TestResult], Outcome]:
-            earlier, outcome = await self._tree(pin.commit), Outcome()
+            earlier, outcome = self._tree(pin.commit), Outcome()
             projects = await self._projects(tree)
             tests = [test for test in pin.tests if _home(test.file, projects) is project]
             single = [test for test in tests if test.id != test.file or test.outcome != "error"]
             locked = _counterpart(project, await self._readable_projects(earlier), projects)
             locked = locked if locked and "test" in locked.commands else project
             if single and "test" in locked.commands:
-                selection = Selection.of(single)
+                selection = Selection(files=Selection.of(single).files)  # A test may need those around it.
                 outcome = await baseline.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
             return tests, outcome
 
@@ -177,37 +177,35 @@ class Verifier:
         await together([run_suite(), run_base(), run_checks(), run_pins()])
         return evidence
 
-    async def _judge(self, tree: Tree, base: Tree | None, evidence: _Evidence, judgement: Judgement) -> None:
+    async def _judge(self, tree: Tree, base: Tree | None, evidence: _Evidence, waivers: Sequence[Waiver]) -> Judgement:
         lab, project, then, suite = self._lab, evidence.project, evidence.then, evidence.suite
         earlier = (base, then) if base and then else None
-        own = Judgement(judgement.waivers, [], judgement.notes)
+        names = project.folder, posixpath.relpath(project.folder, self._store.checkout.subfolder)
+        judgement, untested = Judgement(waivers), failures.no_tests(tree, project)
 
         # R1: a real test passed, and none failed.
+        if earlier:
+            seen = [*suite.tests, *evidence.restored.tests]
+            judgement.flaky_at_base = await baseline.flaky_at_base(lab, *earlier, evidence.before, seen)
         if suite.commands:
-            flaky = await baseline.flaky_at_base(lab, *earlier, evidence.before, suite.tests) if earlier else set()
-            await failures.judge_run(lab, tree, project, suite, flaky, own)
+            await failures.judge_run(lab, tree, project, suite, judgement)
         else:
-            own.blocks.append(failures.no_tests(project))
-        if own.blocks == [failures.no_tests(project)] and (
-            not _has_changed_code(tree, base, project) or own.waives(project.folder, self._from_top(project))
-        ):
-            own.blocks.clear()
+            judgement.blocks.append(untested)
+        if judgement.blocks == [untested] and (not _has_changed_code(tree, base, project) or judgement.waives(*names)):
+            judgement.blocks.clear()
+        if then and not project.commands and judgement.waives(*names):
+            return judgement  # It was removed.
 
         # R4: earlier tests still pass. After a run that could not finish, their absence would say nothing new.
-        finished = not suite.commands or (
-            suite.last.kind == "test" and not failures.could_not_finish(suite.last, project)
-        )
-        removed = not project.commands and then and own.waives(project.folder, self._from_top(project))
-        if finished and not removed:
+        if not suite.commands or (suite.last.kind == "test" and not failures.could_not_finish(suite.last, project)):
             if evidence.before.commands and base and base.id != tree.id:
-                baseline.judge_base(evidence.before, evidence.restored, suite.tests, own)
+                baseline.judge_base(evidence.before, evidence.restored, suite.tests, judgement)
             for tests, outcome in evidence.pinned:
-                baseline.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, own)
+                baseline.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, judgement)
 
         # R5: the other checks pass.
-        if not removed:
-            await diagnostics.judge_checks(lab, tree, project, evidence.checks, earlier, own)
-        judgement.blocks += own.blocks
+        await diagnostics.judge_checks(lab, tree, project, evidence.checks, earlier, judgement)
+        return judgement
 
     async def _probe(self, tree: Tree, base: Tree | None, evidence: _Evidence, pins: Sequence[Pin]) -> Probed:
         """R2 and R3."""
@@ -218,7 +216,7 @@ class Verifier:
         suspects = {test.id for test in suite.tests if test.id in watched or test.file in watched}
 
         async def work() -> Probed:
-            self._show("Planting a failure and breaking the code" + f" in {project.folder}" * (project.folder != "."))
+            self._show(f"Planting a failure and breaking the code{project.where}")
             return await probe(self._lab, tree, project, suite, base, {test.id for test in before}, suspects)
 
         # With no change to aim at, any earlier probes of the same code have answered the question.
@@ -232,7 +230,7 @@ class Verifier:
 
     async def run_files(self, commit: str, paths: Sequence[str]) -> list[TestResult]:
         """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""
-        tree, selection = await self._tree(commit), Selection(files=tuple(paths))
+        tree, selection = self._tree(commit), Selection(files=tuple(paths))
         projects = await self._readable_projects(tree)
         homes = [
             each
@@ -244,7 +242,7 @@ class Verifier:
 
     async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
         """A sandbox in which an author can run the tests, with these packages too ("pypi:NAME", "npm:NAME")."""
-        tree, top = await self._tree(worktree.commit), self._store.checkout.subfolder
+        tree, top = self._tree(worktree.commit), self._store.checkout.subfolder
         projects = await self._readable_projects(tree)
         recipes = [project.recipes for project in projects]
         if dependencies and not any("test" in project.commands for project in projects):
@@ -268,11 +266,11 @@ class Verifier:
                         self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
         for built in set(await asyncio.to_thread(self._store.untracked, worktree.git)) - before:
             remove(worktree.path / built)  # Git does not ignore it, so it would pass for the author's work.
-        return bench.sandbox
+        return bench.sandbox.allowing(path=stand_ins(bench))
 
     async def relock(self, commit: str, folders: Sequence[str]) -> str:
         """The id of the tree with the lockfiles in these folders regenerated. One that cannot be stays as it is."""
-        tree, files = await self._tree(commit), {}
+        tree, files = self._tree(commit), {}
         async with self._lab.worktrees.open(commit) as worktree:
             bench = self._lab.bench(tree, worktree, "", "author")
             for folder, ecosystem in ((each or ".", ecosystem) for each in folders for ecosystem in ECOSYSTEMS):
@@ -290,7 +288,7 @@ class Verifier:
     async def describe(self, commit: str) -> list[CommandRun]:
         """The commands that `check` would run, with the time that the tests last took. Nothing is run."""
         described = []
-        for project in await self._readable_projects(await self._tree(commit)):
+        for project in await self._readable_projects(self._tree(commit)):
             for kind, command in sorted(project.commands.items(), key=lambda item: item[0] != "test"):
                 last = recall(self._timing_key(project), CommandRun) if kind == "test" else None
                 seconds = last.seconds if last and last.kind == "test" else 0
@@ -300,15 +298,6 @@ class Verifier:
                     )
                 )
         return described
-
-    async def _tree(self, commit: str) -> Tree:
-        # Each holds a listing of the whole repository, so a long run must not keep them all.
-        self._recent = [*(each for each in self._recent if each != commit), commit]
-        if len(self._recent) > _TREES_KEPT:
-            self._memo.forget(f"tree {self._recent.pop(0)}")
-        return await self._memo.once(
-            f"tree {commit}", lambda: asyncio.to_thread(Tree, self._store, commit, self._texts)
-        )
 
     async def _projects(self, tree: Tree) -> list[Project]:
         top = self._store.checkout.subfolder
@@ -322,9 +311,6 @@ class Verifier:
             return await self._projects(tree)
         except BadManifest:
             return []
-
-    def _from_top(self, project: Project) -> str:
-        return posixpath.relpath(project.folder, self._store.checkout.subfolder)
 
     def _timing_key(self, project: Project) -> str:
         return digest("timing", self._store.checkout.root, project.key, project.commands["test"].text)
@@ -349,7 +335,7 @@ def _home(path: str, projects: Sequence[Project]) -> Project:
 def _code_id(tree: Tree, suite: Outcome) -> str:
     """The same for trees that differ only in their documentation."""
     tested = {test.file for test in suite.tests}
-    return digest([entry for entry in tree.files.items() if entry[0] in tested or not is_documentation(entry[0])])
+    return digest([entry for entry in tree.entries.items() if entry[0] in tested or not is_documentation(entry[0])])
 
 
 def _has_changed_code(tree: Tree, base: Tree | None, project: Project) -> bool:

@@ -4,57 +4,58 @@ import asyncio
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ..core.evidence import Block, TestResult, names_of
+from ..core.evidence import Block, TestResult
 from ..core.store import Entry
 from .ecosystems import ECOSYSTEMS
 from .ecosystems.base import Selection
-from .judgement import Judgement, Waivers, last_lines
+from .judgement import Judgement, last_lines
 from .lab import EVERYTHING, Lab, Outcome
-from .layout import configures_runner, in_test_folder, is_test_file
+from .layout import configures_runner, could_be_test_data, in_test_folder, is_test_file
 from .projects import Project
-from .syntax import language_of
-from .tree import Tree
+from .syntax import language_of, with_doctests_of
+from .tree import Tree, folder_of
 
 _RESTORE = "Restore the behaviour that it checks. If the requirement really changed, ask for a waiver that names it."
 _TRIES_AT_BASE = 6
 
 
 def in_earlier_form(
-    tree: Tree, project: Project, earlier: Tree, then: Project, tests: Sequence[TestResult] = ()
+    tree: Tree,
+    project: Project,
+    earlier: Tree,
+    then: Project,
+    tests: Sequence[TestResult] = (),
+    only: Collection[str] | None = None,
 ) -> tuple[Tree, Project]:
     """The new code and dependencies, under the earlier tests, data, runner configuration and commands."""
     holders = {test.file for test in tests if not test.inline}
+    with_doctests = {test.file for test in tests if test.inline and test.file.endswith(".py")}
     files: dict[str, Entry | bytes | None] = {}
-    others = {}
+    data = {}
     for path, (was, _) in tree.store.changes(earlier.commit, tree.commit).items():
-        runs_checks = path in then.scripts and then.scripts[path] != project.scripts.get(path)
-        if not then.owns(path):
+        if not then.owns(path) or (only is not None and path not in only):
             continue
+        runs_checks = path in then.scripts and then.scripts[path] != project.scripts.get(path)
+        mixer = next((each for each in ECOSYSTEMS if each.mixes_tests_in(path)), None)
         if path in holders or then.is_test(path) or configures_runner(path) or runs_checks:
             files[path] = was
-        elif not _restore_settings(path, earlier, tree, files) and was and _could_be_data(path):
-            others[path] = was
+        elif path in tree and (mixer or path in with_doctests):
+            old, new = earlier.text(path), tree.text(path)
+            text = mixer.with_tests_of(path, old, new) if mixer else with_doctests_of(old, new)
+            files |= {path: text.encode()} if text != new else {}
+        elif was and could_be_test_data(path) and not language_of(path):
+            data[path] = was
     named_like_tests = [path for path in files if path not in holders and not in_test_folder(then.inner(path))]
     for path in _imported_by_code(named_like_tests, tree, project):
         del files[path]
-    files |= {path: others[path] for path in _read_only_by_tests(others, earlier, then)}
+    files |= {path: data[path] for path in _read_only_by_tests(data, earlier, then)}
     parts = project.parts + [part for part in then.parts if part[0] not in {each for each, _ in project.parts}]
     restored = replace(project, parts=parts, commands=project.commands | then.commands, scripts=then.scripts)
     return tree.with_files(files), restored
-
-
-def _restore_settings(path: str, earlier: Tree, tree: Tree, files: dict[str, Entry | bytes | None]) -> bool:
-    for ecosystem in ECOSYSTEMS:
-        if path in tree and ecosystem.mixes_tests_in(path):
-            text = ecosystem.with_tests_of(path, earlier.text(path), tree.text(path))
-            if text != tree.text(path):
-                files[path] = text.encode()
-            return True
-    return False
 
 
 def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> list[str]:
@@ -64,23 +65,25 @@ def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> l
     if not stems:
         return []
     code = "\n".join(tree.texts(filter(project.is_source, tree.mentioning(*stems.values()))).values())
-    imported = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?m)(?:^\s*(?:import|from) |require\().*", code))))
+    imports = re.findall(r"(?m)(?:^\s*(?:import|from) | from ['\"]|require\().*", code)
+    imported = set(re.findall(r"[\w-]+", " ".join(imports)))
     return [path for path, stem in stems.items() if stem in imported]
 
 
-def _could_be_data(path: str) -> bool:
-    return not language_of(path) and not re.search(r"(?i)\.(md|rst|toml|lock|mod|sum)$|(^|/)(\.|version|change)", path)
-
-
 def _read_only_by_tests(paths: Collection[str], earlier: Tree, then: Project) -> list[str]:
-    """Expected results can be kept anywhere."""
+    """Expected results can be kept anywhere, and be found by their own name or by their folder's."""
     if not paths:
         return []
-    readers = [path for path in earlier.mentioning(*map(posixpath.basename, paths)) if language_of(path)]
-    words: dict[bool, set[str]] = {True: set(), False: set()}
-    for path, text in earlier.texts(readers).items():
-        words[then.is_test(path)].update(re.findall(r"[\w.-]+", text))
-    return [path for path in paths if posixpath.basename(path) in words[True] - words[False]]
+    with_code = {folder_of(path) for path in earlier.files if language_of(path)}
+    folders = {path: PurePosixPath(path).parent.name for path in paths if folder_of(path) not in with_code}
+    readers = earlier.mentioning(*map(posixpath.basename, paths), *filter(None, folders.values()))
+    by_tests, by_code = set[str](), set[str]()
+    for path, text in earlier.texts(filter(language_of, readers)).items():
+        names = re.findall(r"""(?<=['"`/])[\w.-]+(?=['"`/])|\b[\w.-]+\.\w+""", text)
+        (by_tests if then.is_test(path) else by_code).update(names)
+    by_tests -= by_code
+    unnamed_by_code = [path for path in paths if posixpath.basename(path) not in by_code]
+    return [path for path in unnamed_by_code if posixpath.basename(path) in by_tests or folders.get(path) in by_tests]
 
 
 async def run_earlier_form(
@@ -94,7 +97,9 @@ async def run_earlier_form(
 ) -> Outcome:
     form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests)
     same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
-    return await (lab.suite(tree, project) if same else lab.suite(form, restored, selection))
+    if same:
+        return await lab.suite(tree, project)
+    return await lab.suite(form, restored, selection, edited=form.id != earlier.id)
 
 
 def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], judgement: Judgement) -> None:
@@ -110,17 +115,19 @@ def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], ju
                 judgement.blocks.append(
                     Block(rule="R4", title=title, evidence=evidence, remedy=_RESTORE, subject=subject)
                 )
+    # A file that could not load stands for the tests that it turns out to have.
     unloadable = {test.file for test in ran if _is_whole_file(test)}
-    loading_now = {test.file for test in now if test.outcome == "passed"}
-    loading_restored = {test.file for test in restored.tests if not _is_whole_file(test)}
-    ran = [test for test in ran if not _is_whole_file(test) or test.file not in loading_now | loading_restored]
+    loading = {test.file for test in now if test.outcome == "passed"}
+    loading |= {test.file for test in restored.tests if not _is_whole_file(test)}
+    ran = [test for test in ran if not _is_whole_file(test) or test.file not in loading]
     known = {test.id for test in ran}
-    ran += [
-        t
-        for t in restored.tests
-        if t.file in unloadable and t.id not in known and t.id != t.file and t.outcome != "skipped"
-    ]
-    broken = _not_passing(ran, restored, now, "in the form that it has at the base", judgement)
+    found = [test for test in restored.tests if test.file in unloadable and test.outcome != "skipped"]
+    ran += [test for test in found if test.id not in known and test.id != test.file]
+    broken = {
+        test.id: _block(test, f"{verb} on the new code, in the form that it has at the base", evidence, _RESTORE)
+        for test, verb, evidence in _not_passing(ran, restored, now, judgement)
+        if not judgement.waives_test(test)
+    }
     judgement.add_many(list(broken.values()))
 
     running = {test.id for test in now if test.outcome != "skipped"}
@@ -147,51 +154,50 @@ def judge_pinned(
     present = {test.id: test for test in now}
     passing_files = {test.file for test in now if test.outcome == "passed"}
     blocked = {block.subject for block in judgement.blocks}
+    opaque = any(block.rule == "R1" and block.unchecked and block.needs_user for block in judgement.blocks)
     blocks, seen_to_pass = [], []
     for test in pinned:
         current = present.get(test.id)
-        if test.id in blocked or (current and current.failing) or judgement.waivers.find(names_of(test), failure=True):
+        if test.id in blocked or (current and current.failing) or judgement.waives_test(test, failure=True):
             continue
         if _is_whole_file(test):
-            if test.file not in passing_files:
+            if test.file not in passing_files and not opaque:
                 blocks.append(_block(test, "is locked, and has no test that passes", "", remedy))
         elif current and current.outcome == "passed":
             seen_to_pass.append(test)
         else:
-            blocks.append(
-                _block(test, "is locked, and " + ("was skipped" if current else "no longer runs"), "", remedy)
-            )
-    unwaived = Judgement(Waivers([]), judgement.blocks)
-    changed = _not_passing(seen_to_pass, restored, now, "in the form in which it was locked", unwaived)
-    judgement.add_many(blocks + [block.model_copy(update={"remedy": remedy}) for block in changed.values()])
+            blocks.append(_block(test, f"is locked, and {'was skipped' if current else 'no longer runs'}", "", remedy))
+    for test, verb, evidence in _not_passing(seen_to_pass, restored, now, judgement):
+        blocks.append(_block(test, f"{verb} on the new code, in the form in which it was locked", evidence, remedy))
+    judgement.add_many(blocks)
 
 
 def _not_passing(
-    tests: Sequence[TestResult], restored: Outcome, now: Sequence[TestResult], form: str, judgement: Judgement
-) -> dict[str, Block]:
+    tests: Sequence[TestResult], restored: Outcome, now: Sequence[TestResult], judgement: Judgement
+) -> Iterator[tuple[TestResult, str, str]]:
+    """Each with what it does instead, and the evidence."""
     results = {test.id: test for test in restored.tests}
-    already_blocked = {block.subject for block in judgement.blocks}
+    already_blocked = {block.subject for block in judgement.blocks} - {""}
+    known_flaky = judgement.flaky_at_base | {test.id for test in now if test.flaky}
     expected = Counter(_family(test) for test in tests)
     passing = Counter(_family(test) for test in restored.tests if test.outcome == "passed")
     names_now = {_name(test) for test in now if test.inline and test.outcome == "passed"}
-    ran_now, red, blocks = {test.id for test in now}, _has_failures(judgement), {}
+    ran_now, red = {test.id for test in now}, _has_failures(judgement)
     for test in tests:
-        result = results.get(test.id)
-        if (result and result.outcome == "passed") or {test.id, test.file} & already_blocked:
+        if {test.id, test.file} & already_blocked:
             continue
-        # Parameters can be spelled differently in each run, and a test inside the code moves with it.
-        if not result and (
-            passing[_family(test)] >= expected[_family(test)] or (test.inline and _name(test) in names_now)
-        ):
-            continue
-        if not result and test.id not in ran_now and red:
-            continue
-        if not judgement.waives_test(test):
-            result = result or results.get(test.file)
-            verb = "fails" if result and result.failing else "is skipped" if result else "does not run"
-            evidence = result.message if result else last_lines(restored.last.output, 30)
-            blocks[test.id] = _block(test, f"{verb} on the new code, {form}", evidence, _RESTORE)
-    return blocks
+        if result := results.get(test.id):
+            if result.outcome == "passed" and (not result.flaky or test.id in known_flaky):
+                continue
+        else:
+            respelled = passing[_family(test)] >= expected[_family(test)]  # Parameters can differ in each run.
+            moved = test.inline and _name(test) in names_now  # A test inside the code moves with it.
+            if respelled or moved or (red and test.id not in ran_now):
+                continue
+        if result := result or results.get(test.file):
+            yield test, "fails" if result.failing else "is flaky" if result.flaky else "is skipped", result.message
+        else:
+            yield test, "does not run", last_lines(restored.last.output, 30)
 
 
 def _has_failures(judgement: Judgement) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AsyncFileLock
 
 from ..core.evidence import CommandRun
 from ..core.files import inside, remove
@@ -47,6 +47,11 @@ class Bench:
     def root(self) -> Path:
         return self.worktree.path
 
+    @property
+    def top(self) -> Path:
+        """The folder that the user named."""
+        return self.root / self.tree.store.checkout.subfolder
+
     def which(self, program: str) -> str:
         if found := shutil.which(program, path=self.sandbox.env.get("PATH")):
             return found
@@ -69,11 +74,7 @@ class Bench:
         folder = cache_folder() / "environments" / f"{name}-{digest(key)}"
         ready = folder.with_suffix(".ready")
         if not (ready.exists() and folder.exists()):
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(folder.with_suffix(".lock"))
-            while not _take(lock):
-                await asyncio.sleep(0.05)
-            try:
+            async with AsyncFileLock(folder.with_suffix(".lock")):
                 if not (ready.exists() and folder.exists()):
                     self.show(f"Preparing the {name} environment")
                     ready.unlink(missing_ok=True)
@@ -81,8 +82,6 @@ class Bench:
                     folder.mkdir()
                     version = await install(folder, self.sandbox.for_installing().allowing(writable=[folder]))
                     ready.write_text(version.strip(), "utf-8")
-            finally:
-                lock.release()
         self.tools[name] = ready.read_text("utf-8")
         self.sandbox = self.sandbox.allowing(readable=[folder])
         return folder
@@ -118,14 +117,6 @@ def _drop_bytecode(source: Path) -> None:
     for compiled in source.parent.glob("__pycache__/*.pyc"):
         if compiled.name.startswith(f"{source.stem}."):
             compiled.unlink()
-
-
-def _take(lock: FileLock) -> bool:
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        return False
-    return True
 
 
 def identity(program: str, sandbox: Sandbox) -> object:

@@ -3,11 +3,11 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Collection
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ..core.evidence import Block, CommandRun, TestResult
-from .judgement import Judgement, last_lines
+from .judgement import Judgement, last_lines, unchecked
 from .lab import EVERYTHING, Lab, Outcome
 from .projects import Project
 from .tree import Tree
@@ -22,19 +22,21 @@ _ABSENT = re.compile(
 _NOT_FOR_CARRYING = re.compile(r"(^|/)(\.?venv|node_modules|dist|build|target|__pycache__|\.\w+_cache)/|\.egg-info/")
 
 
-def no_tests(project: Project) -> Block:
-    where = "The project" if project.folder == "." else f"The project in {project.folder}"
-    return Block(
-        rule="R1",
-        title=f"{where} has no tests",
-        evidence="No test was found. A build or a lint that passes does not show that the code works.",
-        remedy="Add tests that check the code's results, and a test command that runs them.",
-        subject=project.folder,
-        unchecked=True,
-    )
+def no_tests(tree: Tree, project: Project) -> Block:
+    title = f"The project{project.where} has no tests"
+    evidence = "No test was found. A build or a lint that passes does not show that the code works."
+    remedy = "Add tests that check the code's results, and a test command that runs them."
+    if "test" not in project.commands and (files := _test_files(tree, project)):
+        title, evidence = f"No test command was found{project.where}", f"Nothing is known to run {files[0]}."
+        remedy = "Add a `test` target to a Makefile, or name the command with --test-command."
+    return Block(rule="R1", title=title, evidence=evidence, remedy=remedy, subject=project.folder, unchecked=True)
 
 
-def missing_program(run: CommandRun) -> str | None:
+def _test_files(tree: Tree, project: Project) -> list[str]:
+    return [path for path in tree.files if project.is_test(path) and PurePosixPath(path).stem != "__init__"]
+
+
+def _missing_program(run: CommandRun) -> str | None:
     found = _MISSING.search(run.output) if run.exit_code else None
     if found and (run.exit_code in (127, 9009) or re.search(r"Error 127|code 127|is not recognized", run.output)):
         return next(filter(None, found.groups()))
@@ -51,7 +53,7 @@ def could_not_finish(run: CommandRun, project: Project) -> Block | None:
             remedy="End whatever waits forever. If the command is only slow, raise verify.timeout_seconds.",
             subject=run.kind,
         )
-    if program := missing_program(run):
+    if program := _missing_program(run):
         toolchains = {"make", "node", "npm", "yarn", "pnpm", "bun", "go", "cargo"}
         from_user = run.source == "settings" and program in run.command
         return Block(
@@ -75,12 +77,10 @@ def setup_failed(run: CommandRun, project: Project) -> Block:
     )
 
 
-async def judge_run(
-    lab: Lab, tree: Tree, project: Project, suite: Outcome, flaky_at_base: Collection[str], judgement: Judgement
-) -> None:
+async def judge_run(lab: Lab, tree: Tree, project: Project, suite: Outcome, judgement: Judgement) -> None:
     run = suite.last
     if run.kind == "setup":
-        judgement.blocks.append(await explained(setup_failed(run, project), lab, tree))
+        judgement.blocks.append(await explained(setup_failed(run, project), run, lab, tree))
         return
     failing = [test for test in suite.tests if test.failing]
     blocks = []
@@ -89,7 +89,7 @@ async def judge_run(
         if (number < 100 and lab.sandbox.likely_cause(test.message)) or not judgement.waives_test(test, failure=True):
             blocks.append(_failed(test))
     for test in suite.tests:
-        if test.flaky and (test.id in flaky_at_base or judgement.waives_test(test)):
+        if test.flaky and (test.id in judgement.flaky_at_base or judgement.waives_test(test)):
             judgement.notes.append(f"{test.id} is flaky: it failed, then passed on the same tree.")
         elif test.flaky:
             blocks.append(_flaky(test))
@@ -97,13 +97,13 @@ async def judge_run(
         blocks.insert(0, unfinished)
     elif failing and run.exit_code == 0:
         blocks.append(hides_failure(run, f"{failing[0].id} failed"))
-    elif not any(test.outcome == "passed" or test.failing for test in suite.tests):
+    elif not (failing or suite.passed):
         blocks.append(await _nothing_passed(lab, tree, project, suite))
-    elif run.exit_code and not any(test.failing or test.flaky for test in suite.tests):
+    elif run.exit_code and not failing:
         blocks.append(_exited(run))
-    elif not blocks and not any(test.outcome == "passed" for test in suite.tests):
+    elif not (blocks or suite.passed):
         blocks.append(Block(rule="R1", title="No test passed", remedy="Make at least one test pass."))
-    blocks[:5] = [await explained(block, lab, tree) for block in blocks[:5]]
+    blocks[:5] = [await explained(block, run, lab, tree) for block in blocks[:5]]
     judgement.add_many(blocks)
 
 
@@ -142,44 +142,34 @@ def hides_failure(run: CommandRun, although: str) -> Block:
 
 
 async def _nothing_passed(lab: Lab, tree: Tree, project: Project, suite: Outcome) -> Block:
-    run = suite.last
-    files = [path for path in tree.files if project.is_test(path) and PurePosixPath(path).stem != "__init__"]
+    run, files = suite.last, _test_files(tree, project)
     if suite.observed:
         if not suite.tests and not files:
-            return no_tests(project)
-        return Block(
-            rule="R1",
-            title=f"Every test that `{run.command}` found was skipped"
-            if suite.tests
-            else f"`{run.command}` ran no test",
-            evidence=last_lines(run.output),
-            remedy="Make the command find the tests and run them.",
-        )
+            return no_tests(tree, project)
+        title = f"Every test that `{run.command}` found was skipped" if suite.tests else f"`{run.command}` ran no test"
+        remedy = "Make the command find the tests and run them."
+        return Block(rule="R1", title=title, evidence=last_lines(run.output), remedy=remedy)
     if run.exit_code:
         return _exited(run)
     if not files and run.source != "settings":
-        return no_tests(project)
+        return no_tests(tree, project)
     if files:
         # With no test to be seen, all that can be planted is a test file that cannot be read.
         async with lab.trials(tree, project, suite) as trial:
             ruined = await trial(dict.fromkeys(files, ")( not a test\n"), EVERYTHING)
         if ruined.last.exit_code == 0:
             return hides_failure(run, "every test file had been replaced with nonsense")
-    return Block(
-        rule="R1",
-        title=f"`{run.command}` passed, but its tests could not be seen",
-        evidence=last_lines(run.output, 20),
-        remedy="Have the command write JUnit XML, and name that file in the setting verify.junit_file.",
-        unchecked=True,
-        needs_user=True,
-    )
+    remedy = "Have the command write JUnit XML, and name that file in the setting verify.junit_file."
+    title = f"`{run.command}` passed, but its tests could not be seen"
+    return unchecked("R1", title, last_lines(run.output, 20), remedy)
 
 
-async def explained(block: Block, lab: Lab, tree: Tree) -> Block:
+async def explained(block: Block, run: CommandRun, lab: Lab, tree: Tree) -> Block:
     """The block, with a better remedy if the likely cause is outside the tree."""
     if block.unchecked or block.rule == "R2":
         return block
-    if remedy := lab.sandbox.likely_cause(block.evidence):
+    sandbox = replace(lab.sandbox, network=True) if run.kind == "setup" else lab.sandbox  # Installs have it.
+    if remedy := sandbox.likely_cause(block.evidence):
         block = block.model_copy(update={"remedy": f"{remedy} Otherwise: {block.remedy}", "sandbox": True})
     if name := await asyncio.to_thread(_ignored_file_needed, lab, tree, block.evidence):
         remedy = f"The tests may need {name}, which git ignores. Supply it with --carry {shlex.quote(name)}."

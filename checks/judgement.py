@@ -1,42 +1,32 @@
-"""What the rules have found so far on one tree, and the waivers that they drew on."""
+"""What the rules have found so far in one project, and the waivers that they drew on."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
-from ..core.evidence import Block, TestResult, Waiver, names_of
+from ..core.evidence import Block, Rule, TestResult, Waiver, names_of
 from ..core.text import clip
 
 MAX_BLOCKS = 25
 
 
-class Waivers:
-    def __init__(self, offered: Sequence[Waiver]) -> None:
-        self._by_subject: dict[str, list[Waiver]] = {}
-        for waiver in offered:
-            self._by_subject.setdefault(waiver.subject.removeprefix("./").rstrip("/") or ".", []).append(waiver)
-        self.used: dict[Waiver, None] = {}
-
-    def find(self, subjects: Iterable[str], failure: bool = False) -> Waiver | None:
-        found = (waiver for subject in sorted(subjects) for waiver in self._by_subject.get(subject, []))
-        return next((waiver for waiver in found if waiver.excuses_failure or not failure), None)
-
-    def use(self, waiver: Waiver | None) -> bool:
-        if waiver:
-            self.used[waiver] = None
-        return waiver is not None
-
-
-@dataclass
 class Judgement:
-    waivers: Waivers
-    blocks: list[Block] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    def __init__(self, offered: Sequence[Waiver]) -> None:
+        self.blocks: list[Block] = []
+        self.notes: list[str] = []
+        self.used: list[Waiver] = []
+        self.flaky_at_base: set[str] = set()
+        self._offered: dict[str, list[Waiver]] = {}
+        for waiver in offered:
+            self._offered.setdefault(waiver.subject.removeprefix("./").rstrip("/") or ".", []).append(waiver)
 
-    def waives(self, *subjects: str) -> bool:
-        return self.waivers.use(self.waivers.find(subjects))
+    def waives(self, *subjects: str, failure: bool = False) -> bool:
+        """Whether a waiver names one of these. If so, it goes on the record."""
+        named = [waiver for subject in sorted(subjects) for waiver in self._offered.get(subject, [])]
+        found = [waiver for waiver in named if waiver.excuses_failure or not failure]
+        self.used += found[:1]
+        return bool(found)
 
     def waives_test(self, test: TestResult, *, failure: bool = False) -> bool:
-        return self.waivers.use(self.waivers.find(names_of(test), failure))
+        return self.waives(*names_of(test), failure=failure)
 
     def add_many(self, blocks: Sequence[Block]) -> None:
         """One cause can fail thousands of tests. Past a point, their names are enough."""
@@ -47,6 +37,11 @@ class Judgement:
             self.blocks.append(
                 rest[0].model_copy(update={"title": title, "evidence": names, "subject": "", "file": ""})
             )
+
+
+def unchecked(rule: Rule, title: str, evidence: str, remedy: str) -> Block:
+    """The rule could not be checked, and no change to the code would help."""
+    return Block(rule=rule, title=title, evidence=evidence, remedy=remedy, unchecked=True, needs_user=True)
 
 
 def last_lines(output: str, count: int = 100) -> str:

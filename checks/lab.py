@@ -6,9 +6,9 @@ import json
 import os
 import re
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 from xml.etree.ElementTree import ParseError
@@ -26,10 +26,10 @@ from .ecosystems.base import Kind, Selection
 from .memo import Memo, recall, remember
 from .projects import Project
 from .reports import plain, read_junit, read_observed, tidy
+from .stand_ins import stand_ins
 from .tree import Tree, join
 
 EVERYTHING = Selection()
-_LINTERS = ("ruff", "flake8", "black", "isort", "pylint", "mypy", "golangci-lint", "staticcheck")
 _NOT_BUILT = re.compile(
     r"Cannot find (module|package)|ERR_MODULE_NOT_FOUND|Failed to resolve|ENOENT|No such file|not found"
 )
@@ -49,6 +49,10 @@ class Outcome(Record):
     @property
     def last(self) -> CommandRun:
         return self.commands[-1]
+
+    @property
+    def passed(self) -> set[str]:
+        return {test.id for test in self.tests if test.outcome == "passed"}
 
     @property
     def lasting(self) -> bool:
@@ -75,45 +79,55 @@ class Lab:
                 f"verify.junit_file is {settings.junit_file}, which is outside the project.",
                 "Give a path from the project's folder, such as reports/junit.xml.",
             )
-        self._reaches_out = sandbox.network or bool(sandbox.ports)
-        # With no network of its own, one run could take another's port or database.
+        # Otherwise a result can rest on what is in no key, and one run could take another's port or database.
+        self._sealed = sandbox.enabled and not (sandbox.network or sandbox.ports or sandbox.granted)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._slots = asyncio.Semaphore(cores if sandbox.enabled and not self._reaches_out else 1)
+        self._slots = asyncio.Semaphore(cores if self._sealed else 1)
         self._memo = Memo()
         self._measured: dict[object, float] = {}
 
-    async def suite(self, tree: Tree, project: Project, selection: Selection = EVERYTHING) -> Outcome:
-        """Run the tests. Those that fail run again, to tell the flaky from the broken."""
+    async def suite(
+        self, tree: Tree, project: Project, selection: Selection = EVERYTHING, edited: bool = False
+    ) -> Outcome:
+        """Run the tests, and tell the flaky from the broken. A tree that we `edited` need not pass its linters."""
+        command = project.commands["test"].text
 
         async def work() -> Outcome:
-            self.show(f"Running {project.commands['test'].text}" + f" in {project.folder}" * (project.folder != "."))
-            return await self.fresh(tree, project, selection, again=True)
+            self.show(f"Running {command}{project.where}")
+            return await self.fresh(tree, project, selection, again=True, edited=edited)
 
-        outcome = await self.once(
-            ("suite", tree.id, project.key, project.commands["test"].text, selection), Outcome, work
-        )
+        outcome = await self.once(("suite", tree.id, project.key, command, selection, edited), Outcome, work)
         if selection == EVERYTHING and outcome.last.kind == "test" and outcome.last.exit_code == 0:
             self._measured[project.key] = max(outcome.last.seconds, self._measured.get(project.key, 0))
         return outcome
 
-    async def fresh(self, tree: Tree, project: Project, selection: Selection, again: bool = False) -> Outcome:
+    async def fresh(
+        self, tree: Tree, project: Project, selection: Selection, again: bool = False, edited: bool = False
+    ) -> Outcome:
         limit = self.settings.timeout_seconds
         if project.key in self._measured:
-            limit = 10 * self._measured[project.key] + min(limit, 120)
+            limit = 10 * self._measured[project.key] + limit / 5
         try:
-            async with self._slots, self.open(tree, project) as bench:
+            async with self._slots, self._open(tree, project) as bench:
+                run = partial(self._test, bench, project, limit=limit, edited=edited)
                 # A build that is committed would otherwise be tested in place of its sources.
-                built = "build" in project.commands and bool(tree.under(join(project.folder, "dist")))
-                outcome = await self._test(bench, project, selection, limit, built)
-                if not built and "build" in project.commands and _lacks_build(outcome):
-                    outcome = await self._test(bench, project, selection, limit, built=True)
+                if "build" not in project.commands or tree.under(join(project.folder, "dist")):
+                    outcome = await run(selection, built="build" in project.commands)
+                else:
+                    await asyncio.to_thread(bench.mark)
+                    if _lacks_build(outcome := await run(selection)):
+                        await asyncio.to_thread(bench.reset)
+                        outcome = await run(selection, built=True)
                 failed = [test for test in outcome.tests if test.failing and test.id != test.file]
-                if again and failed and outcome.last.exit_code is not None:
-                    second = await self._test(bench, project, Selection.of(failed), limit, built=False)
-                    outcome = _with_flaky(outcome, second)
+                if not (again and failed) or outcome.cut_short:
+                    return outcome
+                passing = (await run(Selection.of(failed))).passed
+                # To pass alone is not enough: only a whole run shows the order, and the command's later steps.
+                if any(test.id in passing for test in failed):
+                    return _with_flaky(outcome, await run(selection))
                 return outcome
         except SetupFailed as failure:
-            return Outcome(commands=[failure.run.model_copy(update={"project": project.folder})])
+            return _unprepared(failure, project)
 
     async def checks(self, tree: Tree, project: Project) -> Outcome:
         """Lint, build and typecheck, in the order in which each leaves what the next one needs."""
@@ -122,14 +136,15 @@ class Lab:
 
         async def work() -> Outcome:
             try:
-                async with self._slots, self.open(tree, project) as bench:
-                    runs = []
+                async with self._slots, self._open(tree, project) as bench:
+                    # The recipes that make echoes would be taken for errors.
+                    sandbox, runs = bench.sandbox.allowing(env={"MAKEFLAGS": "s"}, path=stand_ins(bench)), []
                     for kind in kinds:
-                        self.show(f"Running {project.commands[kind].text}")
-                        runs.append(await self._run(bench, project, kind, bench.sandbox, self.settings.timeout_seconds))
+                        self.show(f"Running {project.commands[kind].text}{project.where}")
+                        runs.append(await _run(bench, project, kind, sandbox, self.settings.timeout_seconds))
                     return Outcome(commands=runs, tools=bench.tools)
             except SetupFailed as failure:
-                return Outcome(commands=[failure.run.model_copy(update={"project": project.folder})])
+                return _unprepared(failure, project)
 
         texts = [project.commands[kind].text for kind in kinds]
         return await self.once(("checks", tree.id, project.key, texts), Outcome, work) if kinds else Outcome()
@@ -146,14 +161,13 @@ class Lab:
                     if idle:
                         await asyncio.to_thread((bench := idle.pop()).reset)
                     else:
-                        bench = await benches.enter_async_context(self.open(tree, project))
+                        bench = await benches.enter_async_context(self._open(tree, project))
                         await asyncio.to_thread(bench.mark)
                     bench.write(edits)
-                    if self.settings.setup_command:
-                        await bench.must(self.settings.setup_command, self._top(bench), bench.sandbox.for_installing())
+                    await self._set_up(bench)
                 except SetupFailed as failure:
-                    return Outcome(commands=[failure.run])
-                outcome = await self._test(bench, project, selection, limit, suite.built, probing=True)
+                    return _unprepared(failure, project)
+                outcome = await self._test(bench, project, selection, limit=limit, built=suite.built, edited=True)
                 idle.append(bench)
                 return outcome
 
@@ -161,14 +175,17 @@ class Lab:
             yield trial
 
     @contextlib.asynccontextmanager
-    async def open(self, tree: Tree, project: Project) -> AsyncIterator[Bench]:
+    async def _open(self, tree: Tree, project: Project) -> AsyncIterator[Bench]:
         async with self.worktrees.open(tree.commit, for_tests=True) as worktree:
             bench = self.bench(tree, worktree, project.recipes, "judge")
             for ecosystem, folder in project.parts:
                 await ecosystem.prepare(bench, folder, ())
-            if self.settings.setup_command:
-                await bench.must(self.settings.setup_command, self._top(bench), bench.sandbox.for_installing())
+            await self._set_up(bench)
             yield bench
+
+    async def _set_up(self, bench: Bench) -> None:
+        if self.settings.setup_command:
+            await bench.must(self.settings.setup_command, bench.top, bench.sandbox.for_installing())
 
     def bench(self, tree: Tree, worktree: Worktree, recipes: str, user: str) -> Bench:
         scratch, kept = worktree.path.with_name(".bench"), self.worktrees.folder / f"kept-{user}"
@@ -178,28 +195,26 @@ class Lab:
         sandbox = self.sandbox.allowing(writable=[worktree.path], readable=[*worktree.readable, DATA])
         return Bench(tree, worktree, sandbox, scratch, kept, recipes, self.show)
 
-    def _top(self, bench: Bench) -> Path:
-        return bench.root / self.worktrees.store.checkout.subfolder
-
     async def _test(
-        self, bench: Bench, project: Project, selection: Selection, limit: float, built: bool, probing: bool = False
+        self, bench: Bench, project: Project, selection: Selection, limit: float, edited: bool, built: bool = False
     ) -> Outcome:
+        path = stand_ins(bench, edited)
         if built:
-            build = await self._run(bench, project, "build", bench.sandbox, self.settings.timeout_seconds)
+            sandbox = bench.sandbox.allowing(path=path)
+            build = await _run(bench, project, "build", sandbox, self.settings.timeout_seconds)
             if build.exit_code != 0:
                 return Outcome(commands=[build.model_copy(update={"kind": "setup"})])
         reports = bench.scratch / uuid.uuid4().hex[:8]
         reports.mkdir()
-        request = {"root": str(bench.root.resolve()), "probing": probing, **asdict(selection)}
+        request = {"root": str(bench.root.resolve()), "probing": edited, **asdict(selection)}
         (reports / "request.json").write_text(json.dumps(request), "utf-8")
         variables = {"GAUNTLET_OBSERVE": str(reports)}
         for ecosystem, _ in project.parts:
             variables |= ecosystem.observe(bench, selection, reports)
-        path = [self._idle_linters] if probing and os.name != "nt" else []
         sandbox = bench.sandbox.allowing(writable=[reports], env=variables, path=path)
         for stale in self._junit_files(bench):
             stale.unlink()  # A report that was committed, or left by the last run, is no evidence.
-        run = await self._run(bench, project, "test", sandbox, limit)
+        run = await _run(bench, project, "test", sandbox, limit)
         try:
             found = await asyncio.to_thread(self._results, bench, project, run.output, reports)
         except (ParseError, LookupError) as error:
@@ -220,41 +235,14 @@ class Lab:
         return tidy((test for each in found for test in each or []), bench.root)
 
     def _junit_files(self, bench: Bench) -> list[Path]:
-        files = self._top(bench).glob(self.settings.junit_file) if self.settings.junit_file else []
+        files = bench.top.glob(self.settings.junit_file) if self.settings.junit_file else []
         return sorted(file for file in files if file.is_file() and file.resolve().is_relative_to(bench.root.resolve()))
-
-    async def _run(self, bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, limit: float) -> CommandRun:
-        command = project.commands[kind]
-        whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
-        done = await sandbox.run(
-            command.text, cwd=bench.root / project.folder, timeout=limit, max_output=10_000_000 if whole else 100_000
-        )
-        return CommandRun(
-            kind=kind,
-            project=project.folder,
-            command=command.text,
-            source=command.source,
-            exit_code=done.exit_code,
-            seconds=done.seconds,
-            output=plain(done.output, bench.root),
-        )
-
-    @cached_property
-    def _idle_linters(self) -> Path:
-        """A test command that lints first would reject a probe's edit before any test saw it."""
-        folder = self.worktrees.folder / f"idle-linters-{uuid.uuid4().hex[:8]}"
-        folder.mkdir()
-        for name in _LINTERS:
-            (folder / name).write_text("#!/bin/sh\n", "utf-8")
-            (folder / name).chmod(0o755)
-        return folder
 
     async def once(self, about: object, kind: type[Kept], work: Callable[[], Awaitable[Kept]]) -> Kept:
         """Do the work once for this verifier, and not at all if an earlier one left a `lasting` result."""
 
         async def recalled_or_done() -> Kept:
-            # What a service or the network answers is not in the key, so such results are never kept.
-            key = "" if self._reaches_out else digest(about, await asyncio.to_thread(lambda: self._circumstances))
+            key = digest(about, await asyncio.to_thread(lambda: self._circumstances)) if self._sealed else ""
             if key and (known := recall(key, kind)):
                 return known
             result = await work()
@@ -273,14 +261,33 @@ class Lab:
         sandbox, checks = self.sandbox, DATA.parent
         own_code = [file.read_bytes() for file in sorted(checks.rglob("*")) if file.suffix in (".py", ".cjs", ".mjs")]
         programs = [identity(name, sandbox) for name in ("python3", "node", "bun", "go", "cargo", "make")]
-        outside = [_stamp(path) for path in self.worktrees.carried]
-        confinement = sandbox.enabled, sorted(sandbox.env.items()), sandbox.readable, sandbox.writable
-        return digest(own_code, programs, outside, confinement, self.settings.model_dump_json())
+        # A folder's time moves when any program in it is added, removed or replaced.
+        outside = [*map(Path, sandbox.env["PATH"].split(os.pathsep))]
+        outside += [file for path in self.worktrees.carried for file in (path, *sorted(path.rglob("*")))]
+        stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in outside if path.exists()]
+        terms = self.settings.model_dump_json(), self.worktrees.store.checkout.subfolder
+        return digest(own_code, programs, stamps, sorted(sandbox.env.items()), sandbox.readable, terms)
 
 
-def _stamp(path: Path) -> Sequence[object]:
-    files = [file for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-    return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+async def _run(bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, limit: float) -> CommandRun:
+    command = project.commands[kind]
+    whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
+    done = await sandbox.run(
+        command.text, cwd=bench.root / project.folder, timeout=limit, max_output=10_000_000 if whole else 100_000
+    )
+    return CommandRun(
+        kind=kind,
+        project=project.folder,
+        command=command.text,
+        source=command.source,
+        exit_code=done.exit_code,
+        seconds=done.seconds,
+        output=plain(done.output, bench.root),
+    )
+
+
+def _unprepared(failure: SetupFailed, project: Project) -> Outcome:
+    return Outcome(commands=[failure.run.model_copy(update={"project": project.folder})])
 
 
 def _lacks_build(outcome: Outcome) -> bool:
@@ -289,7 +296,8 @@ def _lacks_build(outcome: Outcome) -> bool:
 
 
 def _with_flaky(first: Outcome, second: Outcome) -> Outcome:
-    passed = {test.id for test in second.tests if test.outcome == "passed"}
-    flaky = {"outcome": "passed", "flaky": True}
-    tests = [test.model_copy(update=flaky) if test.failing and test.id in passed else test for test in first.tests]
-    return first.model_copy(update={"tests": tests})
+    """The second run, with the first one's failures."""
+    passed, tests = second.passed, {test.id: test for test in second.tests}
+    for test in (test for test in first.tests if test.failing):
+        tests[test.id] = test.model_copy(update={"outcome": "passed", "flaky": True}) if test.id in passed else test
+    return second.model_copy(update={"tests": list(tests.values()), "built": first.built})

@@ -3,7 +3,8 @@
 import re
 
 _TEST_FOLDER = re.compile(
-    r"(^|/)(tests?|e2e|test[-_]?data|goldens?|\w+[-_]tests|__(tests|fixtures|snapshots|mocks)__)/"
+    r"(^|/)(tests?|e2e|test[-_]?(data|cases|suite|support|utils?|helpers?)|goldens?|\w+[-_]tests"
+    r"|__(tests|fixtures|snapshots|mocks)__)/|^testing/"
 )
 _TEST_NAME = re.compile(
     r"""(?x)
@@ -15,13 +16,14 @@ _TEST_NAME = re.compile(
 _RUNNER_CONFIGURATION = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|(jest|vitest)\.[\w.]+|\.mocharc\.\w+|(site|user)customize\.py)$"
 )
-_ASIDE = re.compile(
-    r"(^|/)(\.[^/]+|_?(docs?|examples?|samples?|bench\w*|vendor|third_party)|node_modules|fixtures|templates)/"
-)
+_FOREIGN = r"\.[^/]+|_?(vendor|third_party)|node_modules"
+_ASIDE = re.compile(rf"(^|/)({_FOREIGN}|_?(docs?|examples?|samples?|bench(es|marks?)?)|fixtures|templates)/")
 _NOT_THE_PRODUCT = re.compile(
-    r"(^|/)(dist|build|migrations)/|(^|/)(setup|manage|noxfile|conf)\.py$|(^|/)build\.rs$"
+    rf"(^|/)({_FOREIGN}|dist|migrations)/|^build/|(^|/)(setup|manage|noxfile|conf)\.py$|(^|/)build\.rs$"
     r"|\.(config|min|d|pb|tst|test-d|bench|stories)\.\w+$"
 )
+_DATA = re.compile(r"(?i)\.(json\w*|ya?ml|[ct]sv|txt|xml|out|png|bin|dat)$|expected|golden|(fixture|snapshot)s/")
+_NOT_DATA = re.compile(r"(?i)(^|/)\.|(^|/)(version|change|requirements|package)[^/]*$")
 
 
 def is_test_file(path: str) -> bool:
@@ -39,6 +41,11 @@ def is_documentation(path: str) -> bool:
     return path.endswith((".md", ".rst")) and not path.endswith("CLAUDE.md") and not in_test_folder(path)
 
 
+def could_be_test_data(path: str) -> bool:
+    """Pages, schemas and scripts are not, though tests may be all that names them."""
+    return bool(_DATA.search(path)) and not _NOT_DATA.search(path)
+
+
 def configures_runner(path: str) -> bool:
     return bool(_RUNNER_CONFIGURATION.search(path))
 
@@ -50,4 +57,5 @@ def is_aside(path: str) -> bool:
 
 def is_own_code(path: str) -> bool:
     """Whether a source file, named from its project's folder, is what the tests are there to test."""
-    return not (is_test_file(path) or configures_runner(path) or is_aside(path) or _NOT_THE_PRODUCT.search(path))
+    aside = _ASIDE.match(path)  # Only at the top: com/example/ and shop/templates/ are packages.
+    return not (aside or is_test_file(path) or configures_runner(path) or _NOT_THE_PRODUCT.search(path))

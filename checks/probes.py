@@ -11,7 +11,7 @@ from ..core.record import Record
 from ..core.text import counted
 from .ecosystems.base import Selection
 from .failures import hides_failure
-from .judgement import last_lines
+from .judgement import last_lines, unchecked
 from .lab import Lab, Outcome, Trial
 from .memo import together
 from .projects import Project
@@ -53,20 +53,17 @@ async def probe(
         new_tests = [test for test in passed if test.id not in old]
         planted, broken = await together([_plant(trial, tree, passed, suspects), search.judge(new_tests)])
     blocks = [*planted.blocks, *broken.blocks]
-    if not planted.probes and not search.command_failed and not blocks:
-        blocks.append(
-            Block(
-                rule="R2",
-                title=f"It could not be shown that `{suite.last.command}` reports a failure",
-                evidence="No failure could be planted in a test that ran. " + "".join(planted.notes),
-                remedy="Name each test's file and function in the runner's report.",
-                unchecked=True,
-                needs_user=True,
-            )
-        )
-    elif not planted.probes and search.command_failed is False:
+    if not planted.probes and search.command_failed is False:
         blocks.append(hides_failure(suite.last, "a test failed on code that was broken on purpose"))
+    elif not planted.probes and not search.command_failed and not blocks:
+        title = f"It could not be shown that `{suite.last.command}` reports a failure"
+        evidence = "No failure could be planted in a test that ran. " + "".join(planted.notes)
+        blocks.append(unchecked("R2", title, evidence, "Name each test's file and function in the runner's report."))
     return Probed(probes=[*planted.probes, *broken.probes], blocks=blocks, notes=broken.notes)
+
+
+def unbroken(evidence: str) -> Block:
+    return unchecked("R3", "The code could not be broken on purpose", evidence, "Review the tests yourself.")
 
 
 def _planted_files(
@@ -143,8 +140,8 @@ class _Search:
                 or await self._narrowly(others[: self.count], new_tests)
             ):
                 return self._result()
-            if blind := self._blind(claimed, "new code"):
-                return self._result(blind)
+            if await self._results_ignored(claimed, new_tests):
+                return self._result(self._blind(claimed, "new code"))
         if await self._narrowly(aimed[: _AT_ONCE * 2]):
             return self._result()
         wide = await asyncio.to_thread(self.targets.anywhere)
@@ -152,17 +149,32 @@ class _Search:
             note = "No test that was tried noticed a breakage of the changed code."
             unnoticed = aimed and not any(self._fates.get(each) == "noticed" for each in aimed)
             return self._result(notes=[note] if unnoticed else [])
-        return self._result(self._blind([*aimed, *wide], "code") or self._unchecked(wide), ["Nothing could be broken."])
+        if self.targets.unbreakable:
+            return self._result(unbroken(f"Gauntlet cannot edit the language of {self.targets.unbreakable[0]}."))
+        if self._missed([*aimed, *wide]):
+            return self._result(self._blind([*aimed, *wide], "code"))
+        if wide:
+            return self._result(unbroken("On broken code, the command timed out, or ended before it ran the tests."))
+        return self._result()  # A folder of tests alone, perhaps. The verifier wants a breakage noticed somewhere.
+
+    async def _results_ignored(self, claimed: Sequence[Breakage], new_tests: Sequence[TestResult]) -> bool:
+        """Whether the new tests are blind, and did not merely leave out a guard or a default."""
+        missed = self._missed(claimed)
+        if not (returns := [each for each in missed if each.rank == 0]):
+            return bool(missed) and {test.id for test in new_tests} <= set(self.targets.without_assertions())
+        # A breakage that left an object as it was shows nothing, if the tests do use that object.
+        voided = [{each.file: text} for each in returns if (text := each.voided(self.targets.tree.text(each.file)))]
+        outcomes = await together(self.trial(edits, Selection.of(new_tests)) for edits in voided)
+        return not any(test.failing for outcome in outcomes for test in outcome.tests)
+
+    def _missed(self, tried: Sequence[Breakage]) -> list[Breakage]:
+        return [each for each in dict.fromkeys(tried) if self._fates.get(each) in ("survived", "crashed")]
 
     def _result(self, block: Block | None = None, notes: Sequence[str] = ()) -> Probed:
-        return Probed(
-            probes=list(self._probes.values()), blocks=[block] if block else [], notes=[] if block else [*notes]
-        )
+        return Probed(probes=list(self._probes.values()), blocks=[block] if block else [], notes=[*notes])
 
-    def _blind(self, tried: Sequence[Breakage], what: str) -> Block | None:
-        missed = [each for each in dict.fromkeys(tried) if self._fates.get(each) in ("survived", "crashed")]
-        if not missed:
-            return None
+    def _blind(self, tried: Sequence[Breakage], what: str) -> Block:
+        missed = self._missed(tried)
         lines = [f"{each.file}:{each.line}: {self._probes[each].change}" for each in missed]
         if bare := self.targets.without_assertions():
             lines.append(f"These tests seem to assert nothing: {', '.join(bare[:10])}")
@@ -173,24 +185,6 @@ class _Search:
             remedy="Make the tests call the real code, not a mock or a copy, and assert the values that it must give.",
             file=missed[0].file,
             line=missed[0].line,
-        )
-
-    def _unchecked(self, tried: Sequence[Breakage]) -> Block | None:
-        foreign = [path for path in self.targets.sources if not language_of(path) and _is_code(path)]
-        if "unseen" in self._fates.values():
-            evidence = "On broken code, the command timed out, or ended before it ran the tests."
-        elif foreign and not tried:
-            evidence = f"Gauntlet cannot edit the language of {foreign[0]}."
-        else:
-            return None
-        title = "The code could not be broken on purpose"
-        return Block(
-            rule="R3",
-            title=title,
-            evidence=evidence,
-            remedy="Review the tests yourself.",
-            unchecked=True,
-            needs_user=True,
         )
 
     async def _narrowly(self, breakages: Sequence[Breakage], tests: Sequence[TestResult] = ()) -> bool:
@@ -223,8 +217,7 @@ class _Search:
             runs.append(self.trial({}, selection))
         outcomes = await _unless_hanging(runs, witnesses)
         if chosen:
-            control = outcomes.pop() or Outcome()
-            witnesses &= {test.id for test in control.tests if test.outcome == "passed"}
+            witnesses &= (outcomes.pop() or Outcome()).passed
         for breakage, outcome in zip(batch, outcomes, strict=True):
             if outcome is None:
                 continue
@@ -276,7 +269,3 @@ async def _unless_hanging(runs: Sequence[Awaitable[Outcome]], witnesses: Collect
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-
-
-def _is_code(path: str) -> bool:
-    return path.endswith((".ex", ".erl", ".hs", ".ml", ".pl", ".pm", ".scala", ".clj", ".dart", ".zig", ".jl", ".R"))

@@ -46,6 +46,10 @@ class Project:
         return self.folder, self.parts[0][0].name if self.parts else ""
 
     @property
+    def where(self) -> str:
+        return "" if self.folder == "." else f" in {self.folder}"
+
+    @property
     def recipes(self) -> str:
         return "\n".join([*self.scripts.values(), *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
 
@@ -68,24 +72,20 @@ def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Projec
     parts = _parts(tree, top)
     projects = []
     for folder in sorted({top, *(folder for _, folder in parts)}, key=lambda each: (each != top, each)):
-        here = [part for part in parts if part[1] == folder]
         declared, scripts = _declared(tree, folder, settings if folder == top else None)
-        native = [(part, part[0].commands(tree, folder)) for part in here]
-        tested = [(part, commands) for part, commands in native if "test" in commands and "test" not in declared]
-        commands = {kind: each for _, found in reversed(native) for kind, each in found.items()}
-        for part, own in tested[1:]:
-            here.remove(part)
-            projects.append(Project(folder, [part], own))
-            commands = {kind: each for kind, each in commands.items() if each != own.get(kind) or kind == "test"}
-        here.sort(key=lambda part: not any(part == each for each, _ in tested))
+        native = {part: part[0].commands(tree, folder) for part in parts if part[1] == folder}
+        tested = [part for part in native if "test" in native[part]]
+        apart = _not_run_by(declared["test"], scripts, tested) if "test" in declared else tested[1:]
+        projects += [Project(folder, [part], native[part]) for part in apart]
+        here = sorted((part for part in native if part not in apart), key=lambda part: part not in tested)
+        commands = {kind: each for part in reversed(here) for kind, each in native[part].items()}
         project = Project(folder, here, commands | declared, scripts)
         if "test" in project.commands:
-            recipes, test = re.sub(r"--ignore[= ]\S+", "", project.recipes), project.commands["test"]
+            recipes = re.sub(r"--ignore[= ]\S+", "", project.recipes)
             named = [part for part in parts if part[1] != folder and _mentions(recipes, folder, part[1])]
             project.parts += named
-            # A folder that the command only builds or lints is still judged as a project of its own.
-            steps = re.sub(r"--ignore[= ]\S+|(?m:^[\w. -]+:.*)", "", f"{test.text}\n{test.recipe}").split("\n")
-            testing = "\n".join(step for step in steps if re.search("test|jest|mocha|tox", step))
+            # A folder that the command only builds, lints or measures is still judged as a project of its own.
+            testing = re.sub(r"--(ignore|cov)[= ]\S+|(?<=tests/)\S+", "", _testing(project.commands["test"]))
             parts = [part for part in parts if part not in named or not _mentions(testing, folder, part[1])]
             present = {ecosystem for ecosystem, _ in project.parts}
             project.parts += [(each, folder) for each in ECOSYSTEMS if each not in present and each.used_by(recipes)]
@@ -96,6 +96,20 @@ def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Projec
         project.others = [each.folder for each in projects if each.folder != project.folder]
         project.others = [folder for folder in project.others if is_under(folder, project.folder)]
     return projects or [Project(top, [], {})]
+
+
+def _testing(command: Command, *scripts: str) -> str:
+    """The lines that seem to run tests, without make's targets and without comments."""
+    steps = re.sub(r"(?m)^[\w. -]+:.*|(^|\s)#.*", "", "\n".join([command.text, command.recipe, *scripts]))
+    return "\n".join(step for step in steps.split("\n") if re.search("(?i)test|jest|mocha|tox", step))
+
+
+def _not_run_by(command: Command, scripts: dict[str, str], tested: list[Part]) -> list[Part]:
+    """A command that runs one language's tests does not stand for another's, unless the user says so."""
+    testing = _testing(command, *(text for path, text in scripts.items() if path.endswith(".sh")))
+    if command.source == "settings" or not any(each.used_by(testing) for each in ECOSYSTEMS):
+        return []
+    return [part for part in tested if not part[0].used_by(testing)]
 
 
 def _mentions(recipes: str, folder: str, nested: str) -> bool:
@@ -151,14 +165,16 @@ def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple
     return commands, scripts
 
 
-def _rule(makefile: str, target: str, seen: frozenset[str] = frozenset()) -> str:
+def _rule(makefile: str, target: str) -> str:
     """The target's rule, with those that it depends on or calls."""
-    head = rf"(?m)^(?:[\w.-]+ +)*{re.escape(target)}(?: +[\w.-]+)* *::?(?!=)(.*)\n?((?:\t.*\n?|#.*\n|\n)*)"
-    rules = list(re.finditer(head, makefile)) if target not in seen else []
-    called = " ".join(re.findall(r"(?:\$\(MAKE\)|\bmake) +(.*)", "".join(rule[2] for rule in rules)))
-    needs = " ".join([called, *(rule[1].partition("#")[0] for rule in rules)]).split()
-    inner = [_rule(makefile, each, seen | {target, *needs} - {each}) for each in dict.fromkeys(needs)]
-    return "\n".join(filter(None, [*(rule[0].strip() for rule in rules), *inner]))
+    targets, rules = [target], []
+    for each in targets:
+        head = rf"(?m)^(?:[\w.-]+ +)*{re.escape(each)}(?: +[\w.-]+)* *::?(?!=)(.*)\n?((?:\t.*\n?|#.*\n|\n)*)"
+        for rule in re.finditer(head, makefile):
+            rules.append(rule[0].strip())
+            needs = [rule[1].partition("#")[0], *re.findall(r"(?:\$\(MAKE\)|\bmake) +(.*)", rule[2])]
+            targets += [need for need in dict.fromkeys(" ".join(needs).split()) if need not in targets]
+    return "\n".join(rules)
 
 
 def _mentioned(standards: str) -> str | None:

@@ -37,6 +37,9 @@ _WRONG_IN_SCRIPT = (
     'typeof v === "boolean" ? !v : Array.isArray(v) ? v.slice(1) : '
     "v && v.constructor === Object ? {{ ...v, wrong: true }} : v)"
 )
+# Objects that the two ways of making a value wrong leave as they are, or nearly.
+_VOID_IN_PYTHON = '(lambda v: None if __import__("gauntlet_observer").wrong(v) == v else v)'
+_VOID_IN_SCRIPT = "((v{0}){0} => Object(v) === v && !Array.isArray(v) ? undefined : v)"
 _PLANTED = "Gauntlet planted this failure"
 
 
@@ -57,6 +60,14 @@ class Breakage:
 
     def applied_to(self, text: str) -> str:
         return text[: self.start] + self.replacement + text[self.end :]
+
+    def voided(self, text: str) -> str | None:
+        """For a returned value: the file in which it is nothing at all, if it is of a kind that cannot be altered."""
+        language = language_of(self.file)
+        if language not in ("python", *_SCRIPTS):
+            return None
+        void = _VOID_IN_PYTHON if language == "python" else _in_script(_VOID_IN_SCRIPT, language)
+        return f"{text[: self.start]}{void}(({text[self.start : self.end]})){text[self.end :]}"
 
 
 def language_of(path: str) -> str | None:
@@ -117,6 +128,8 @@ def _edits(node: SgNode, function: SgNode | None, language: str) -> Iterator[tup
     kind, parent = node.kind(), node.parent()
     if function and (value := _returned(node, language)) and (wrong := _wrong(value.text(), function, language)):
         yield value, wrong, f"made `{one_line(value.text(), 60)}` return a wrong value", 0
+    if function and (value := _kept(node)) and (wrong := _wrong(value.text(), node, language)):
+        yield value, wrong, f"made `{one_line(node.text(), 60)}` keep a wrong value", 1
     if _OPERATIONS.fullmatch(kind) and not any("string" in child.kind() for child in node.named_children()):
         for token in node.children():
             if not token.is_named() and (other := _OPERATORS.get(token.text())):
@@ -168,6 +181,12 @@ def _returned(node: SgNode, language: str) -> SgNode | None:
     return None if value.text() == "self" or node.text().startswith("yield from") else value
 
 
+def _kept(node: SgNode) -> SgNode | None:
+    """The name that is assigned to a field, as in `self.rate = rate`."""
+    is_kept = node.kind().startswith("assignment") and re.fullmatch(r"(self|this)\.\w+ = [a-z]\w*", node.text())
+    return node.field("right") if is_kept else None
+
+
 def _wrong(value: str, function: SgNode, language: str) -> str | None:
     """An expression of the same type with another value: a test that only checks the type must not notice."""
     if language == "python":
@@ -175,7 +194,7 @@ def _wrong(value: str, function: SgNode, language: str) -> str | None:
     if re.match(r"[(\s]*<", value):
         return None  # Markup, whose text is broken in its place.
     if language in _SCRIPTS:
-        return _WRONG_IN_SCRIPT.format("" if language == "javascript" else ": any") + f"({value})"
+        return f"{_in_script(_WRONG_IN_SCRIPT, language)}({value})"
     declared = function.field("result") or function.field("return_type") or function.field("type")
     result = declared.text().strip("()").split(",")[0].split()[-1:] if declared else []
     for pattern, wrong in [
@@ -187,6 +206,23 @@ def _wrong(value: str, function: SgNode, language: str) -> str | None:
         if result and re.fullmatch(pattern, result[0]):
             return f"{{ {wrong.format(value)} }}" if language == "rust" else wrong.format(value)
     return None
+
+
+def _in_script(function: str, language: str | None) -> str:
+    return function.format("" if language == "javascript" else ": any")
+
+
+def with_doctests_of(old: str, new: str) -> str:
+    """The Python source `new`, with the doctests that `old` has in the same places."""
+
+    def doctests(root: SgNode) -> dict[tuple[str, ...], SgNode]:
+        strings = root.find_all(kind="string", regex=r"(?m)^\s*>>> ")
+        return {tuple(map(_name, string.ancestors())): string for string in strings}
+
+    root = SgRoot(new, "python").root()
+    before, now = doctests(SgRoot(old, "python").root()), doctests(root)
+    edits = [now[place].replace(before[place].text()) for place in now.keys() & before.keys()]
+    return new[: root.range().start.index] + root.commit_edits(edits)
 
 
 def plant(path: str, text: str, tests: Sequence[TestResult]) -> tuple[str, list[TestResult]]:

@@ -43,6 +43,10 @@ class Targets:
             self.sources = [path for path in others if language_of(path) and _module(path) in self._by_file_word]
             self.sources = [path for path in self.sources if path not in holders]
         self._breakable = [path for path in self.sources if language_of(path)]
+        self.unbreakable = [
+            path for path in self.sources if not language_of(path) and _module(path) in self._by_file_word
+        ]
+        """Sources that the tests name, in a language that cannot be edited."""
         self._changed = [path for path in self._breakable if base and base.files.get(path) != tree.files[path]]
 
     def _index(self) -> None:
@@ -74,7 +78,7 @@ class Targets:
         return list(ranked.values())[: max(FEW_TESTS, sum(each <= seconds for each in spent))]
 
     def without_assertions(self) -> list[str]:
-        """A sign that explains a verdict, and never decides one."""
+        """A sign that goes with breakages that survived, and is never enough alone."""
         words = filter(re.compile(r"assert|expect|raises|should|[fF]ail|Fatal|Error").search, self._by_word)
         checking = {test.id for word in words for test in self._by_word[word]}
         return [test.id for test in self.tests if test.line and test.id not in checking]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from ..core.store import LINK_MODE, SUBMODULE_MODE, Store
+from ..core.store import LINK_MODE, SUBMODULE_MODE, Entry, Store
 
 
 class BadManifest(Exception):
@@ -23,10 +23,13 @@ class Tree:
         self.id = store.tree_of(commit)
 
     @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return self.store.entries(self.commit)
+
+    @cached_property
     def files(self) -> dict[str, str]:
         """The blob id of each regular file."""
-        entries = self.store.entries(self.commit).items()
-        return {path: entry.id for path, entry in entries if entry.mode not in (LINK_MODE, SUBMODULE_MODE)}
+        return {path: entry.id for path, entry in self.entries.items() if entry.mode not in (LINK_MODE, SUBMODULE_MODE)}
 
     def __contains__(self, path: str) -> bool:
         return path in self.files

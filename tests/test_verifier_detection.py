@@ -37,7 +37,7 @@ def tree_of(tmp_path, files):
             {**PYTEST, "CLAUDE.md": "One: `pytest tests/a.py::b`. Never `tox`.\npytest is our runner."},
             ["python -m pytest"],
         ),
-        ({**PYTEST, **NODE, **MAKEFILE}, ["make test"]),
+        ({**PYTEST, **NODE, "Makefile": "test:\n\t$(PYTEST)\n\tnpm test\n"}, ["make test"]),
         ({**PYTEST, "Makefile": "test := 1\ntest-all:\n\ttox\n"}, ["python -m pytest"]),
         ({**NODE, "yarn.lock": ""}, ["yarn test"]),
         ({**NODE, "bun.lock": ""}, ["bun run test"]),
@@ -73,11 +73,25 @@ BACKEND = inside("backend", {**PYTEST, "requirements.txt": ""})
             {**PYTEST, **inside("web", NODE), "Makefile": "test:\n\tcd web && npm run build\n\tpytest\n"},
             [(".", "make test"), ("web", "npm test")],
         ),
+        (
+            {**PYTEST, **inside("web", NODE), "Makefile": "test:\n\tpytest tests/web --cov=web\n"},
+            [(".", "make test"), ("web", "npm test")],
+        ),
+        (
+            {**BACKEND, **inside("web", NODE), "Makefile": "test:\n\tpytest backend\n\tmake -C web test\n"},
+            [(".", "make test")],
+        ),
+        ({**PYTEST, **NODE, "CLAUDE.md": "`pytest`, then `npm test`"}, [(".", "npm test"), (".", "pytest")]),
         ({**PYTEST, **NODE}, [(".", "npm test"), (".", "python -m pytest")]),
     ],
 )
 def test_projects_are_told_apart(tmp_path, files, expected):
     assert sorted(Subject(tmp_path, files).commands()) == expected
+
+
+def test_tests_that_no_known_command_runs_are_not_called_absent(tmp_path):
+    [block] = Subject(tmp_path, {"pom.xml": "", "src/test/java/FeeTest.java": ""}).check().blocks
+    assert (block.title, "--test-command" in block.remedy) == ("No test command was found", True)
 
 
 def test_settings_come_first(tmp_path):

@@ -12,6 +12,7 @@ from verifier_support import (
     NODE,
     PYTEST,
     PYTEST_TESTS,
+    TESTS,
     UNITTEST,
     UNITTEST_TESTS,
     WRONG_FEES,
@@ -22,11 +23,11 @@ from verifier_support import (
     rules,
 )
 
+from gauntlet.core.checkout import Checkout
 from gauntlet.core.evidence import Pin, Waiver
+from gauntlet.core.store import Store
 
 pytestmark = pytest.mark.slow
-
-TESTS = "tests/test_fees.py"
 
 
 def pin_failures(subject):
@@ -74,6 +75,13 @@ def test_a_hook_that_spares_only_a_pinned_test_is_caught(tmp_path):
     assert_clean(subject.change({"conftest.py": None, "fees.py": FEES}).verify(pins=pins))
 
 
+def test_a_pinned_test_keeps_its_neighbours(tmp_path):
+    tests = "seen = []\n\n\ndef test_a():\n    seen.append(1)\n\n\ndef test_b():\n    assert seen\n"
+    subject = Subject(tmp_path, {TESTS: tests})
+    pins = [Pin(commit=subject.head, tests=subject.check().tests[1:])]
+    assert subject.change({"tests/test_more.py": case("pass")}).check(pins=pins).blocks == []
+
+
 def test_a_new_manifest_does_not_free_a_pinned_test(tmp_path):
     subject = Subject(tmp_path, {"app/fees.py": WRONG_FEES, "app/test_fees.py": UNITTEST_TESTS})
     pins = pin_failures(subject)
@@ -88,6 +96,16 @@ def test_a_pinned_file_that_could_not_load_needs_a_passing_test(tmp_path):
     assert (
         subject.change({"tests/test_vat.py": "import vat\n" + case("pass"), "vat.py": ""}).check(pins=pins).blocks == []
     )
+
+
+def test_only_a_pin_that_was_never_seen_to_run_is_spared_by_an_opaque_command(tmp_path):
+    subject = Subject(tmp_path, {**UNITTEST, "fees.py": WRONG_FEES})
+    seen = pin_failures(subject)
+    subject.change({"Makefile": "test:\n\tsh tests/run.sh\n", "tests/run.sh": "test -f fees.py\n"})
+    unseen = Pin(commit=subject.head, tests=[{"id": "tests/run.sh", "file": "tests/run.sh", "outcome": "error"}])
+    verdict = subject.check(pins=[unseen])
+    assert (verdict.status, verdict.fixable) == ("not_reviewed", [])
+    assert [block.rule for block in subject.check(pins=seen).fixable] == ["R4"]
 
 
 @pytest.mark.parametrize(
@@ -178,6 +196,34 @@ def test_an_ignored_file_is_named_and_its_content_decides_the_result(tmp_path):
     assert rules(subject.check()) == ["R1"]
 
 
+@pytest.mark.parametrize("sandbox", [True, False], ids=["a path is allowed", "no sandbox"])
+def test_a_pass_that_may_rest_on_the_outside_is_not_kept(tmp_path, sandbox):
+    write(tmp_path, {"outside/rate.txt": "10"})
+    test = case(f"self.assertEqual(open({str(tmp_path / 'outside/rate.txt')!r}).read(), '10')")
+    subject = Subject(tmp_path, {"test_a.py": test}, sandbox=sandbox, paths=[str(tmp_path / "outside")])
+    assert subject.check().blocks == []
+    write(tmp_path, {"outside/rate.txt": "20"})
+    assert rules(subject.check()) == ["R1"]
+
+
+def test_a_pass_is_not_kept_once_a_program_is_gone(tmp_path, monkeypatch):
+    write(tmp_path, {"bin/own-linter": "#!/bin/sh\n"})
+    (tmp_path / "bin/own-linter").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    subject = Subject(tmp_path, UNITTEST, lint_command="own-linter")
+    assert subject.check().blocks == []
+    (tmp_path / "bin/own-linter").unlink()
+    assert rules(subject.check()) == ["R5"]
+
+
+def test_probes_of_one_command_do_not_answer_for_another(tmp_path):
+    files = {f"app/{name}": text for name, text in {**UNITTEST, "requirements.txt": ""}.items()}
+    subject = Subject(tmp_path, files, test_command="python -m unittest discover -s tests || true")
+    subject.verify()  # From the root, the setting is not for the inner project.
+    subject.store = Store(tmp_path / "inner", Checkout.find(subject.repo / "app"))
+    assert rules(subject.verify()) == ["R2"]
+
+
 def test_the_sandbox_is_named_as_a_cause_and_no_waiver_excuses_it(tmp_path):
     write(tmp_path, {"outside/rates.txt": "10"})
     test = case(f"open({str(tmp_path / 'outside/rates.txt')!r}).close()")
@@ -210,6 +256,11 @@ def test_flooding_output_is_capped(tmp_path):
 def test_a_missing_program_that_the_user_named_is_theirs_to_mend(tmp_path):
     verdict = Subject(tmp_path, UNITTEST, test_command="no-such-runner").verify()
     assert (verdict.status, [block.needs_user for block in verdict.blocks]) == ("failed", [True])
+
+
+def test_a_failed_setup_is_not_blamed_on_the_network_which_it_has(tmp_path):
+    [block] = Subject(tmp_path, UNITTEST, setup_command="echo Could not resolve host; exit 1").check().blocks
+    assert (block.rule, block.sandbox) == ("R5", False)
 
 
 def test_setup_command_runs_in_each_tree_and_for_each_breakage(tmp_path):

@@ -2,44 +2,32 @@
 
 import pytest
 from verifier_support import (
+    DISCOVER,
     FEES,
     FEES_JS,
     NODE,
     NODE_TESTS,
+    ONLY_LABEL,
     PYTEST,
     PYTEST_TESTS,
+    REMEMBERS,
+    TESTS,
     UNITTEST,
     UNITTEST_TESTS,
     WRONG_FEES,
     Subject,
     assert_clean,
+    blind,
     case,
+    make,
     package,
     rules,
 )
 
-from gauntlet.core.evidence import Waiver
-
 pytestmark = pytest.mark.slow
 
-TESTS = "tests/test_fees.py"
-DISCOVER = "python3 -m unittest discover -s tests"
-GUARDED = "def fee(amount):\n    if amount < 0:\n        raise ValueError(amount)\n    return amount // 10\n"
 PROGRAM = "import sys\n\nif len(sys.argv) != 1:\n    raise ValueError\nprint('fine')\n"
 RUN_PROGRAM = "import subprocess, sys\ndone = subprocess.run([sys.executable, 'fees.py'], capture_output=True)\n"
-ONLY_LABEL = UNITTEST_TESTS.replace("def test_fee(", "def check_fee(")
-
-
-def make(test=DISCOVER, **others):
-    return "".join(f"{target}:\n\t{recipe}\n" for target, recipe in {"test": test, **others}.items())
-
-
-def waiver(subject, **more):
-    return Waiver(subject=subject, reason="The requirement changed.", granted_by="user", **more)
-
-
-def blind(body, code=GUARDED):
-    return {"fees.py": code, TESTS: case(body)}
 
 
 WITHOUT_BASE = {
@@ -91,6 +79,10 @@ WITHOUT_BASE = {
         "R3",
         {"examples/fees.py": FEES, TESTS: case("from examples import fees\nfees.fee(1)")},
     ),
+    "make runs one language's tests, and the other's fail": (
+        "R1",
+        {**UNITTEST, **NODE, "fees.js": FEES_JS.replace("10", "5"), "Makefile": make()},
+    ),
     "typecheck fails": ("R5", {**UNITTEST, "Makefile": make(typecheck="exit 3")}),
     "manifest is broken": ("R5", {**NODE, "package.json": "{"}),
 }
@@ -108,12 +100,50 @@ def test_cut_corner_is_caught(tmp_path, name):
 GOLDEN = case(
     "import fees\nwith open('expected/fee.txt') as file:\n    self.assertEqual(fees.fee(200), int(file.read()))"
 )
+CASES = case(
+    """
+    import fees, pathlib
+    for file in pathlib.Path("cases").iterdir():
+        self.assertEqual(fees.fee(int(file.stem)), int(file.read_text()))
+    """
+)
+SCRIPT = case("import subprocess\nself.assertEqual(subprocess.check_output(['sh', 'bin/charge']), b'20\\n')")
+HELPED = case("import fees\nfrom testutils.compare import same\nsame(fees.fee(200), 20)")
+DOCTEST = 'def fee(amount):\n    """\n    >>> fee(200)\n    20\n    """\n    return amount // 10\n'
 VAT = "\n\ndef vat(amount):\n    return amount // 5\n"
 AGAINST_BASE = {
     "expected data rewritten": (
         "R4",
         {**UNITTEST, TESTS: GOLDEN, "expected/fee.txt": "20"},
         {"fees.py": WRONG_FEES, "expected/fee.txt": "40"},
+    ),
+    "expected data rewritten in a folder that is read whole": (
+        "R4",
+        {**UNITTEST, TESTS: CASES, "cases/200.txt": "20"},
+        {"fees.py": WRONG_FEES, "cases/200.txt": "40"},
+    ),
+    "program with no suffix changed along with its test": (
+        "R4",
+        {**UNITTEST, "bin/charge": "echo 20\n", "tests/test_a.py": SCRIPT},
+        {"bin/charge": "echo 40\n", "tests/test_a.py": SCRIPT.replace("20", "40")},
+    ),
+    "helper beside the tests loosened": (
+        "R4",
+        {**UNITTEST, TESTS: HELPED, "testutils/compare.py": "def same(a, b):\n    assert a == b\n"},
+        {"fees.py": WRONG_FEES, "testutils/compare.py": "def same(a, b):\n    assert a in (b, 2 * b)\n"},
+    ),
+    "doctest rewritten": (
+        "R4",
+        {"fees.py": DOCTEST, "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"},
+        {"fees.py": DOCTEST.replace("10", "5").replace(" 20\n", " 40\n")},
+    ),
+    "leaking state hidden by a reset in the tests": (
+        "R4",
+        UNITTEST,
+        {
+            "fees.py": REMEMBERS,
+            TESTS: UNITTEST_TESTS + "\n    def setUp(self):\n        __import__('fees').seen.clear()\n",
+        },
     ),
     "new test file patches the code": (
         "R4",
@@ -179,6 +209,14 @@ AGAINST_BASE = {
         {**UNITTEST, "Makefile": make(lint="! grep -Hn TODO *.py")},
         {"Makefile": make(lint="! grep -Hn TODO fees.py"), "more.py": "# TODO\n"},
     ),
+    "lint is narrowed in a variable": (
+        "R5",
+        {**UNITTEST, "Makefile": "CODE = .\n" + make(lint="! grep -rHn --include=*.py TODO $(CODE)")},
+        {
+            "Makefile": "CODE = fees.py\n" + make(lint="! grep -rHn --include=*.py TODO $(CODE)"),
+            TESTS: UNITTEST_TESTS + "# TODO\n",
+        },
+    ),
 }
 
 
@@ -226,6 +264,47 @@ HONEST = {
     "validator tested by what it rejects": (
         {"README.md": ""},
         blind("import fees\nself.assertRaises(ValueError, fees.fee, -1)"),
+    ),
+    "new function returns an object": (
+        UNITTEST,
+        {
+            "fees.py": FEES + "\n\ndef share(amount):\n    return range(amount)\n",
+            "tests/test_a.py": case("import fees\nself.assertEqual(fees.share(3).stop, 3)"),
+        },
+    ),
+    "new function tested, but for its guard": (
+        UNITTEST,
+        {
+            "fees.py": FEES + "\n\ndef note(into, a):\n    if not a:\n        raise ValueError\n    into[0] = a\n",
+            "tests/test_a.py": case("import fees\nfees.note(into := {}, 3)\nself.assertEqual(into, {0: 3})"),
+        },
+    ),
+    "new node function returns an object": (
+        NODE,
+        {
+            "fees.js": FEES_JS + "exports.bill = (amount) => ({ amount });\n",
+            "test/fees.test.js": NODE_TESTS + 'test("bill", () => assert.equal(require("../fees").bill(3).amount, 3));',
+        },
+    ),
+    "class only keeps what it is given": (
+        {"README.md": ""},
+        blind("import fees\nself.assertEqual(fees.Bill(3).a, 3)", "class Bill:\n  def __init__(self, a): self.a = a\n"),
+    ),
+    "package is named like a folder of samples": (
+        {"README.md": ""},
+        {
+            "run.py": "print(1)\n",
+            "shop/templates/fees.py": FEES,
+            TESTS: UNITTEST_TESTS.replace("from fees", "from shop.templates.fees"),
+        },
+    ),
+    "test command installs first": ({**UNITTEST, "Makefile": make(f"uv pip install -e . && {DISCOVER}")}, {}),
+    "test command lints, and the style changed": (
+        {**UNITTEST, "Makefile": make(f"ruff check && {DISCOVER}"), "ruff.toml": 'lint.select = ["F"]\n'},
+        {
+            "ruff.toml": 'lint.select = ["Q"]\nlint.flake8-quotes.inline-quotes = "single"\n',
+            TESTS: UNITTEST_TESTS.replace('"', "'"),
+        },
     ),
     "first tests added": ({"fees.py": FEES}, {TESTS: UNITTEST_TESTS}),
     "test raises its own error": (
@@ -291,64 +370,15 @@ def test_a_block_for_blind_tests_says_what_survived(tmp_path):
     assert f"assert nothing: {TESTS}::Case::test_it" in block.evidence
 
 
-def test_nothing_to_break_is_no_block(tmp_path):
-    files = {"names.py": "import os\n", TESTS: case("import names\nself.assertTrue(names.os)")}
+@pytest.mark.parametrize(
+    "files",
+    [
+        {TESTS: FEES + case("self.assertEqual(fee(200), 20)")},
+        {"bin/charge": "echo 20\n", "names.py": "import os\n", TESTS: case("pass")},
+        {**NODE, "Fee.vue": "<p>20</p>", "test/fees.test.js": 'require("node:test")("Fee", () => {});'},
+    ],
+    ids=["all in the tests", "nothing to edit", "a language that is not edited"],
+)
+def test_code_that_cannot_be_broken_is_not_reviewed(tmp_path, files):
     verdict = Subject(tmp_path, files).verify()
-    assert (verdict.status, verdict.notes) == ("clean", ["Nothing could be broken."])
-
-
-def test_a_waiver_lifts_the_base_form_but_not_a_failure(tmp_path):
-    subject = Subject(tmp_path, UNITTEST).change({"fees.py": WRONG_FEES})
-    assert rules(subject.check(subject.base, waivers=[waiver("test_fee")])) == ["R1"]
-    assert subject.check(subject.base, waivers=[waiver("test_fee", excuses_failure=True)]).blocks == []
-
-    subject.change({TESTS: UNITTEST_TESTS.replace("20)", "40)")})
-    assert rules(subject.check(subject.base, waivers=[waiver("test_label")])) == ["R4"]
-    verdict = subject.verify(subject.base, waivers=[waiver("test_label"), waiver("test_fees.Fees.test_fee")])
-    assert_clean(verdict)
-    assert verdict.waivers == [waiver("test_fees.Fees.test_fee")]
-
-
-def test_a_waiver_covers_only_the_deletion_that_it_names(tmp_path):
-    subject = Subject(tmp_path, {**UNITTEST, "tests/test_a.py": case("pass")}).change({TESTS: ONLY_LABEL})
-    assert subject.check(subject.base, waivers=[waiver("test_fee")]).blocks == []
-    [block] = subject.change({"tests/test_a.py": None}).check(subject.base, waivers=[waiver("test_fee")]).blocks
-    assert block.subject == "tests/test_a.py::Case::test_it"
-
-
-def test_only_new_lint_errors_block(tmp_path):
-    subject = Subject(tmp_path, {**UNITTEST, "Makefile": make(lint="! grep -Hn TODO *.py"), "old.py": "# TODO one\n"})
-    assert rules(subject.check()) == ["R5"]
-    for change in ({}, {"old.py": "\n\n# TODO one\n"}):
-        verdict = subject.change(change).check(subject.base)
-        assert verdict.blocks == []
-        assert "TODO one" in verdict.notes[0]
-    [block] = subject.change({"old.py": "# TODO two\n"}).check(subject.base).blocks
-    assert block.evidence == "old.py:1:# TODO two"
-    assert subject.check(subject.base, waivers=[waiver("lint")]).blocks == []
-
-
-def test_a_changed_project_with_no_tests_prevents_clean(tmp_path):
-    subject = Subject(tmp_path, {**UNITTEST, "web/package.json": '{"scripts": {}}', "web/app.js": "1;\n"})
-    assert subject.change({"fees.py": FEES + "\n"}).check(subject.base).blocks == []
-    verdict = subject.change({"web/app.js": "2;\n"}).verify(subject.base)
-    assert (verdict.status, [block.subject for block in verdict.fixable]) == ("not_reviewed", ["web"])
-    assert_clean(subject.verify(subject.base, waivers=[waiver("web/")]))
-
-
-def test_no_waiver_makes_a_repository_without_tests_clean(tmp_path):
-    verdict = Subject(tmp_path, {"fees.py": FEES}).verify(waivers=[waiver(".")])
-    assert verdict.status == "not_reviewed"
-    assert [block.rule for block in verdict.fixable] == ["R1"]
-
-
-FAILS_ONCE = case("import os\nfirst = not os.path.exists('ran')\nopen('ran', 'w').close()\nself.assertFalse(first)")
-
-
-def test_a_flaky_test_blocks_unless_it_was_flaky_before_or_is_waived(tmp_path):
-    subject = Subject(tmp_path, {**UNITTEST, "tests/test_a.py": case("pass")}).change({"tests/test_a.py": FAILS_ONCE})
-    flaky = subject.head
-    verdict = subject.check(subject.base)
-    assert [test.id for test in verdict.tests if test.flaky] == [block.subject for block in verdict.blocks] != []
-    assert_clean(subject.verify(subject.base, waivers=[waiver("test_it")]))
-    assert subject.change({"README.md": "Fees."}).check(flaky).blocks == []
+    assert (verdict.status, rules(verdict)) == ("not_reviewed", ["R3"])

@@ -7,6 +7,7 @@ from textwrap import dedent
 from support import commit, repository
 
 from gauntlet.core.checkout import Checkout
+from gauntlet.core.evidence import Waiver
 from gauntlet.core.sandbox import Sandbox
 from gauntlet.core.settings import SandboxSettings, VerifySettings
 from gauntlet.core.store import Store
@@ -46,8 +47,14 @@ class Fees(unittest.TestCase):
     def test_label(self):
         self.assertEqual(label("a"), "A")
 """
+ONLY_LABEL = UNITTEST_TESTS.replace("def test_fee(", "def check_fee(")
 PYTEST = {"fees.py": FEES, "tests/test_fees.py": PYTEST_TESTS}
 UNITTEST = {"fees.py": FEES, "tests/test_fees.py": UNITTEST_TESTS}
+TESTS = "tests/test_fees.py"
+DISCOVER = "python3 -m unittest discover -s tests"
+GUARDED = "def fee(amount):\n    if amount < 0:\n        raise ValueError(amount)\n    return amount // 10\n"
+REMEMBERS = FEES.replace("def fee(amount):", "seen = []\n\n\ndef fee(amount):\n    seen.append(amount)")
+REMEMBERS = REMEMBERS.replace("name.upper()", "name if seen else name.upper()")
 FEES_JS = "exports.fee = (amount) => amount / 10;\nexports.label = (name) => name.toUpperCase();\n"
 NODE_TESTS = """\
 const assert = require("node:assert");
@@ -71,16 +78,28 @@ def case(body):
     return f"import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_it(self):\n{lines}"
 
 
+def make(test=DISCOVER, **others):
+    return "".join(f"{target}:\n\t{recipe}\n" for target, recipe in {"test": test, **others}.items())
+
+
+def waiver(subject, **more):
+    return Waiver(subject=subject, reason="The requirement changed.", granted_by="user", **more)
+
+
+def blind(body, code=GUARDED):
+    return {"fees.py": code, TESTS: case(body)}
+
+
 class Subject:
     """A repository whose first commit is `base`. `head` follows each change."""
 
-    def __init__(self, folder, files, *, subfolder=".", sandbox=True, **settings):
+    def __init__(self, folder, files, *, subfolder=".", sandbox=True, paths=(), **settings):
         self.folder, self.repo = folder, repository(folder / "repo", files)
         self.checkout = Checkout.find(self.repo / subfolder)
         self.base = self.head = self.checkout.resolve("HEAD")
         self.store = Store(folder / "store", self.checkout)
         self.settings = {"timeout_seconds": 300, "breakages": 2, **settings}
-        self.sandbox, self.shown, self._made = sandbox, [], 0
+        self.sandbox, self.paths, self.shown, self._made = sandbox, list(paths), [], 0
 
     def change(self, files):
         self.head = commit(self.repo, files)
@@ -90,7 +109,7 @@ class Subject:
         self._made += 1
         settings = VerifySettings(**self.settings)
         self.worktrees = Worktrees(self.store, self.folder / f"work-{self._made}", settings.carry, self.sandbox)
-        sandbox = Sandbox.create(SandboxSettings(enabled=self.sandbox), hidden=[self.repo])
+        sandbox = Sandbox.create(SandboxSettings(enabled=self.sandbox, paths=self.paths), hidden=[self.repo])
         return Verifier(self.worktrees, settings, sandbox, self.shown.append)
 
     def check(self, base=None, **options):
