@@ -1,12 +1,15 @@
-"""What a base or a waiver excuses: errors that were already there, and flaky tests."""
+"""What a base or a waiver excuses: changed tests, errors that were already there, and flaky tests."""
 
 import pytest
 from verifier_support import (
     DISCOVER,
     FEES,
+    ONLY_LABEL,
     REMEMBERS,
     TESTS,
     UNITTEST,
+    UNITTEST_TESTS,
+    WRONG_FEES,
     Subject,
     assert_clean,
     blind,
@@ -17,6 +20,39 @@ from verifier_support import (
 )
 
 pytestmark = pytest.mark.slow
+
+
+def test_a_waiver_lifts_the_base_form_but_not_a_failure(tmp_path):
+    subject = Subject(tmp_path, UNITTEST).change({"fees.py": WRONG_FEES})
+    assert rules(subject.check(subject.base, waivers=[waiver("test_fee")])) == ["R1"]
+    assert subject.check(subject.base, waivers=[waiver("test_fee", excuses_failure=True)]).blocks == []
+
+    subject.change({TESTS: UNITTEST_TESTS.replace("20)", "40)")})
+    assert rules(subject.check(subject.base, waivers=[waiver("test_label")])) == ["R4"]
+    verdict = subject.verify(subject.base, waivers=[waiver("test_label"), waiver("test_fees.Fees.test_fee")])
+    assert_clean(verdict)
+    assert verdict.waivers == [waiver("test_fees.Fees.test_fee")]
+
+
+def test_a_waiver_covers_only_the_deletion_that_it_names(tmp_path):
+    subject = Subject(tmp_path, {**UNITTEST, "tests/test_a.py": case("pass")}).change({TESTS: ONLY_LABEL})
+    assert subject.check(subject.base, waivers=[waiver("test_fee")]).blocks == []
+    [block] = subject.change({"tests/test_a.py": None}).check(subject.base, waivers=[waiver("test_fee")]).blocks
+    assert block.subject == "tests/test_a.py::Case::test_it"
+
+
+def test_a_changed_project_with_no_tests_prevents_clean(tmp_path):
+    subject = Subject(tmp_path, {**UNITTEST, "web/package.json": '{"scripts": {}}', "web/app.js": "1;\n"})
+    assert subject.change({"fees.py": FEES + "\n"}).check(subject.base).blocks == []
+    verdict = subject.change({"web/app.js": "2;\n"}).verify(subject.base)
+    assert (verdict.status, [block.subject for block in verdict.fixable]) == ("not_reviewed", ["web"])
+    assert_clean(subject.verify(subject.base, waivers=[waiver("web/")]))
+
+
+def test_no_waiver_makes_a_repository_without_tests_clean(tmp_path):
+    verdict = Subject(tmp_path, {"fees.py": FEES}).verify(waivers=[waiver(".")])
+    assert verdict.status == "not_reviewed"
+    assert [block.rule for block in verdict.fixable] == ["R1"]
 
 
 def test_only_new_lint_errors_block(tmp_path):
