@@ -61,14 +61,11 @@ def doctor(config: Path | None, **flags: Any) -> Ending:
 
 
 async def _look(settings: "Settings") -> tuple[list["Availability"], dict["Role", "Route"], str | None]:
-    import asyncio
-
-    from ..runtimes.discovery import survey
     from ..runtimes.dispatch import Dispatcher
 
-    surveying = asyncio.create_task(survey(settings))
+    dispatcher = Dispatcher(settings, lambda text: None)
+    runtimes = await dispatcher.survey()
     try:
-        routes = await Dispatcher(settings, lambda text: None).prepare(list(settings.roles))
+        return runtimes, await dispatcher.prepare(list(settings.roles)), None
     except GauntletError as error:
-        return await surveying, {}, str(error)
-    return await surveying, routes, None
+        return runtimes, {}, str(error)

@@ -55,6 +55,8 @@ class Trouble(StrEnum):
     RATE_LIMITED = "rate limited"
     REJECTED = "rejected"
     """A bad key, an unknown model or a CLI that does not work."""
+    BAD_REQUEST = "bad request"
+    """The provider would not take this one conversation."""
     USAGE_LIMIT = "usage limit"
     CONTEXT_OVERFLOW = "context overflow"
     TRUNCATED = "truncated"

@@ -7,38 +7,25 @@ from pathlib import Path
 from ..core.calls import Account, Tokens
 from ..core.process import Completed
 from ..core.text import one_line
-from . import anthropic_api, metering
-from .base import Fault, Meter, Request, Trouble
+from . import anthropic_api
+from .base import Fault, Trouble
 from .cli_runtime import TOKEN_VARIABLE, CliRuntime, Launch, Session
 from .endpoint import Endpoint
-from .faults import trouble_of
+from .faults import fault_of
 from .schemas import Json, parsed, schema_of
 from .tool_server import Address
 from .tools import Edit, Run, Tool, Write
 
 ANSWER_TOOL = "StructuredOutput"
-BY_REASON = {
-    "error_max_turns": Trouble.TURN_LIMIT,
-    "error_max_budget_usd": Trouble.SPEND_LIMIT,
-    "prompt_too_long": Trouble.CONTEXT_OVERFLOW,
-    "blocking_limit": Trouble.CONTEXT_OVERFLOW,
-    "refusal": Trouble.REFUSED,
-    "max_output_tokens": Trouble.TRUNCATED,
-    "usage_limit_reached": Trouble.USAGE_LIMIT,
-    "authentication_failed": Trouble.REJECTED,
-    "billing_error": Trouble.REJECTED,
-}
 
 
 class ClaudeSession(Session):
-    def __init__(self, cli: CliRuntime, request: Request, model: str, meter: Meter) -> None:
-        super().__init__(cli, request, model, meter)
-        self._result: Json | None = None
-        self._offered: object = None
-        self._error: str | None = None
-        self._resets_at: float | None = None
-        self._wait = 0.0
-        self._output_counted = 0
+    _result: Json | None = None
+    _offered: object = None
+    _error: str | None = None
+    _resets_at: float | None = None
+    _wait = 0.0
+    _output_counted = 0
 
     def tools(self) -> list[type[Tool]]:
         # Its own tools refuse some ordinary project files, such as .npmrc and .pre-commit-config.yaml.
@@ -68,6 +55,7 @@ class ClaudeSession(Session):
             "CLAUDE_CODE_MAX_RETRIES": str(self.cli.own_retries),
             "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
             "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+            "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",  # Or it reads the worktree's .git, whatever GIT_DIR says.
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
             "MCP_TOOL_TIMEOUT": whole_call_ms,
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": whole_call_ms,
@@ -102,12 +90,12 @@ class ClaudeSession(Session):
                 self.priced_as = self.priced_as and message.get("model")  # It may have been asked for by an alias.
                 tokens = anthropic_api.tokens_of(usage)
                 self._output_counted, self._wait = tokens.output, 0
-                metering.charge(self.meter, self.priced_as, tokens)
+                self.charge(tokens)
             case {"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": total}}}:
-                metering.charge(self.meter, self.priced_as, Tokens(output=max(total - self._output_counted, 0)))
+                self.charge(Tokens(output=max(total - self._output_counted, 0)))
                 self._output_counted = total
             case {"type": "assistant", "message": {"content": blocks}}:
-                self._error = event.get("api_error") if event.get("api_error") in BY_REASON else event.get("error")
+                self._error = event.get("error")
                 for block in blocks:
                     self._on_block(block)
             case {"type": "result"}:
@@ -130,9 +118,8 @@ class ClaudeSession(Session):
         if not result.get("is_error"):  # API failures have the subtype "success" too.
             return result.get("structured_output") or parsed(result.get("result"))
         said = result.get("result") or " ".join(result.get("errors", []))
-        reasons = (result.get("subtype"), result.get("terminal_reason"), result.get("stop_reason"), self._error)
-        named = next((BY_REASON[reason] for reason in reasons if reason in BY_REASON), None)
-        trouble = named or trouble_of(result.get("api_error_status"))
+        fields = ("subtype", "terminal_reason", "stop_reason", "api_error", "api_error_code")
+        trouble = fault_of(said, result.get("api_error_status"), [*map(result.get, fields), self._error]).trouble
         if trouble is Trouble.USAGE_LIMIT or (trouble is Trouble.RATE_LIMITED and self._resets_at):
             raise Fault(Trouble.USAGE_LIMIT, said, self._resets_at)
         raise Fault(trouble, said, time.time() + self._wait if trouble is Trouble.RATE_LIMITED else None)
@@ -160,7 +147,7 @@ class ClaudeCli(CliRuntime):
     session = ClaudeSession
 
     def find_endpoint(self) -> Endpoint:
-        return Endpoint.find(self.own, anthropic_api.URL_VARIABLE, anthropic_api.TOKEN_VARIABLE)
+        return anthropic_api.endpoint_of(self.own)
 
     async def login(self) -> Account | None:
         output = (await self.ask("--setting-sources=", "auth", "status")).output

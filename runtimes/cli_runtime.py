@@ -14,21 +14,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..core import process
 from ..core.calls import Account
 from ..core.settings import Settings
 from ..core.text import one_line
-from . import metering
 from .base import Availability, Fault, Meter, Request, Trouble
 from .endpoint import Endpoint
+from .metering import Metered
 from .schemas import Json, parsed
 from .tool_server import Address, serve
 from .tools import Tool, Toolbox
 
 PROBE_SECONDS = 30
-MAX_OWN_RETRIES = 2
+POLL_SECONDS = 0.05
 TOKEN_VARIABLE = "GAUNTLET_TOOLS_TOKEN"
 
 
@@ -39,15 +38,17 @@ class Launch:
     stdin: str
 
 
-class Session(ABC):
+class Session(Metered, ABC):
     """One try. Its methods may raise a Fault, which ends the CLI."""
 
     def __init__(self, cli: "CliRuntime", request: Request, model: str, meter: Meter) -> None:
-        self.cli, self.request, self.model, self.meter = cli, request, model, meter
-        self.priced_as = None if cli.account == "local" else model
-        self.heard_at = time.monotonic()
+        super().__init__(request, model, meter, is_priced=cli.account != "local")
+        self.cli = cli
+        self.toolbox = Toolbox(self.tools(), request, meter)
         self.retrying: Fault | None = None
         """What the CLI is waiting out, if it said so."""
+        self._heard_at = time.monotonic()
+        self._stopped: Fault | None = None
 
     @abstractmethod
     def tools(self) -> list[type[Tool]]: ...
@@ -64,6 +65,29 @@ class Session(ABC):
 
     @abstractmethod
     def outcome(self, done: process.Completed) -> object: ...
+
+    def hear_line(self, line: str) -> None:
+        self._heard_at = time.monotonic()
+        if isinstance(event := parsed(line), dict):
+            self.on_event(event)
+
+    def hear_logs(self, batch: Json) -> None:
+        self._heard_at = time.monotonic()
+        try:
+            self.on_logs(batch)
+        except Fault as fault:
+            self._stopped = fault
+
+    def check_pulse(self) -> None:
+        if self._stopped:
+            raise self._stopped
+        if self.toolbox.in_use.locked():
+            self._heard_at = time.monotonic()
+        silence, retry = time.monotonic() - self._heard_at, self.cli.settings.retry
+        if self.retrying and silence > retry.longest_wait_seconds:
+            raise self.retrying
+        if silence > retry.stall_seconds:
+            raise Fault(Trouble.OVERLOADED, f"silent for {retry.stall_seconds:g} s")
 
     def unexplained(self, detail: str) -> Fault:
         """Once the model has replied, the CLI, the account and the model's name are known to be good."""
@@ -91,8 +115,8 @@ class CliRuntime(ABC):
         self.account: Account | None = None
         self.uses_login = False
         self.version = ""
-        # A retry inside the CLI keeps its conversation, so it gets a few.
-        self.own_retries = min(MAX_OWN_RETRIES, settings.retry.attempts - 1)
+        # A retry inside the CLI keeps its conversation.
+        self.own_retries = settings.retry.attempts - 1
 
     @abstractmethod
     def find_endpoint(self) -> Endpoint: ...
@@ -130,26 +154,9 @@ class CliRuntime(ABC):
             return await process.run(self._argv(arguments), cwd=Path(folder), env=self._env(), timeout=PROBE_SECONDS)
 
     async def run(self, request: Request, model: str, meter: Meter) -> object:
-        session = self.session(self, request, model, meter)
-        await metering.start(meter, session.priced_as)
-        toolbox = Toolbox(session.tools(), request, meter)
-        stopped: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-
-        def on_line(line: str) -> None:
-            session.heard_at = time.monotonic()
-            if isinstance(event := parsed(line), dict):
-                session.on_event(event)
-
-        def on_logs(batch: Json) -> None:
-            session.heard_at = time.monotonic()
-            try:
-                session.on_logs(batch)
-            except Fault as fault:
-                if not stopped.done():
-                    stopped.set_result(fault)
-
+        session = await asyncio.to_thread(self.session, self, request, model, meter)
         with tempfile.TemporaryDirectory(prefix="gauntlet-cli-") as folder:
-            async with serve(toolbox, on_logs) as address:
+            async with serve(session.toolbox, session.hear_logs) as address:
                 launch = session.launch(address, Path(folder))
                 running = asyncio.create_task(
                     process.run(
@@ -158,30 +165,17 @@ class CliRuntime(ABC):
                         env={**self._env(), TOKEN_VARIABLE: address.token, **launch.variables},
                         timeout=request.limits.max_time_minutes * 60 + PROBE_SECONDS,
                         stdin=launch.stdin.encode(),
-                        on_line=on_line,
+                        on_line=session.hear_line,
                     )
                 )
                 try:
-                    session.heard_at = time.monotonic()
                     while not running.done():
-                        await asyncio.wait([running, stopped], timeout=0.25, return_when=asyncio.FIRST_COMPLETED)
-                        if not running.done():
-                            self._check_pulse(session, toolbox, stopped)
+                        session.check_pulse()
+                        await asyncio.wait([running], timeout=POLL_SECONDS)
                 finally:
                     running.cancel()
                     await asyncio.wait([running])
         return session.outcome(running.result())
-
-    def _check_pulse(self, session: Session, toolbox: Toolbox, stopped: asyncio.Future[Fault]) -> None:
-        if stopped.done():
-            raise stopped.result()
-        if toolbox.in_use.locked():
-            session.heard_at = time.monotonic()
-        silence, retry = time.monotonic() - session.heard_at, self.settings.retry
-        if session.retrying and silence > retry.longest_wait_seconds:
-            raise session.retrying
-        if silence > retry.stall_seconds:
-            raise Fault(Trouble.OVERLOADED, f"silent for {retry.stall_seconds:g} s")
 
     def _argv(self, arguments: Sequence[str]) -> list[str]:
         return [str(Path(self.program or self.name).absolute()), *arguments]

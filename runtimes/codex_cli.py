@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import time
 import tomllib
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +11,10 @@ from pathlib import Path
 from ..core.calls import Account, Tokens
 from ..core.process import Completed
 from ..core.text import one_line
-from . import metering, openai_api
-from .base import Fault, Meter, Request, Trouble
+from . import faults, openai_api
+from .base import Fault, Request, Trouble
 from .cli_runtime import TOKEN_VARIABLE, CliRuntime, Launch, Session
 from .endpoint import Endpoint
-from .faults import trouble_of
 from .schemas import Json, parsed, schema_of
 from .tool_server import Address
 from .tools import Tool, contents, tools_for
@@ -26,29 +24,24 @@ KEY_VARIABLE = "GAUNTLET_MODEL_KEY"
 FEATURES_OFF = (
     *("shell_tool", "shell_snapshot", "view_image", "image_generation", "browser_use", "computer_use"),
     *("hooks", "plugins", "apps", "multi_agent", "goals", "skill_mcp_dependency_install"),
-    "unbounded_connection_retries",
+    *("sleep_tool", "unbounded_connection_retries"),
 )
 # Codex reports a failure only as a sentence of its own.
 BY_WORDING = {
     r"hit your usage limit|out of credits|spend cap": Trouble.USAGE_LIMIT,
-    r"ran out of room in the model's context window": Trouble.CONTEXT_OVERFLOW,
     r"reason: max_output_tokens": Trouble.TRUNCATED,
-    r"reason: content_filter|^Invalid prompt|has been flagged": Trouble.REFUSED,
-    r"^Quota exceeded|could not be refreshed|sign in again": Trouble.REJECTED,
+    r"^Quota exceeded|spend limit|could not be refreshed|sign in again": Trouble.REJECTED,
     r"^rate limit exceeded": Trouble.RATE_LIMITED,
-    r"^stream disconnected|^Connection failed|^Error while reading|timed out": Trouble.OVERLOADED,
-    r"at capacity|high demand": Trouble.OVERLOADED,
+    **faults.BY_WORDING,
+    r"^stream disconnected|^Connection failed|^Error while reading|timed out|capacity|high demand": Trouble.OVERLOADED,
 }
 
 
 class CodexSession(Session):
-    def __init__(self, cli: CliRuntime, request: Request, model: str, meter: Meter) -> None:
-        super().__init__(cli, request, model, meter)
-        self._message: str | None = None
-        self._failure: Fault | None = None
-        self._total: Tokens | None = None
-        self._turns = 0
-        self._is_using_tool = False
+    _message: str | None = None
+    _failure: Fault | None = None
+    _total: Tokens | None = None
+    _is_using_tool = False
 
     def tools(self) -> list[type[Tool]]:
         return tools_for(self.request)
@@ -59,6 +52,7 @@ class CodexSession(Session):
             raise Fault(Trouble.CONTEXT_OVERFLOW, f"Codex takes no prompt over {MAX_PROMPT:,} characters")
         (folder / "role.md").write_text(request.system, encoding="utf-8")
         (folder / "schema.json").write_text(json.dumps(schema_of(request.answer_type)), encoding="utf-8")
+        whole_call = int(request.limits.max_time_minutes * 60)
         config = {
             "approval_policy": "never",
             "model_instructions_file": folder / "role.md",
@@ -70,6 +64,8 @@ class CodexSession(Session):
             "skills.config": f"[{','.join(f'{{name={name!r},enabled=false}}' for name in _skills_named(request))}]",
             "include_permissions_instructions": "false",
             **{f"features.{name}": "false" for name in FEATURES_OFF},
+            # Or the newer models poll a command that takes over 30 s, at the price of a turn each time.
+            "features.code_mode.default_exec_yield_time_ms": whole_call * 1000,
             **self._permissions(),
             **self._provider(),
             "mcp_servers.gauntlet.url": f"{address.url}/mcp",
@@ -77,7 +73,7 @@ class CodexSession(Session):
             "mcp_servers.gauntlet.required": "true",
             "mcp_servers.gauntlet.default_tools_approval_mode": "approve",
             "mcp_servers.gauntlet.omit_tools_from": "['deferred']",
-            "mcp_servers.gauntlet.tool_timeout_sec": int(request.limits.max_time_minutes * 60) + 1,
+            "mcp_servers.gauntlet.tool_timeout_sec": whole_call + 1,
             # Its events give usage only at the end. Its log records give it after each request, which the caps need.
             "otel.exporter": f"{{otlp-http={{endpoint='{address.url}/logs',protocol='json'}}}}",
             **_login_store(),
@@ -146,32 +142,32 @@ class CodexSession(Session):
             if "input_token_count" in fields:
                 names = {"input": "input", "cached": "cached", "cache_written": "cache_write", "output": "output"}
                 counts = {ours: int(fields.get(f"{theirs}_token_count") or 0) for ours, theirs in names.items()}
-                metering.charge(self.meter, self.priced_as, Tokens(**counts))
-                self._turns += 1
+                self.charge(Tokens(**counts))
+                self.turns += 1
             if fields.get("event.kind") == "response.created":
                 self.retrying = None
             if self._is_using_tool or fields.get("event.name") in ("codex.tool_result", "codex.api_request"):
-                metering.check_caps(self.request, self.meter, self._turns)
+                self.check_caps()
 
     def outcome(self, done: Completed) -> object:
         if self._failure or self._total is None:
             raise self._failure or self.ended_early(done)
         # It exits without sending its last records.
         rest = {name: max(count - getattr(self.meter.tokens, name), 0) for name, count in self._total}
-        metering.charge(self.meter, self.priced_as, Tokens(**rest))
+        self.charge(Tokens(**rest))
         return parsed(self._message)
 
 
 def _fault(message: str) -> Fault | None:
+    if isinstance(body := parsed(message), dict):  # It passes the body of a 400 on as it came.
+        return faults.api_fault(body, 400)
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
-        return Fault(trouble_of(int(status[1]), message), message)
-    trouble = next((each for wording, each in BY_WORDING.items() if re.search(wording, message)), None)
-    return Fault(trouble, message, _retry_at(message)) if trouble else None
+        return faults.fault_of(message, int(status[1]))
+    known = faults.worded(message, BY_WORDING)
+    return Fault(known[0], message, faults.asked_in(message) or _resets_at(message)) if known else None
 
 
-def _retry_at(message: str) -> float | None:
-    if seconds := re.search(r"try again in ([\d.]+)s", message):
-        return time.time() + float(seconds[1])
+def _resets_at(message: str) -> float | None:
     # In local time, cut to the minute, and with no date if it is today.
     if found := re.search(r"ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message):
         day = " ".join(found.groups()[:3]) if found[1] else f"{datetime.now():%b %d %Y}"
@@ -209,7 +205,7 @@ class CodexCli(CliRuntime):
     session = CodexSession
 
     def find_endpoint(self) -> Endpoint:
-        return Endpoint.find(self.own, openai_api.URL_VARIABLE, "CODEX_API_KEY")
+        return Endpoint.find(self.own, openai_api.URL_VARIABLE, self.own.key_variable, "CODEX_API_KEY")
 
     async def login(self) -> Account | None:
         done = await self.ask("login", "status")

@@ -1,10 +1,9 @@
 """Which runtimes this machine has, found without spending anything."""
 
-import asyncio
 import pkgutil
 
 from ..core.settings import Settings
-from .base import Availability, Provider
+from .base import Provider
 
 HOST = "native"
 PROVIDERS = {
@@ -20,7 +19,3 @@ def provider(name: str, settings: Settings) -> Provider:
     kind = pkgutil.resolve_name(f"{__package__}.{PROVIDERS.get(name, PROVIDERS['openai'])}")
     made: Provider = kind(name, settings)
     return made
-
-
-async def survey(settings: Settings) -> list[Availability]:
-    return await asyncio.gather(*(provider(name, settings).probe() for name in settings.runtimes if name != HOST))

@@ -3,10 +3,11 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from ..core.calls import Route
@@ -17,7 +18,7 @@ from .base import Availability, Fault, Meter, Request, Runtime, Trouble
 from .discovery import HOST, provider
 from .faults import PASSING, retrying
 from .replay import Replay
-from .routing import escalation_order, models_for, runtimes_for, served_as
+from .routing import escalation_order, models_for, runtimes_for, standard_model
 
 OpenMeter = Callable[[Route], AbstractAsyncContextManager[Meter]]
 
@@ -54,25 +55,36 @@ class Dispatcher:
             await self._announce_account(route)
         return found
 
+    async def survey(self) -> list[Availability]:
+        return await asyncio.gather(*(self._availability(name) for name in self._settings.runtimes if name != HOST))
+
     async def call(self, request: Request, open_meter: OpenMeter) -> object:
         if self._replay:
             return await self._try(self._replay, SCRIPTED, request, open_meter)
         # File names that are not UTF-8 leave characters in a prompt that no API takes.
         system, prompt = (text.encode(errors="replace").decode() for text in (request.system, request.prompt))
         request = replace(request, system=system, prompt=prompt)
-        failure, is_first = "", True
+        failure, is_fresh = "", True
+
+        async def once(route: Route) -> object:
+            nonlocal is_fresh
+            if not is_fresh:
+                await request.reset()
+            is_fresh = False
+            return await self._try(self._runtimes[route.runtime], route, request, open_meter)
+
         passing: list[Fault] = []
         async for route in self._routes(request.step.role, request.escalated):
             await self._announce_account(route, failure)
             try:
-                return await self._persist(route, request, open_meter, is_first)
+                return await self._persist(route, partial(once, route))
             except Fault as fault:
-                failure, is_first = f"{route.model} on {route.runtime} failed ({fault}).", False
+                failure = f"{route.model} on {route.runtime} failed ({fault})."
                 if fault.trouble in PASSING:
                     passing.append(fault)
                 elif fault.trouble is Trouble.REJECTED:
                     self._rejected[route.runtime, route.model] = str(fault)
-                else:
+                elif fault.trouble is not Trouble.USAGE_LIMIT:
                     raise
         if passing:
             until = min((fault.retry_at for fault in passing if fault.retry_at), default=None)
@@ -97,7 +109,7 @@ class Dispatcher:
         for name in names:
             if not (available := await self._availability(name)).usable or not available.account:
                 continue
-            standard = served_as(self._settings.runtimes[name].model, available.account)
+            standard = standard_model(name, self._settings, available.account)
             for model in models_for(role, name, self._settings, available.account, escalated):
                 if not {(name, model), (name, standard)} & self._rejected.keys():
                     yield Route(runtime=name, model=model, account=available.account)
@@ -112,23 +124,19 @@ class Dispatcher:
             self._probes[name] = asyncio.create_task(made.probe())
         return await asyncio.shield(self._probes[name])
 
-    async def _persist(self, route: Route, request: Request, open_meter: OpenMeter, is_first: bool) -> object:
+    async def _persist(self, route: Route, once: Callable[[], Awaitable[object]]) -> object:
         """Try one route until it answers, or fails in a way that waiting will not mend."""
-
-        async def once() -> object:
-            nonlocal is_first
-            while True:
-                if not is_first:
-                    await request.reset()
-                is_first = False
-                try:
-                    return await self._try(self._runtimes[route.runtime], route, request, open_meter)
-                except Fault as fault:
-                    if fault.trouble is not Trouble.USAGE_LIMIT:
-                        raise
-                    await self._wait_out(route, fault)
-
-        return await retrying(self._settings)(once)
+        settings = self._settings
+        again = retrying(settings.retry, lambda news: self._say_once(f"{route.runtime} is {news}"), settings.wait)
+        # A plan may ration another model more tightly, or not include it. The standard one is then tried next.
+        is_standard = route.model == standard_model(route.runtime, settings, route.account)
+        while True:
+            try:
+                return await again(once)
+            except Fault as fault:
+                if not (fault.trouble is Trouble.USAGE_LIMIT and is_standard):
+                    raise
+                await self._wait_out(route, fault)
 
     async def _try(self, runtime: Runtime, route: Route, request: Request, open_meter: OpenMeter) -> object:
         minutes = request.limits.max_time_minutes
@@ -139,14 +147,17 @@ class Dispatcher:
                 async with deadline:
                     return await runtime.run(request, route.model, meter)
             except Fault as fault:
-                raise Fault(fault.trouble, self._fit_to_show(fault.detail), fault.retry_at) from None
+                # A first request holds nothing of the model's, so the next call's would be turned down too.
+                is_hopeless = fault.trouble is Trouble.BAD_REQUEST and not meter.tokens.input
+                trouble = Trouble.REJECTED if is_hopeless else fault.trouble
+                raise Fault(trouble, self._fit_to_show(fault.detail), fault.retry_at) from None
             except TimeoutError:
                 if not deadline.expired():
                     raise
                 raise Fault(Trouble.TIME_LIMIT, f"no answer after {minutes:g} minutes") from None
 
     async def _wait_out(self, route: Route, fault: Fault) -> None:
-        """A usage limit never falls back: that would move a subscription's work to a metered account."""
+        """A usage limit never leaves its runtime: that would move a subscription's work to a metered account."""
         cause = f"{route.runtime} has reached its {fault}."
         if fault.retry_at:
             cause += f" It resets at {datetime.fromtimestamp(fault.retry_at).astimezone():%Y-%m-%d %H:%M %Z}."
@@ -163,7 +174,7 @@ class Dispatcher:
         lines = []
         for name in runtimes_for(role, self._settings):
             available = await self._availability(name)
-            model = served_as(self._settings.runtimes[name].model, available.account)
+            model = standard_model(name, self._settings, available.account)
             rejection = self._rejected.get((name, model))
             reason = f"{model} was {rejection}" if rejection else available.detail
             lines.append(f"\n  {name}: {reason}")

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from ..core.settings import RuntimeSettings
 from .base import Availability
 
-VENDORS = ("api.anthropic.com", "api.openai.com")
-
 
 @dataclass(frozen=True)
 class Endpoint:
@@ -19,18 +17,23 @@ class Endpoint:
     key: str = field(repr=False)
 
     @classmethod
-    def find(cls, settings: RuntimeSettings, url_variable: str = "", token_variable: str = "") -> "Endpoint":
+    def find(cls, settings: RuntimeSettings, url_variable: str, *key_variables: str | None) -> "Endpoint":
+        """The first of `key_variables` that is set holds the key."""
         url = settings.base_url or os.environ.get(url_variable) or None
-        names = [name for name in (settings.key_variable, token_variable) if name and os.environ.get(name, "").strip()]
+        names = [name for name in key_variables if name and os.environ.get(name, "").strip()]
         needs_key = not settings.base_url and not _is_private(_host(url))
         key = os.environ[names[0]].strip() if names else ""
         return cls(url, names[0] if names else settings.key_variable, needs_key, key)
 
     @property
+    def is_vendor(self) -> bool:
+        """Regional hosts, such as eu.api.openai.com, included."""
+        return not self.base_url or f".{_host(self.base_url)}".endswith((".api.anthropic.com", ".api.openai.com"))
+
+    @property
     def is_gateway(self) -> bool:
         """A third party with a key of its own, which must never be sent a subscription's login."""
-        host = _host(self.base_url)
-        return bool(self.key and host) and not _is_private(host) and host not in VENDORS
+        return bool(self.key) and not self.is_vendor and not _is_private(_host(self.base_url))
 
     def availability(self, runtime: str, version: str = "") -> Availability:
         host = _host(self.base_url)

@@ -4,52 +4,82 @@ import contextlib
 import email.utils
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import tenacity
 
-from ..core.settings import Settings
+from ..core.settings import RetrySettings
 from .base import Fault, Trouble
 
 PASSING = (Trouble.OVERLOADED, Trouble.RATE_LIMITED)
 
+# The error codes and stop reasons of both APIs and of Claude Code, each as a pattern for all of one.
 _BY_CODE = {
-    "context_length_exceeded": Trouble.CONTEXT_OVERFLOW,
-    "exceed_context_size_error": Trouble.CONTEXT_OVERFLOW,
-    "insufficient_quota": Trouble.REJECTED,
-    "enforced_spend_limit_reached": Trouble.REJECTED,
-    "data_residency_mismatch": Trouble.REJECTED,
-    "rate_limit_error": Trouble.RATE_LIMITED,
-    "rate_limit_exceeded": Trouble.RATE_LIMITED,
-    "invalid_prompt": Trouble.REFUSED,
-    "cyber_policy": Trouble.REFUSED,
-    "bio_policy": Trouble.REFUSED,
-    "misalignment_policy_violation": Trouble.REFUSED,
-    "content_filter": Trouble.REFUSED,
+    r"context_length_exceeded|exceed_context_size_error|model_context_window_exceeded": Trouble.CONTEXT_OVERFLOW,
+    r"prompt_too_long|blocking_limit|rapid_refill_breaker": Trouble.CONTEXT_OVERFLOW,
+    r"length|max_tokens|max_output_tokens": Trouble.TRUNCATED,
+    r"refusal|content_filter|invalid_prompt|(cyber|bio)_policy|\w+_policy_violation": Trouble.REFUSED,
+    r"insufficient_quota|credit_balance_exhausted|billing_error|\w+_spend_limit_(reached|exceeded)": Trouble.REJECTED,
+    r"authentication_failed|cloud_credential_error|model_not_found|data_residency_mismatch": Trouble.REJECTED,
+    r"usage_limit_reached|model_requires_usage_credits": Trouble.USAGE_LIMIT,
+    r"long_context_credits_required": Trouble.BAD_REQUEST,
+    r"rate_limit_error|rate_limit_exceeded": Trouble.RATE_LIMITED,
+    r"error_max_turns": Trouble.TURN_LIMIT,
+    r"error_max_budget_usd": Trouble.SPEND_LIMIT,
 }
-# Anthropic and most local servers have no code for this.
-_TOO_LONG = re.compile(r"prompt is too long|context (length|size|window|limit)", re.IGNORECASE)
+# Anthropic and most local servers have no code for these, and Codex drops OpenAI's.
+BY_WORDING = {
+    r"prompt is too long|context (length|size|window|limit)": Trouble.CONTEXT_OVERFLOW,
+    r"content.filter|^Invalid prompt|(was|been) flagged|policy violation": Trouble.REFUSED,
+    r"credit balance is too low": Trouble.REJECTED,
+}
+_BY_STATUS = {
+    400: Trouble.BAD_REQUEST,
+    408: Trouble.OVERLOADED,
+    409: Trouble.OVERLOADED,
+    413: Trouble.CONTEXT_OVERFLOW,
+    422: Trouble.BAD_REQUEST,
+    429: Trouble.RATE_LIMITED,
+}
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
-def trouble_of(status: int | None, message: str = "") -> Trouble:
-    """By HTTP status. Without one, or with 200, the connection or the stream failed."""
-    if status == 413 or (status == 400 and _TOO_LONG.search(message)):
-        return Trouble.CONTEXT_OVERFLOW
-    if status == 429:
-        return Trouble.RATE_LIMITED
-    return Trouble.REJECTED if status and 300 <= status < 500 and status not in (408, 409) else Trouble.OVERLOADED
+def fault_of(message: str, status: int | None = None, codes: Iterable[object] = ()) -> Fault:
+    """`message` is a provider's or a CLI's, never a model's. With no status, or with 200, the stream failed."""
+    status = status or 200
+    known = [trouble for code in codes for pattern, trouble in _BY_CODE.items() if re.fullmatch(pattern, str(code))]
+    if status in (200, 400):
+        known += worded(message, BY_WORDING)
+    usual = _BY_STATUS.get(status, Trouble.REJECTED if 300 <= status < 500 else Trouble.OVERLOADED)
+    return Fault(known[0] if known else usual, message, asked_in(message))
 
 
-def api_fault(error: object, status: int | None = None, headers: Mapping[str, str] = {}) -> Fault:
+def worded(message: str, wordings: Mapping[str, Trouble]) -> list[Trouble]:
+    return [trouble for pattern, trouble in wordings.items() if re.search(pattern, message, re.IGNORECASE)]
+
+
+def api_fault(error: object, status: int | None = None, retry_after: str = "") -> Fault:
     """`error` is the body of a failure, in either vendor's shape."""
     if isinstance(error, dict):
         error = error.get("error", error)
     fields = error if isinstance(error, dict) else {"message": error}
-    message = str(fields.get("message") or "no reason given")
+    message = str(fields.get("message") or error or "no reason given")
     code = details.get("error_code") if isinstance(details := fields.get("details"), dict) else None
-    named = _BY_CODE.get(str(code or fields.get("code"))) or _BY_CODE.get(str(fields.get("type")))
+    fault = fault_of(message, status, (code, fields.get("code"), fields.get("type")))
     detail = f"HTTP {status}, {message}" if status and status != 200 else message
-    return Fault(named or trouble_of(status, message), detail, _retry_at(headers.get("retry-after", "")))
+    return Fault(fault.trouble, detail, _retry_at(retry_after) or fault.retry_at)
+
+
+def unfinished(ending: str | None) -> Fault:
+    return fault_of(f"the reply ended with {ending or 'no reason'}", codes=[ending])
+
+
+def asked_in(message: str) -> float | None:
+    """A rate limit inside a stream has no header. OpenAI writes its wait as 28ms, 2.5s or 1h2m0s."""
+    if not (wait := re.search(r"try again in (\d\S*)", message)):
+        return None
+    parts = re.findall(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)", wait[1])
+    return time.time() + sum(float(count) * _SECONDS_IN[unit] for count, unit in parts)
 
 
 def _retry_at(header: str) -> float | None:
@@ -60,21 +90,25 @@ def _retry_at(header: str) -> float | None:
     return None
 
 
-def retrying(settings: Settings) -> tenacity.AsyncRetrying:
+def retrying(retry: RetrySettings, tell: Callable[[str], None], is_patient: bool = False) -> tenacity.AsyncRetrying:
     """Back off with jitter, and never come back sooner than the provider asked."""
-    retry = settings.retry
     backoff = tenacity.wait_random_exponential(retry.first_wait_seconds, retry.longest_wait_seconds)
 
+    def fault_in(state: tenacity.RetryCallState) -> Fault:
+        fault = state.outcome and state.outcome.exception()
+        assert isinstance(fault, Fault)
+        return fault
+
     def asked_for(state: tenacity.RetryCallState) -> float:
-        fault = state.outcome.exception() if state.outcome else None
-        return max(fault.retry_at - time.time(), 0) if isinstance(fault, Fault) and fault.retry_at else 0
+        return max((fault_in(state).retry_at or 0) - time.time(), 0)
 
     def is_too_far_off(state: tenacity.RetryCallState) -> bool:
-        return asked_for(state) > retry.longest_wait_seconds and not settings.wait
+        return asked_for(state) > retry.longest_wait_seconds and not is_patient
 
     return tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception(lambda error: isinstance(error, Fault) and error.trouble in PASSING),
         wait=lambda state: asked_for(state) + backoff(state),
         stop=lambda state: state.attempt_number >= retry.attempts or is_too_far_off(state),
+        before_sleep=lambda state: tell(f"{fault_in(state).trouble}. Trying again."),
         reraise=True,
     )

@@ -30,10 +30,14 @@ def models_for(
         offered.light_model if wanted.tier == "light" and not escalated else None,
         offered.model,
     ]
-    return list(dict.fromkeys(served_as(model, account) for model in order if model))
+    return list(dict.fromkeys(_served_as(model, account) for model in order if model))
 
 
-def served_as(model: str, account: Account | None) -> str:
+def standard_model(runtime: str, settings: Settings, account: Account | None) -> str:
+    return _served_as(settings.runtimes[runtime].model, account)
+
+
+def _served_as(model: str, account: Account | None) -> str:
     return SUCCESSORS_ON_PLANS.get(model, model) if account == "subscription" else model
 
 

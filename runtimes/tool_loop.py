@@ -1,93 +1,103 @@
 """The agent loop that all API runtimes share. Each supplies only its wire format, as a Conversation."""
 
 import asyncio
+import importlib
 import importlib.metadata
+import operator
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, AsyncIterator, Callable
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import AsyncIterable, AsyncIterator
+from typing import Any, NamedTuple
 
-from ..core.calls import Tokens
 from ..core.settings import Settings
-from . import metering
 from .base import Availability, Fault, Meter, Request, Trouble
 from .endpoint import Endpoint
-from .faults import retrying
+from .faults import api_fault, retrying
+from .metering import Metered
 from .schemas import Json, parsed, schema_of
 from .tools import Toolbox, tools_for
-from .whole_files import WholeFiles, with_files
+from .whole_files import WholeFiles
 
-T = TypeVar("T")
 _IMPORTING = threading.Lock()
 
 
-@dataclass(frozen=True)
-class ToolCall:
+class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: object
 
 
-@dataclass(frozen=True)
-class Turn:
-    text: str
-    calls: list[ToolCall] = field(default_factory=list)
+class Conversation(Metered, ABC):
+    resource: str
+    """Where the SDK's client keeps this API."""
 
-
-@dataclass(frozen=True)
-class Brief:
-    """What stays the same through a conversation."""
-
-    endpoint: Endpoint
-    model: str
-    system: str
-    schema: Json
-    toolbox: Toolbox
-    max_output_tokens: int | None
-    stall_seconds: float
-    charge: Callable[[Tokens | None], None]
-    """None for a reply that did not say what it used."""
-
-    async def steadily(self, stream: AsyncIterable[T]) -> AsyncIterator[T]:
-        """A read time-out would not do: keep-alives go on arriving from a model that has stalled."""
-        events = aiter(stream)
-        while True:
-            try:
-                async with asyncio.timeout(self.stall_seconds):
-                    event = await anext(events)
-            except StopAsyncIteration:
-                return
-            except TimeoutError:
-                raise Fault(Trouble.OVERLOADED, f"silent for {self.stall_seconds:g} s") from None
-            yield event
-
-
-class Conversation(ABC):
-    def __init__(self, brief: Brief) -> None:
-        self.brief = brief
-        self.messages: list[Json] = []
+    def __init__(self, api: "ApiRuntime", request: Request, model: str, meter: Meter) -> None:
+        super().__init__(request, model, meter, is_priced=bool(api.endpoint.key))
+        self.api = api
+        self.schema = schema_of(request.answer_type)
+        self.toolbox = Toolbox(tools_for(request) if api.own.tools else [], request, meter)
+        self.messages: list[Json] = [{"role": "user", "content": request.prompt}]
+        self.sdk = importlib.import_module(api.package)
+        try:
+            self.client = self.sdk.AsyncClient(
+                api_key=api.endpoint.key or "none",
+                base_url=api.endpoint.base_url or api.official_url,
+                timeout=self.sdk.Timeout(api.settings.retry.stall_seconds, connect=10),
+                max_retries=0,
+            )
+        except (ImportError, OSError, ValueError) as error:
+            raise Fault(Trouble.REJECTED, f"check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE ({error})") from None
+        self.remote = operator.attrgetter(self.resource)(self.client)
 
     @abstractmethod
-    async def take_turn(self) -> Turn:
-        """Ask the model and record its reply. A Fault leaves the conversation as it was."""
+    async def ask(self) -> tuple[str, list[ToolCall]]:
+        """Record the model's next reply, and return its text and calls. A failure leaves the messages as they were."""
 
     @abstractmethod
     def add_results(self, results: list[tuple[ToolCall, str]]) -> None: ...
-
-    @abstractmethod
-    async def close(self) -> None: ...
-
-    def say(self, text: str) -> None:
-        self.messages.append({"role": "user", "content": text})
 
     def insist(self) -> bool:
         """Prepare to ask again for an answer that came as prose. False if the schema was already enforced."""
         return False
 
+    async def answer(self) -> object:
+        text, calls = await self._take_turn()
+        while calls or (not isinstance(parsed(text), dict) and self.insist()):
+            self.check_caps()
+            self.add_results([(call, await self.toolbox.use(call.name, call.arguments)) for call in calls])
+            # There is paid work to lose by now, so the request is repeated before the whole call is.
+            text, calls = await retrying(self.api.settings.retry, self.meter.show)(self._take_turn)
+        return parsed(text)
+
+    async def _take_turn(self) -> tuple[str, list[ToolCall]]:
+        try:
+            reply = await self.ask()
+        except self.sdk.APIStatusError as error:
+            raise api_fault(error.body, error.status_code, error.response.headers.get("retry-after", "")) from None
+        except self.sdk.APIError as error:
+            raise api_fault(error.body or f"{self.client.base_url.host}: {error} {error.__cause__ or ''}") from None
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise Fault(Trouble.OVERLOADED, f"the reply is not in the API's format ({error!r})") from None
+        self.turns += 1
+        return reply
+
+    async def steadily(self, stream: AsyncIterable[Any]) -> AsyncIterator[Any]:
+        """A read time-out would not do: keep-alives go on arriving from a model that has stalled."""
+        events, seconds = aiter(stream), self.api.settings.retry.stall_seconds
+        while True:
+            try:
+                async with asyncio.timeout(seconds):
+                    event = await anext(events)
+            except StopAsyncIteration:
+                return
+            except TimeoutError:
+                raise Fault(Trouble.OVERLOADED, f"silent for {seconds:g} s") from None
+            yield event
+
 
 class ApiRuntime(ABC):
     package: str
+    official_url: str
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self.settings, self.own = name, settings, settings.runtimes[name]
@@ -97,64 +107,23 @@ class ApiRuntime(ABC):
     def find_endpoint(self) -> Endpoint: ...
 
     @abstractmethod
-    def begin(self, brief: Brief) -> Conversation:
-        """Runs in a thread, so it is the place to import the SDK."""
+    def conversation(self) -> type[Conversation]: ...
 
     async def probe(self) -> Availability:
         return self.endpoint.availability(self.name, importlib.metadata.version(self.package))
 
     async def run(self, request: Request, model: str, meter: Meter) -> object:
-        priced_as = model if self.endpoint.key else None
-        await metering.start(meter, priced_as)
-        files = None if self.own.tools else WholeFiles(request, meter)
-        brief = Brief(
-            self.endpoint,
-            model,
-            request.system,
-            schema_of(with_files(request.answer_type) if files and request.writes else request.answer_type),
-            Toolbox([] if files else tools_for(request), request, meter),
-            self.own.max_output_tokens,
-            self.settings.retry.stall_seconds,
-            lambda tokens: metering.charge(meter, priced_as if tokens else None, tokens or Tokens()),
-        )
-        conversation = await asyncio.to_thread(self._begin_alone, brief)
-        try:
-            conversation.say(await files.prompt() if files else request.prompt)
-            return await self._converse(conversation, request, meter, files)
-        finally:
-            await conversation.close()
+        if self.own.tools:
+            return await self._converse(request, model, meter)
+        files = WholeFiles(request, meter)
+        answer = await self._converse(await files.as_request(), model, meter)
+        return await asyncio.to_thread(files.written, answer)
 
-    def _begin_alone(self, brief: Brief) -> Conversation:
-        with _IMPORTING:  # The SDKs import their parts lazily and in cycles, on which two threads can deadlock.
-            return self.begin(brief)
+    async def _converse(self, request: Request, model: str, meter: Meter) -> object:
+        def begin() -> Conversation:
+            with _IMPORTING:  # The SDKs import their parts lazily and in cycles, on which two threads can deadlock.
+                return self.conversation()(self, request, model, meter)
 
-    async def _converse(
-        self, conversation: Conversation, request: Request, meter: Meter, files: WholeFiles | None
-    ) -> object:
-        turns, was_corrected = 1, False
-        turn = await conversation.take_turn()
-        while True:
-            answer = parsed(turn.text)
-            if turn.calls:
-                metering.check_caps(request, meter, turns)
-                use = conversation.brief.toolbox.use
-                conversation.add_results([(call, await use(call.name, call.arguments)) for call in turn.calls])
-            elif not isinstance(answer, dict):
-                if not conversation.insist():
-                    return answer
-                metering.check_caps(request, meter, turns)
-            elif not (files and request.writes):
-                return answer
-            else:
-                try:
-                    await asyncio.to_thread(files.write, answer.pop("files", []))
-                    return answer
-                except (OSError, ValueError) as error:
-                    if was_corrected:
-                        return f"The files could not be written: {error}"
-                    metering.check_caps(request, meter, turns)
-                    conversation.say(f"Your files could not be written: {error}. Answer again.")
-                    was_corrected = True
-            turns += 1
-            # There is paid work to lose by now, so the request is repeated before the whole call is.
-            turn = await retrying(self.settings)(conversation.take_turn)
+        conversation = await asyncio.to_thread(begin)
+        async with conversation.client:
+            return await conversation.answer()

@@ -58,13 +58,13 @@ class Search(Tool):
     """Find the lines that match a pattern, in all files that git does not ignore."""
 
     pattern: str
-    """A POSIX extended regular expression. An empty one lists the files."""
+    """A Perl-compatible regular expression. An empty one lists the files."""
     path: str = "."
     """A folder, a file, or a glob such as *.py."""
 
     async def use(self, request: Request) -> str:
         where = inside(request.worktree, self.path).relative_to(request.worktree.resolve()).as_posix()
-        grep = ["git", "-c", "core.quotePath=false", "grep", "--no-index", "--exclude-standard", "-InE"]
+        grep = ["git", "-c", "core.quotePath=false", "grep", "--no-index", "--exclude-standard", "-InP"]
         done = await request.sandbox.allowing(env={"GIT_DIR": os.devnull}).run(
             [*grep, *([] if self.pattern else ["-l"]), "-e", self.pattern, "--", where],
             cwd=request.worktree,

@@ -1,6 +1,6 @@
 """For a model that cannot call tools: the project goes into its prompt, and whole files come back in its answer."""
 
-import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +20,7 @@ class WholeFile(BaseModel):
 
 
 @cache
-def with_files(answer_type: type[BaseModel]) -> type[BaseModel]:
+def _with_files(answer_type: type[BaseModel]) -> type[BaseModel]:
     files = Field(description="Every file that you create, change or delete.")
     return create_model(answer_type.__name__, __base__=answer_type, files=(list[WholeFile], files))
 
@@ -30,7 +30,7 @@ class WholeFiles:
         self._request, self._meter = request, meter
         self._shown: set[Path] = set()
 
-    async def prompt(self) -> str:
+    async def as_request(self) -> Request:
         request = self._request
         listing = await Search(pattern="").use(request)
         parts, room = [], MAX_SHOWN
@@ -45,19 +45,28 @@ class WholeFiles:
                 self._shown.add(path)
                 parts.append(f'<file path="{name}">\n{text}</file>')
         files = f"Its files are:\n{clip(listing, MAX_SHOWN // 10)}\n" + "\n".join(parts) if parts else "None is shown."
-        how = " Give every file that you create or change, whole, in `files`." if request.writes else ""
-        return f"You have no tools: all that you can see of the project is here. {files}\n\n{request.prompt}\n{how}"
+        prompt = f"You have no tools: all that you can see of the project is here. {files}\n\n{request.prompt}\n"
+        if not request.writes:
+            return replace(request, prompt=prompt)
+        prompt += "Give every file that you create or change, whole, in `files`."
+        return replace(request, prompt=prompt, answer_type=_with_files(request.answer_type))
 
-    def write(self, files: object) -> None:
-        """Raises ValueError or OSError, with a message for the model."""
-        wanted = TypeAdapter(list[WholeFile]).validate_python(files)
-        paths = [inside(self._request.worktree, file.path) for file in wanted]
-        for file, path in zip(wanted, paths, strict=True):
-            if path not in self._shown and os.path.lexists(path) and path.stat().st_size:
+    def written(self, answer: object) -> object:
+        """The answer less its files. A complaint in its place is no answer, so the engine asks again, quoting it."""
+        if self._request.writes and isinstance(answer, dict):
+            try:
+                self._write(TypeAdapter(list[WholeFile]).validate_python(answer.pop("files", [])))
+            except (OSError, ValueError) as error:
+                return f"The files could not be written: {error}"
+        return answer
+
+    def _write(self, files: list[WholeFile]) -> None:
+        targets = {inside(self._request.worktree, file.path): file for file in files}
+        for path, file in targets.items():
+            if path not in self._shown and path.exists() and path.stat().st_size:
                 raise ValueError(f"you have not seen {file.path}, so you cannot replace it")
-        for file, path in zip(wanted, paths, strict=True):
+        for path, file in targets.items():
             self._meter.show(f"write {file.path}")
-            self._shown.add(path)
             if file.content is None:
                 path.unlink(missing_ok=True)
             else:

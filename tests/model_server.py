@@ -21,6 +21,8 @@ DUMMY_KEY = "-".join(["dummy", "key", "for", "tests"])
 @dataclass
 class Reply:
     text: str = ""
+    thought: str = ""
+    """Reasoning that comes before the rest, signed as the vendors sign it."""
     answer: object = None
     """The structured answer, given in whichever way the client asked for it."""
     writes: dict = field(default_factory=dict)
@@ -39,6 +41,8 @@ class Reply:
     """After the first event: `drop` closes the connection and `stall` goes silent."""
     whole: object = None
     """A JSON body to send as it is, in place of a stream."""
+    events: list | None = None
+    """A stream to send as it is."""
 
 
 @dataclass
@@ -136,6 +140,9 @@ def _messages(reply, asked):
         yield {"type": "error", "error": reply.error}
         return
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})] if text else []
+    if reply.thought:
+        thinking = {"type": "thinking", "thinking": "", "signature": ""}
+        blocks.insert(0, (thinking, {"type": "signature_delta", "signature": reply.thought}))
     for call_id, name, arguments in calls:
         opening = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
         blocks.append((opening, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}))
@@ -155,6 +162,10 @@ def _responses(reply, asked):
     if reply.error:
         yield {"type": "response.failed", "response": response | {"status": "failed", "error": reply.error}}
         return
+    if reply.thought:
+        response["output"].append(
+            {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": reply.thought}
+        )
     if text:
         part = {"type": "output_text", "text": text, "annotations": []}
         response["output"].append({"type": "message", "id": "msg_1", "role": "assistant", "content": [part]})
@@ -191,6 +202,8 @@ def _chat(reply, asked):
     if reply.error:
         yield {"error": reply.error}
         return
+    for word in re.findall(r"\s*\S+", reply.thought):
+        yield piece({"content": None, "reasoning_content": word})
     yield piece({"content": text[3:]})
     for index, (call_id, name, arguments) in enumerate(calls):
         encoded = arguments if isinstance(arguments, str) else json.dumps(arguments)
@@ -220,7 +233,8 @@ class _Handler(BaseHTTPRequestHandler):
             reply = Reply(status=500)  # Only Claude Code asks this way, and only after a stream has failed.
         with contextlib.suppress(ConnectionError):
             is_streamed = reply.status == 200 and reply.whole is None
-            return self._stream(reply, known[1](reply, asked)) if is_streamed else self._send_whole(reply)
+            events = reply.events or known[1](reply, asked)
+            return self._stream(reply, events) if is_streamed else self._send_whole(reply)
 
     def do_GET(self):
         self.send_error(404)

@@ -127,6 +127,7 @@ def test_command_lines_are_short_and_hold_no_key(bench, client, home, monkeypatc
 
     monkeypatch.setattr(process, "run", recording)
     monkeypatch.setenv("CLAUDECODE", "1")
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "cli")
     bench.configure(only(client))
     long_text = "Say é. \udce9" * 10_000
 
@@ -136,7 +137,7 @@ def test_command_lines_are_short_and_hold_no_key(bench, client, home, monkeypatc
     line = " ".join(command)
     assert len(line) < 4000
     assert not any(each in line for each in (DUMMY_KEY, env["GAUNTLET_TOOLS_TOKEN"], '"', "%", "\n"))
-    assert "CLAUDECODE" not in env
+    assert not {"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"} & env.keys()
     assert list(env.values()).count(DUMMY_KEY) == 1
     assert bench.server.asked[0].text.count("Say é.") == 20_000
     assert not [path for path in home.rglob("*") if path.is_file() and DUMMY_KEY.encode() in path.read_bytes()]
@@ -180,6 +181,67 @@ def test_a_server_that_neither_streams_nor_counts_tokens(bench):
     script = [Reply(whole={"choices": [{"message": each, "finish_reason": "stop"}]}) for each in messages]
     assert bench.call(script) == {"summary": "Done."}
     assert (bench.results, bench.meter.cost_usd) == (["1\tANSWER = 42\n"], None)
+
+
+@slow
+@pytest.mark.parametrize("client", SDKS)
+def test_reasoning_goes_back_with_the_results_of_its_calls(bench, client):
+    bench.configure(only(client))
+    calls = [("read", {"path": "app.py"}), ("search", {"pattern": "ANSWER"})]
+
+    bench.call([Reply(thought="Look twice.", text="\n\n", calls=calls), DONE])
+
+    assert bench.results == ["1\tANSWER = 42\n", "app.py:1:ANSWER = 42\n"]
+    assert "Look twice." in bench.server.asked[1].text
+    if client == "anthropic":  # Which rejects a blank text block, even one of its own.
+        blocks = bench.server.asked[1].body["messages"][1]["content"]
+        assert [block["type"] for block in blocks] == ["thinking", "tool_use", "tool_use"]
+
+
+@slow
+@pytest.mark.parametrize(
+    "marks",
+    [[{"index": 0, "id": "a"}, {"index": 0, "id": "b"}], [{"id": "a"}, {"id": "b"}], [{"id": ""}, {"id": ""}]],
+    ids=["one index for all", "no index", "no id either"],
+)
+def test_a_compatible_server_gets_its_own_message_back_whole(bench, marks):
+    bench.configure(only("chat"))
+    signed, thought = {"google": {"thought_signature": "sealed"}}, {"type": "reasoning.text", "index": 0}
+    deltas = [
+        {"role": "assistant", "channel": "analysis", "reasoning_details": [thought | {"text": "Look"}]},
+        {"role": "assistant", "reasoning_details": [thought | {"text": " twice."}, thought | {"signature": "s"}]},
+        {"tool_calls": [marks[0] | {"function": {"name": "read", "arguments": '{"path": '}, "extra_content": signed}]},
+        {"tool_calls": [{"function": {"arguments": '"app.py"}'}}]},
+        {"tool_calls": [marks[1] | {"function": {"name": "read", "arguments": "{not json"}}]},
+    ]
+    choices = [*({"delta": delta} for delta in deltas), {"finish_reason": "stop"}]
+
+    bench.call([Reply(events=[{"choices": [choice]} for choice in choices]), DONE])
+
+    _, _, message, *results = bench.server.asked[1].body["messages"]
+    assert [call.pop("id") for call in message["tool_calls"]] == [result["tool_call_id"] for result in results]
+    assert message == {
+        "role": "assistant",
+        "content": "",
+        "reasoning_details": [thought | {"text": "Look twice.", "signature": "s"}],
+        "tool_calls": [
+            {
+                "type": "function",
+                "function": {"name": "read", "arguments": '{"path": "app.py"}'},
+                "extra_content": signed,
+            },
+            {"type": "function", "function": {"name": "read", "arguments": "{}"}},
+        ],
+    }
+    assert (results[0]["content"], results[1]["content"][:6]) == ("1\tANSWER = 42\n", "Error:")
+
+
+@slow
+def test_codex_neither_polls_a_long_command_nor_sleeps(bench):
+    bench.configure(only("codex"))
+    bench.call([DONE], escalated=True)
+    assert "still running. Defaults to 1800000 ms" in bench.server.asked[0].text
+    assert "sleep" not in bench.server.asked[0].tools
 
 
 @slow

@@ -182,6 +182,7 @@ def test_nothing_in_a_repository_or_prompt_takes_effect(bench, client, home, dec
     assert bench.server.asked[0].text.count(text) == 2
     assert not any(DECOY in asked.text + str(asked.headers) for asked in bench.server.asked)
     assert not (tmp_path / "ran").exists()
+    assert "Recent commits" not in bench.server.asked[0].text
 
 
 def test_the_tool_server_serves_only_the_bearer_of_its_token():

@@ -136,22 +136,85 @@ def test_an_account_without_credit_is_rejected(bench, client):
     assert len(bench.tries) == 1
 
 
-def test_a_monthly_spend_cap_is_not_waited_on_like_a_rate_limit(bench):
-    bench.configure(only("anthropic"))
-    error = {"type": "rate_limit_error", "message": "Cap", "details": {"error_code": "enforced_spend_limit_reached"}}
-    with pytest.raises(GauntletError, match=r"rejected.*Cap"):
-        bench.call([Reply(status=429, error=error)])
+@pytest.mark.parametrize("client", ["claude", "codex", "anthropic", "responses"])
+def test_a_monthly_spend_cap_is_not_waited_on_like_a_rate_limit(bench, client):
+    bench.configure(only(client))
+    anthropic = {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}
+    error = anthropic if client in ("claude", "anthropic") else {"code": "project_spend_limit_exceeded"}
+    with pytest.raises(GauntletError, match=r"rejected.*spend limit"):
+        bench.call([Reply(status=429, error=error | {"message": "Past the spend limit"})])
+    assert len(bench.tries) == 1
+
+
+FILTERED = {"type": "invalid_request_error", "message": "Output blocked by content filtering policy"}
+
+
+@pytest.mark.parametrize(
+    ("client", "reply"),
+    [
+        ("claude", Reply(status=400, error=FILTERED)),
+        ("anthropic", Reply(error=FILTERED)),
+        ("codex", Reply(error={"code": "cyber_policy", "message": "This content was flagged for possible risk."})),
+        ("responses", Reply(error={"code": "bio_policy", "message": "Stopped"})),
+        ("responses", Reply(error={"code": "misalignment_policy_violation", "message": "Stopped"})),
+    ],
+)
+def test_a_reply_that_a_policy_stopped_is_neither_repeated_nor_taken_elsewhere(bench, client, reply):
+    bench.configure(only(client))
+    assert bench.fault([reply]).trouble is Trouble.REFUSED
     assert len(bench.server.asked) == 1
 
 
-@pytest.mark.parametrize("code", ["bio_policy", "misalignment_policy_violation"])
-def test_a_reply_that_a_policy_stopped_is_not_asked_for_again(bench, code):
+@pytest.mark.parametrize("client", EVERY)
+def test_one_bad_request_in_mid_call_does_not_rule_the_runtime_out(bench, client):
+    bench.configure(only(client))
+    bad = Reply(status=400, error={"type": "invalid_request_error", "message": "Item 3 is not valid"})
+
+    fault = bench.fault(lambda asked: bad if asked.results else Reply(run="sleep 0.3"))
+
+    assert (fault.trouble, "Item 3 is not valid" in fault.detail) == ("bad request", True)
+    assert bench.call([DONE]) == {"summary": "Done."}
+    assert (len(bench.tries), bench.resets) == (2, 0)
+
+
+@pytest.mark.parametrize(("wait", "seconds"), [("2m30.5s", 150.5), ("1h0m0s", 3600), ("90000ms", 90)])
+def test_a_wait_that_only_the_message_gives_is_honoured(bench, wait, seconds):
     bench.configure(only("responses"))
-    assert bench.fault([Reply(error={"code": code, "message": "Stopped"})]).trouble is Trouble.REFUSED
-    assert len(bench.server.asked) == 1
+    error = {"code": "rate_limit_exceeded", "message": f"Rate limit reached. Please try again in {wait}. Visit us."}
+    with pytest.raises(Paused, match="rate limited") as caught:
+        bench.call([Reply(error=error)])
+    assert caught.value.until == pytest.approx(time.time() + seconds, abs=15)
 
 
-@pytest.mark.parametrize("body", [{"error": "No model is loaded"}, [1]])
+def test_a_long_wait_in_mid_call_does_not_use_up_the_calls_time(bench):
+    limits = {"wait": True, "retry": {"longest_wait_seconds": 0.1}, "call": {"max_time_minutes": 0.03}}
+    bench.configure(only("chat"))
+    bench.call([DONE])  # So that no import is counted.
+    bench.configure(only("chat"), limits)
+    assert bench.call([DONE, Reply(calls=[("read", {"path": "."})]), slow_down(2), DONE]) == {"summary": "Done."}
+    assert bench.announced[-1] == "openai is rate limited. Trying again."
+
+
+@pytest.mark.parametrize("client", CLIS)
+def test_a_cli_repeats_a_request_as_often_as_the_settings_say(bench, client):
+    bench.configure(only(client), {"retry": {"attempts": 4}})
+    assert bench.call([Reply(run="echo kept"), *[PASSING["500"]] * 3, DONE]) == {"summary": "Done."}
+    assert len(bench.tries) == 1
+
+
+@pytest.mark.parametrize("variable", ["ALL_PROXY", "SSL_CERT_FILE"])
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # From the SDK's half-made client.
+def test_a_network_setting_that_the_sdk_cannot_use_is_named(bench, monkeypatch, variable):
+    monkeypatch.setenv(variable, bench.server.url.replace("http", "socks"))
+    bench.configure(only("chat"))
+    with pytest.raises(GauntletError, match=variable):
+        bench.call([DONE])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [{"error": "No model is loaded"}, [1], {"choices": [1], "response": {"status": "completed"}}],
+)
 @pytest.mark.parametrize("client", SDKS)
 def test_a_reply_that_makes_no_sense_is_a_fault(bench, client, body):
     bench.configure(only(client), ONCE)
@@ -209,6 +272,18 @@ def test_a_usage_limit_pauses_until_the_reset_and_spares_the_key(bench, home, cl
     assert resets_at <= caught.value.until <= resets_at + 60
     assert [(route.runtime, route.account) for route, _ in bench.tries] == [(client, "subscription")]
     assert not any(DUMMY_KEY in str(asked.headers) for asked in bench.server.asked)
+
+
+@pytest.mark.parametrize("limit", ["allowance", "credits"])
+def test_a_plan_without_the_strong_model_escalates_to_the_standard_one(bench, home, limit):
+    log_in(home)
+    bench.configure({"profile": "claude"})
+    error = {"type": "rate_limit_error", "message": "Credits", "details": {"error_code": "credits_required"}}
+    refuse = usage_limit(int(time.time()) + 10**6) if limit == "allowance" else lambda _: Reply(status=429, error=error)
+
+    assert bench.call(lambda asked: refuse(asked) if "fable" in asked.model else DONE, escalated=True)
+
+    assert bench.routes == [("claude", "claude-fable-5-2"), ("claude", "claude-opus-5-6")]
 
 
 def test_a_usage_limit_can_be_waited_out(bench, home):

@@ -8,7 +8,6 @@ from model_server import DUMMY_KEY, Reply
 from runtimes_support import CLIS, DONE, LOGIN, bench_fixture, log_in, only, path_with
 
 from gauntlet.core.status import GauntletError
-from gauntlet.runtimes.discovery import survey
 from gauntlet.runtimes.dispatch import Dispatcher
 
 __all__ = ["bench_fixture"]
@@ -107,6 +106,15 @@ def test_a_login_is_not_sent_to_a_gateway_that_has_its_own_key(bench, home, monk
     assert all("through gateway.example" in line for line in bench.announced)
 
 
+@pytest.mark.parametrize("client", ["claude", "anthropic"])
+def test_a_gateway_gets_its_own_token_and_not_the_vendors_key(bench, monkeypatch, client):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "for-the-gateway")
+    bench.configure(only(client))
+    bench.call([DONE])
+    sent = str(bench.server.asked[0].headers)
+    assert "for-the-gateway" in sent and DUMMY_KEY not in sent
+
+
 def test_a_broken_cli_gives_way_to_its_api(bench, tmp_path):
     scripts = {"dead": "#!/bin/sh\nexit 1\n", "old": '#!/bin/sh\n[ "$1" = --version ] && echo 0.1.0 || exit 2\n'}
     support.write(tmp_path, scripts)
@@ -158,7 +166,7 @@ def test_the_survey_judges_an_endpoint_without_calling_it(bench, having, monkeyp
     having()
     monkeypatch.setenv("OPENAI_BASE_URL", url)
     monkeypatch.setenv("OPENAI_API_KEY", key)
-    found = {each.runtime: each for each in asyncio.run(survey(bench.settings))}
+    found = {each.runtime: each for each in asyncio.run(bench.dispatcher.survey())}
     assert list(found) == ["claude", "codex", "anthropic", "openai"]
     assert (found["openai"].usable, found["openai"].account) == (bool(account), account)
     assert detail in found["openai"].detail
@@ -169,7 +177,9 @@ def test_a_chatgpt_plan_gets_a_model_that_it_serves_and_names_its_client(bench, 
     log_in(home)
     monkeypatch.setenv("OPENAI_PROJECT", "shop")
     bench.configure(only("codex"), {"runtimes": {"codex": {"base_url": f"{bench.server.url}/v1"}}})
-    version = next(each.version for each in asyncio.run(survey(bench.settings)) if each.runtime == "codex")
+    version = next(
+        each.version for each in asyncio.run(Dispatcher(bench.settings, print).survey()) if each.runtime == "codex"
+    )
 
     assert bench.call([Reply(run="cat app.py"), DONE]) == {"summary": "Done."}
 
@@ -180,6 +190,6 @@ def test_a_chatgpt_plan_gets_a_model_that_it_serves_and_names_its_client(bench, 
     assert bench.meter.cost_usd > 0
 
     for _ in range(2):
-        with pytest.raises(GauntletError, match="gpt-6-sol was rejected"):
-            bench.call([Reply(status=400, error={"type": "invalid_request_error", "message": "Not on this plan"})])
+        with pytest.raises(GauntletError, match=r"gpt-6-sol was rejected.*Not on this plan"):
+            bench.call([Reply(status=400, whole={"detail": "Not on this plan"})])
     assert len(bench.tries) == 2

@@ -72,6 +72,7 @@ def test_search_finds_new_files_and_skips_ignored_ones(use, tmp_path):
     support.write(tmp_path, {"src/é.py": "hay\nneedle = 1\n", "build/b.py": "needle\n", "empty.py": ""})
     assert use("search", pattern="need(le|s)") == "a.txt:1:-x needle\nsrc/é.py:2:needle = 1\n"
     assert use("search", pattern="needle", path="*.py") == "src/é.py:2:needle = 1\n"
+    assert use("search", pattern=r"(?i)NEEDLE\s+= \d") == "src/é.py:2:needle = 1\n"
     assert use("search", pattern="-x", path=None) == "a.txt:1:-x needle\n"
     assert use("search", pattern="").splitlines() == [".gitignore", "a.txt", "src/é.py"]
     assert use("search", pattern="thread") == "Nothing matches."
