@@ -7,8 +7,10 @@ import subprocess
 import sys
 
 import pytest
+from runtimes_support import log_in, path_with
 from support import ROOT
 
+from gauntlet import __version__
 from gauntlet.core.settings import SandboxSettings
 
 FOLDER = ROOT / "benchmarks/models"
@@ -117,3 +119,16 @@ def test_with_no_model_nothing_is_scored(tmp_path):
     done = benchmark(tmp_path, "--runtime", "anthropic")
     assert (done.returncode, "ANTHROPIC_API_KEY" in done.stderr) == (2, True)
     assert not (tmp_path / "out/results.json").exists()
+
+
+@pytest.mark.slow
+def test_the_account_is_announced_and_the_results_name_the_model_that_it_serves(tmp_path, home, monkeypatch):
+    log_in(home)
+    monkeypatch.setenv("PATH", path_with(tmp_path / "bin", "codex"))
+    begun = {"model": "gpt-6-sol", "runtime": "codex", "gauntlet": __version__, "budget_each_usd": 10}
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/results.json").write_text(json.dumps(begun))
+
+    done = benchmark(tmp_path, "--runtime", "codex", "--budget", "1")
+
+    assert (done.returncode, "codex bills your ChatGPT subscription" in done.stderr) == (4, True), done.stderr

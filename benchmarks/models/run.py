@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from arms import Attempt
@@ -23,6 +24,8 @@ from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError, Paused, Stop
 from gauntlet.core.text import dollars, one_line, suggest
 from gauntlet.runtimes.dispatch import Dispatcher
+
+say = partial(print, file=sys.stderr)
 
 
 def parse() -> argparse.Namespace:
@@ -77,10 +80,10 @@ class Benchmark:
     def __init__(self, args: argparse.Namespace, settings: Settings) -> None:
         self._args, self._settings, self._out = args, settings, args.out.resolve()
         self._file = self._out / "results.json"
-        runtime, model = args.runtime, settings.runtimes[args.runtime].model
-        if args.replay:
-            runtime, model = "replay", "Scripted answers"
-        wanted = Results(model=model, runtime=runtime, gauntlet=__version__, budget_each_usd=args.budget_each)
+        # A plan may serve another model than the one that the settings name.
+        route = asyncio.run(Dispatcher(settings, say, args.replay).prepare(["coder"]))["coder"]
+        model = "Scripted answers" if args.replay else route.model
+        wanted = Results(model=model, runtime=route.runtime, gauntlet=__version__, budget_each_usd=args.budget_each)
         self.results = Results.model_validate_json(self._file.read_bytes()) if self._file.exists() else wanted
         if self.results.model_copy(update={"results": []}) != wanted:
             raise GauntletError(f"{self._file} is for another model, version or --budget-each.", "Give another --out.")
@@ -103,7 +106,6 @@ class Benchmark:
             )
 
     async def _attempt(self, task: Task, arm: str) -> None:
-        await Dispatcher(self._settings, lambda message: None, self._args.replay).prepare(["coder"])
         attempt = Attempt(task, self._out / task.name / arm, self._settings, self._args.replay)
         result, started = self.results.of(task.name, arm), time.monotonic()
         try:
@@ -115,7 +117,7 @@ class Benchmark:
             self._save(task, arm, **used)
         passed, tests = await passed_share(task, outcome.files, self._settings.sandbox)
         self._save(task, arm, status=outcome.status, reason=one_line(outcome.reason), passed=passed, tests=tests)
-        print(f"{task.name}, {arm}: {outcome.status}; {passed} of {tests} hidden tests pass", file=sys.stderr)
+        say(f"{task.name}, {arm}: {outcome.status}; {passed} of {tests} hidden tests pass")
 
     def _save(self, task: Task, arm: str, **values: object) -> None:
         self.results = self.results.having(self.results.of(task.name, arm).model_copy(update=values))
@@ -147,10 +149,10 @@ if __name__ == "__main__":
     try:
         sys.exit(main(parse()))
     except Stop as stop:
-        print(stop, file=sys.stderr)
+        say(stop)
         sys.exit(stop.status.exit_code)
     except Timeout:
-        print("Another benchmark is using that folder. Wait for it, or give another --out.", file=sys.stderr)
+        say("Another benchmark is using that folder. Wait for it, or give another --out.")
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
