@@ -193,3 +193,20 @@ def test_a_chatgpt_plan_gets_a_model_that_it_serves_and_names_its_client(bench, 
         with pytest.raises(GauntletError, match=r"gpt-6-sol was rejected.*Not on this plan"):
             bench.call([Reply(status=400, whole={"detail": "Not on this plan"})])
     assert len(bench.tries) == 2
+
+
+@pytest.mark.parametrize(("has", "code"), [(["claude", KEYS[1]], 0), ([], 2)])
+def test_doctor_shows_what_was_found_and_spends_nothing(bench, having, home, tmp_path, has, code):
+    having(*has)
+    log_in(home)
+
+    ended = support.gauntlet("doctor", cwd=tmp_path)
+
+    assert (ended.code, bench.server.asked) == (code, [])
+    usable = [each["runtime"] for each in ended["runtimes"] if each["usable"]]
+    if has:
+        assert usable == ["claude", "openai"]
+        assert ended["roles"]["coder"] == {"runtime": "openai", "model": "gpt-5.5", "account": "api"}
+        assert ended["roles"]["qa"] == {"runtime": "claude", "model": "claude-opus-5-6", "account": "subscription"}
+    else:
+        assert (usable, ended["roles"], "npm install" in ended["reason"]) == ([], {}, True)
