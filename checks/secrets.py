@@ -245,10 +245,7 @@ def _contents(store: Store, data: bytes) -> Iterator[bytes | None]:
 
 
 def _occurrences(value: str, data: bytes) -> Iterator[tuple[int, int]]:
-    needle, end = _encoded(value), 0
-    while (start := data.find(needle, end)) >= 0:
-        end = start + len(needle)
-        yield start, end
+    return (match.span() for match in re.finditer(re.escape(_encoded(value)), data))
 
 
 def _encoded(text: str) -> bytes:

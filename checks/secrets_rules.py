@@ -17,10 +17,10 @@ RULE_FILE = Path(__file__).parent / "data" / "secret-rules.yml"
 BESIDE_CODE = Path(__file__).parent / "__pycache__" / "secret-rules"
 GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
-# Most built-in rules want a quote or a space after a key, and so miss one that ends at a comma, a tag or a byte.
+# Most built-in rules want a quote or a space after a key, and so miss one beside a comma, a tag or a colour.
 _ENDINGS = b",)]}<>&|*" + bytes([*range(9), 11, 12, *range(14, 32), *range(127, 256)])
 _ENDINGS_TO_SPACES = bytes.maketrans(_ENDINGS, b" " * len(_ENDINGS))
-_PUNCTUATION = re.compile(rb"\.(?=\s|$)|\\[nrt]?")
+_PUNCTUATION = re.compile(rb"\.(?=\s|$)|\\[nrt]?| \[[0-9;]+m")
 
 # For each letter, those that commonly follow it in English words and in identifiers.
 _FOLLOWERS = dict(

@@ -103,6 +103,7 @@ ASSIGNMENTS = [
     'secret = SecretStr("{}")',
     'API_KEY = (\n    "{}"\n)',
     "- name: PAYMENTS_TOKEN\n  value: {}",
+    "{{ token: \x1b[32m'{}'\x1b[39m }}",
     '<add key="ApiKey" value="{}" />',
 ]
 
