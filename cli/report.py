@@ -11,25 +11,13 @@ from ..core.text import one_line
 from .ending import Ending
 from .options import FILE, json_option
 
-EXTENSIONS = {
-    "html": "html",
-    "markdown": "md",
-    "sarif": "sarif",
-    "junit": "xml",
-    "github": "txt",
-    "replay": "replay.json",
-}
+FORMATS = ("html", "markdown", "sarif", "junit", "github", "replay")
+EXTENSIONS = {"markdown": "md", "junit": "xml", "github": "txt", "replay": "replay.json"}
 
 
 @click.command()
 @click.argument("run", default=".")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(list(EXTENSIONS)),
-    default="html",
-    help="`replay` gives a script for --replay.",
-)
+@click.option("--format", "form", type=click.Choice(FORMATS), default="html", help="`replay` is a script for --replay.")
 @click.option("--output", "-o", type=FILE, metavar="FILE", help="Write here, not beside the receipt. `-` is stdout.")
 @json_option
 def report(run: str, form: Any, output: Path | None) -> Ending:
@@ -40,24 +28,31 @@ def report(run: str, form: Any, output: Path | None) -> Ending:
       gauntlet report workspace/todo-cli
       gauntlet report . --format sarif --output gauntlet.sarif
     """
-    text, beside = _replay_script(run) if form == "replay" else _rendered(run, form)
+    text, beside = _rendered(run, form)
     if output == Path("-"):
         return Ending(
             Status.CLEAN, "The report is in `report`.", {"report": text}, lambda: click.echo(text.encode(), nl=False)
         )
-    path = (output or beside.with_suffix(f".{EXTENSIONS[form]}")).absolute()
+    path = (output or beside.with_suffix(f".{EXTENSIONS.get(form, form)}")).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(errors="replace"))  # In place, since it may be a link, a pipe or a device.
     return Ending(Status.CLEAN, f"Wrote {path}", {"path": str(path)})
 
 
 def _rendered(run: str, form: Any) -> tuple[str, Path]:
+    """The report, and the file that it belongs beside."""
+    from ..core.store import Store
     from ..delivery.receipts import read_receipt
+    from ..delivery.replay_export import replay_script
     from ..delivery.reports import render
+    from ..engine.entries import SITTING
     from ..engine.folders import find_runs
     from ..engine.receipts import latest_verify, receipt_of
+    from ..engine.standalone import scanner_for
 
     if Path(run).is_file():
+        if form == "replay":
+            raise GauntletError("A receipt does not hold the agents' edits.", "Give the folder or id of a run.")
         return render(read_receipt(Path(run)), form), Path(run)
     try:
         folder, journal = find_runs(run)[0]
@@ -65,22 +60,11 @@ def _rendered(run: str, form: Any) -> tuple[str, Path]:
         if file := latest_verify(run):
             return _rendered(str(file), form)
         raise
-    return render(receipt_of(folder, journal), form), folder.path / "report"
-
-
-def _replay_script(run: str) -> tuple[str, Path]:
-    from ..core.store import Store
-    from ..delivery.replay_export import replay_script
-    from ..engine.entries import SITTING
-    from ..engine.folders import find_runs
-    from ..engine.receipts import calls_of
-    from ..engine.standalone import scanner_for
-
-    if Path(run).is_file():
-        raise GauntletError("A receipt does not hold the agents' edits.", "Give the run's folder or id.")
-    folder, journal = find_runs(run)[0]
+    receipt = receipt_of(folder, journal)
+    if form != "replay":
+        return render(receipt, form), folder.path / "report"
     scanner = scanner_for(folder.checkout, journal.all(SITTING)[-1].settings)
-    script, inexact = replay_script(calls_of(journal), Store(folder.store_folder, folder.checkout), scanner.redact)
+    script, inexact = replay_script(receipt.calls, Store(folder.store_folder, folder.checkout), scanner.redact)
     if inexact:
         names = one_line(", ".join(inexact), 500)
         click.echo(f"A script holds plain text only, so these will not be as they were: {names}", err=True)

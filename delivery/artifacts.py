@@ -5,19 +5,9 @@ from pathlib import Path
 
 from ..core.files import write_atomically
 from ..core.receipt import Receipt
-from .templating import render_template
+from .templating import TEMPLATES, render_template
 
-ARTIFACTS = (
-    "plan.md",
-    "todo.md",
-    "coder_report.md",
-    "bug_report.md",
-    "fix_log.md",
-    "security_report.md",
-    "qa_report.md",
-    "verification_report.md",
-    "routing_ledger.md",
-)
+ARTIFACTS = sorted(template.stem for template in TEMPLATES.glob("artifacts/*.j2"))
 
 
 def write_artifacts(receipt: Receipt, folder: Path, keep: Collection[str] = ()) -> None:

@@ -6,7 +6,7 @@ _CONTROLS = re.compile(
     r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 )
 # No escape stops GitHub from linking these or notifying someone, but a code span does.
-_LIVE = re.compile(r"@\w|://|www\.|#\d|GH-\d|mailto:|xmpp:", re.IGNORECASE)
+_LIVE = re.compile(r"@[\w.-]|://|www\.|#\d|GH-\d|mailto:|xmpp:", re.IGNORECASE)
 _PIECES = re.compile(r"`([^`]+)`|[^\s`]+|[\s`]")
 _MARKUP = re.compile(r"[\\*\[\]<|~]|\$(?!\d)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=:-]))")
@@ -55,6 +55,12 @@ def prose(text: str) -> Markdown:
         return fenced(text)
     lines = (re.fullmatch(r"([-*] |\d{1,3}\. )?(.*)", line) for line in printable(text).strip().split("\n"))
     return Markdown("\n".join((line[1] or "") + inline(line[2]) for line in lines if line))
+
+
+def bullets(lines: list[str], heading: str = "") -> Markdown:
+    """A list under its heading, or nothing at all."""
+    top = f"## {heading}\n\n" if heading and lines else ""
+    return Markdown(top + "".join(f"- {inline(line)}\n" for line in lines))
 
 
 def _longer_than_any_run(text: str, least: int) -> str:

@@ -13,6 +13,8 @@ from . import digest, markdown
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+TEMPLATES = SHIPPED / "delivery/templates"
+
 
 def render_template(name: str, receipt: Receipt, **values: object) -> str:
     template = environment(html=name.endswith(".html.j2")).get_template(name)
@@ -31,7 +33,7 @@ def environment(html: bool) -> "Environment":
         return markdown.inline(value)
 
     jinja = Environment(
-        loader=FileSystemLoader(SHIPPED / "delivery/templates"),
+        loader=FileSystemLoader(TEMPLATES),
         undefined=StrictUndefined,
         autoescape=html,
         finalize=escaped,
@@ -45,6 +47,7 @@ def environment(html: bool) -> "Environment":
         code=markdown.code,
         code_cell=partial(markdown.code, in_table=True),
         fenced=markdown.fenced,
+        bullets=markdown.bullets,
         prose=markdown.prose,
         spans=_with_code_spans,
         clip=clip,

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from gauntlet.core.calls import Tokens
 from gauntlet.core.receipt import Receipt
 from gauntlet.delivery import markdown
 from gauntlet.delivery.artifacts import ARTIFACTS, write_artifacts
@@ -90,6 +91,10 @@ def test_any_text_stays_text_in_a_line_a_cell_or_a_fence(text):
         assert "@me" not in words and "://" not in words
     allowed = ("paragraph", "inline", "softbreak", "fence", "bullet_list", "ordered_list", "list_item")
     assert all(each.startswith(allowed) for each in shape(markdown.prose(text))[0])
+
+
+def test_all_that_github_takes_for_an_address_is_put_in_code():
+    assert markdown.inline("a@b.c a@.c a@-b.c") == "`a@b.c` `a@.c` `a@-b.c`"
 
 
 def test_ordinary_prose_is_not_littered_with_escapes():
@@ -175,6 +180,7 @@ def just_begun():
 
 def test_a_run_with_nothing_done_yet_claims_nothing(tmp_path):
     texts = everything(just_begun(), tmp_path)
+    assert {"plan.md", "coder_report.md", "fix_log.md", "routing_ledger.md"} < set(texts)
     assert "no plan yet" in texts["todo.md"] and "has not run yet" in texts["verification_report.md"]
     assert "Nothing has been checked yet" in texts["bug_report.md"] and "No review" in texts["qa_report.md"]
 
@@ -219,6 +225,14 @@ def test_a_cost_is_never_surer_than_it_is(format):
     unpriced = [call.model_copy(update={"cost_usd": None}) for call in full_receipt().calls]
     text = render(full_receipt(calls=unpriced), format)
     assert "unknown" in text and "$0.00" not in text
+
+
+def test_the_page_adds_up_each_roles_calls():
+    calls = [
+        call.model_copy(update={"tokens": Tokens(input=600, cached=50, output=7)}) for call in full_receipt("m").calls
+    ]
+    text = " ".join(Page(render(full_receipt("m", calls=calls), "html")).text.split())
+    assert "Coder m (m)240.0 s 1,200 in (100 cached), 14 out$0.50" in text
 
 
 def test_markdown_fits_a_pull_request():

@@ -79,7 +79,7 @@ def fetch_base(checkout: Checkout, branch: str) -> tuple[str, str]:
         shallow = git("rev-parse", "--is-shallow-repository") == "true"
         if shallow or not checkout.commit_of(tip):
             try:
-                git("fetch", "--no-tags", *[deeper] * shallow, "origin", f"+refs/heads/{branch}:{tip}", head)
+                git("fetch", "--no-tags", *([deeper] if shallow else []), "origin", f"+refs/heads/{branch}:{tip}", head)
             except GitError as error:
                 raise GauntletError(
                     f"{error}.", "Let the checkout keep its credentials, or set fetch-depth: 0."
