@@ -36,14 +36,14 @@ queue_option = click.option(
 @click.option("--resume", is_flag=True, help="Go on with the jobs that were cancelled, paused or ended in error.")
 @click.option(
     "--lease",
-    type=click.FloatRange(3, 3600),
+    type=click.IntRange(3, 3600),
     default=30,
     metavar="SECONDS",
     help="A worker that is silent this long loses its job (default 30).",
 )
 @queue_option
 @json_option
-def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: float, task_queue: str) -> Ending:
+def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_queue: str) -> Ending:
     """Send the batch in JOBS to the fleet. Sending it again begins nothing.
 
     \b

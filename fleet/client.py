@@ -26,6 +26,7 @@ from .state import Standing, users_copy
 from .workflow import WORKFLOW
 
 _REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
+_UNKNOWN = "Temporal has no such batch. Unless it ended long ago, check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
 _LIVE = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 
@@ -96,7 +97,9 @@ def _refuse_secrets(manifest: Manifest) -> None:
 async def cancel(batch: str) -> None:
     """Terminating needs no worker to be alive, and running jobs hear of it at their next heartbeat."""
     async with _temporal() as client:
-        if (about := await _describe(client, batch)) and about.status in _LIVE:
+        if not (about := await _describe(client, batch)):
+            raise GauntletError(f"Nothing was cancelled. {_UNKNOWN}")
+        if about.status in _LIVE:
             await client.get_workflow_handle(batch).terminate(reason="gauntlet submit --cancel")
 
 
@@ -127,11 +130,15 @@ async def _news(client: Client, batch: str) -> str | None:
 
 async def look(batch: str, state: str) -> Overview:
     async with _temporal() as client:
-        about = await _describe(client, batch)
-        is_complete = about and about.status is WorkflowExecutionStatus.COMPLETED
-        lost = await client.get_workflow_handle(batch, run_id=about.run_id).result() if about and is_complete else []
-    is_live = bool(about and about.status in _LIVE)
-    return read_overview(batch, state, is_live=is_live, lost=lost, ran_out=is_complete or not about)
+        about, lost = await _describe(client, batch), []
+        if not about:
+            stopped = _UNKNOWN
+        elif about.status is WorkflowExecutionStatus.COMPLETED:
+            stopped = "The batch's budget ran out first."
+            lost = await client.get_workflow_handle(batch, run_id=about.run_id).result()
+        else:
+            stopped = "" if about.status in _LIVE else "The batch was cancelled."
+    return read_overview(batch, state, stopped, lost)
 
 
 async def _describe(client: Client, batch: str) -> WorkflowExecutionDescription | None:

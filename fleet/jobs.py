@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ class Job(Section):
 
 class JobsFile(Section):
     state: str
-    name: str = ""
+    name: str | int | date = ""
     """Tells apart batches that are otherwise the same."""
     budget: Amount | None = None
     jobs: list[Job] = Field(min_length=1)
@@ -94,7 +95,7 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Reque
         except GauntletError as error:
             raise GauntletError(f"Job {number} in {path}: {error}") from None
         jobs.append(Job(repo=job.repo, args=_without_budget(job.args)) if flags.get("budget") else job)
-    manifest = Manifest(name=given.name, state=_address(given.state, path), jobs=jobs, files=files)
+    manifest = Manifest(name=str(given.name), state=_address(given.state, path), jobs=jobs, files=files)
     return Request(manifest=manifest, budget=given.budget, caps=caps)
 
 
@@ -103,7 +104,8 @@ def _words(args: list[Any]) -> list[str]:
     for before, word in zip(["", *args], args, strict=False):
         if not (isinstance(word, str) or (type(word) in (int, float) and before in _NUMBER_OPTIONS)):
             raise GauntletError(f"YAML reads an argument as {type(word).__name__}, not as text.", "Put it in quotes.")
-    return [str(word) for word in args]
+    # JSON writes an emoji as two escapes, which PyYAML does not join.
+    return [str(word).encode("utf-16", "surrogatepass").decode("utf-16", "replace") for word in args]
 
 
 def _without_budget(args: list[str]) -> list[str]:
@@ -117,7 +119,10 @@ def _address(text: str, jobs_file: Path) -> str:
     if not address or address.startswith("-") or not address.isprintable():
         raise GauntletError(f"{text!r:.80} is not a git address.", "Give what you would give `git clone`.")
     is_remote = ":" in address.partition("/")[0]
-    return address if is_remote else str((jobs_file.parent / Path(address).expanduser()).resolve())
+    try:
+        return address if is_remote else str((jobs_file.parent / Path(address).expanduser()).resolve())
+    except RuntimeError as error:
+        raise GauntletError(f"{text!r:.80} leads nowhere: {error}", "Give the whole path.") from None
 
 
 def batch_folder(batch: str) -> Path:

@@ -40,8 +40,8 @@ class Overview(Record):
     jobs: list[Row]
 
 
-def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[int], ran_out: bool) -> Overview:
-    """`lost` are the jobs that no worker could see through. A batch that has ended `ran_out`, or was cancelled."""
+def read_overview(batch: str, address: str, stopped: str, lost: Collection[int]) -> Overview:
+    """`stopped` is why any job is unfinished, or empty while the batch runs. No worker could finish the `lost` jobs."""
     folder, rows = batch_folder(batch), []
     with users_copy(address, batch) as state:
         jobs, standings = state.manifest().jobs, state.standings()
@@ -50,7 +50,7 @@ def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[i
             place = folder / str(number)
             if standing.status:
                 _copy_results(state, tip, place)
-            status, reason = _describe(standing, is_live, number in lost, ran_out)
+            status, reason = _describe(standing, stopped, number in lost)
             bundle, branch = str(place / BUNDLE), standing.branch
             clone = ["clone", f"--branch={branch}", bundle, f"job-{number}"]
             fetch = ["fetch", bundle, f"{branch}:{branch}"] if job.repo else clone
@@ -68,9 +68,9 @@ def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[i
     tally = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts.most_common())
     overview = Overview(
         batch=batch,
-        status=Status.PAUSED if is_live else next(status for status in _WORST_FIRST if counts[status]),
+        status=next(status for status in _WORST_FIRST if counts[status]) if stopped else Status.PAUSED,
         reason=f"{counted(len(rows), 'job')}: {tally}.",
-        live=is_live,
+        live=not stopped,
         cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
         page=str(folder / "batch.html"),
         jobs=rows,
@@ -79,16 +79,14 @@ def read_overview(batch: str, address: str, *, is_live: bool, lost: Collection[i
     return overview
 
 
-def _describe(standing: Standing, is_live: bool, is_lost: bool, ran_out: bool) -> tuple[str, str]:
-    if standing.status and not (is_live and standing.paused_until):
+def _describe(standing: Standing, stopped: str, is_lost: bool) -> tuple[str, str]:
+    if standing.status and (stopped or not standing.paused_until):
         return standing.status.value, standing.reason
-    if is_live and standing.worker and not standing.status:
+    if stopped:
+        return ("error", "No worker could see it through. Their logs say why.") if is_lost else ("paused", stopped)
+    if standing.worker and not standing.status:
         return "running", f"On {standing.worker}."
-    if is_live:
-        return "waiting", standing.reason if standing.status else ""
-    if is_lost:
-        return "error", "No worker could see it through. Their logs say why."
-    return "paused", "The batch ended, or its budget did, first." if ran_out else "The batch was cancelled."
+    return "waiting", standing.reason
 
 
 def _copy_results(state: State, tip: str, place: Path) -> None:

@@ -86,6 +86,11 @@ def test_a_cancelled_build_goes_on_elsewhere_and_its_secret_never_reaches_the_st
     batch = fleet.gauntlet("submit", file)["batch"]
     harness.until(lambda: re.search(r"qa +asking", fleet.log("first")))
 
+    command = [*harness.GAUNTLET, "submit", batch, "--cancel"]
+    elsewhere = subprocess.run(
+        command, env=fleet.environment("user") | {"TEMPORAL_NAMESPACE": "other"}, capture_output=True
+    )
+    assert (elsewhere.returncode, b"Nothing was cancelled" in elsewhere.stderr) == (2, True)
     cancelled = fleet.gauntlet("submit", batch, "--cancel")
     assert (cancelled["status"], cancelled["jobs"][0]["reason"]) == ("paused", "The batch was cancelled.")
     harness.until(lambda: not fleet.workers["first"].children(), 60)

@@ -43,8 +43,14 @@ def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(
     assert read(tmp_path, JOBS.replace("--budget, 2.5", "--budget=9")).manifest.id == plain
     assert read(tmp_path, JOBS.replace(", --budget, 2.5", "")).manifest.id == plain
     assert read(tmp_path, JOBS + "name: second night\n").manifest.id != plain
+    assert read(tmp_path, JOBS + "name: 2027-01-02\n").manifest.name == "2027-01-02"
     write(tmp_path, {"goal.md": "Rename something else.\n"})
     assert read(tmp_path, JOBS).manifest.id != plain
+
+
+def test_a_file_that_was_written_as_json_keeps_its_emoji(tmp_path):
+    manifest = read(tmp_path, json.dumps({"state": "s", "jobs": [{"args": ["Print a 🙂"]}]})).manifest
+    assert manifest.jobs[0].args == ["Print a 🙂"]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +70,7 @@ def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(
         ("{args: [quality]}", "Add `repo`"),
         ("{repo: 'https://me:word@example.com/r.git', args: [quality]}", "holds a login"),
         ("{repo: 'https://word@example.com/r.git', args: [quality]}", "holds a login"),
+        ("{repo: ~no-such-user/r, args: [quality]}", "leads nowhere"),
         ("{repo: --upload-pack=x, args: [quality]}", "not a git address"),
     ],
 )
