@@ -1,6 +1,7 @@
 """The line of commits that may be delivered. No commit that holds a secret ever becomes an ancestor."""
 
 import asyncio
+import re
 import textwrap
 from typing import Any
 
@@ -10,6 +11,12 @@ from ..core.text import clip, digest, one_line
 from .calls import Reply
 from .entries import CHANGE, LANDING, Landing
 from .run import Run
+
+_SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]")
+_CLOSES_ISSUE = re.compile(
+    r"(?i)\b((?:clos|fix|resolv|implement)(?:e?[sd]?|ing):?\s+(?:issues?\s+)?)([\w./-]{0,200}#\d+|GH-\d+|https?://\S+)"
+)
+_TRAILER = re.compile(r"(?im)^([\w-]+-by|skip-checks):")
 
 
 class History:
@@ -49,11 +56,17 @@ async def land(run: Run, parent: str, tree: str, message: str) -> Landing:
     def commit_and_scan() -> Landing:
         if tree == run.store.tree_of(parent):
             return Landing(commit=parent, secrets=[])
-        commit = run.store.commit(tree, [parent], run.scanner.redact(message))
+        commit = run.store.commit(tree, [parent], inert(run.scanner.redact(message)))
         return Landing(commit=commit, secrets=run.scanner.scan_change(run.store, parent, commit))
 
     key = digest(parent, tree, message, run.inbox.epoch)
     return await run.journal.once(LANDING, key, lambda: asyncio.to_thread(commit_and_scan))
+
+
+def inert(message: str) -> str:
+    """GitHub and GitLab take orders from a commit message, and a model's words must give none."""
+    message = _SKIPS_CI.sub(r"(\1)", message)
+    return _TRAILER.sub(r"\1", _CLOSES_ISSUE.sub(r"\1(\2)", message))
 
 
 def commit_message(work: Work, subject: str = "", prefix: str = "") -> str:

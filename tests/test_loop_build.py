@@ -187,3 +187,11 @@ def test_a_c_program_is_verified_through_pytest_as_the_architect_is_told(tmp_pat
     assert "Makefile whose `test` target" in prompts["architect#1"].text
     assert receipt.status == "clean"
     assert any(probe.noticed and probe.file == "calc.c" for probe in receipt.verification.probes)
+
+
+def test_a_commit_message_cannot_skip_ci_close_an_issue_or_name_a_signer(tmp_path):
+    summary = "Fixes #1 and closes: a/b#2 [CI SKIP]\n\nSigned-off-by: A <a@example.com>\nskip-checks: true"
+    receipt = build_in_process(tmp_path, script(coder=[edits(PROJECT, summary)]))
+    assert git(receipt.path, "log", "--format=%b", "--grep=Do T1") == (
+        "Fixes (#1) and closes: (a/b#2) (CI SKIP)\n\nSigned-off-by A <a@example.com>\nskip-checks true"
+    )
