@@ -154,16 +154,14 @@ class Verifier:
 
         async def run_base() -> None:
             if base and then and "test" in then.commands:
-                evidence.before = await lab.suite(base, then)
-                evidence.restored = await baseline.run_earlier_form(
-                    lab, tree, project, base, then, evidence.before.tests
-                )
+                evidence.before = before = await lab.suite(base, then)
+                evidence.restored = await baseline.run_earlier_form(lab, tree, project, base, then, before.tests)
 
         async def run_pin(pin: Pin) -> tuple[list[TestResult], Outcome]:
             earlier, outcome = self._tree(pin.commit), Outcome()
             projects = await self._projects(tree)
             tests = [test for test in pin.tests if _home(test.file, projects) is project]
-            single = [test for test in tests if test.id != test.file or test.outcome != "error"]
+            single = [test for test in tests if not test.unloadable]
             locked = _counterpart(project, await self._readable_projects(earlier), projects)
             locked = locked if locked and "test" in locked.commands else project
             if single and "test" in locked.commands:
@@ -232,12 +230,8 @@ class Verifier:
         """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""
         tree, selection = self._tree(commit), Selection(files=tuple(paths))
         projects = await self._readable_projects(tree)
-        homes = [
-            each
-            for each in projects
-            if "test" in each.commands and any(_home(path, projects) is each for path in paths)
-        ]
-        outcomes = await together(self._lab.fresh(tree, project, selection) for project in homes)
+        homes = {home.key: home for path in paths if projects and "test" in (home := _home(path, projects)).commands}
+        outcomes = await together(self._lab.fresh(tree, project, selection) for project in homes.values())
         return [test for outcome in outcomes for test in outcome.tests if test.file in paths]
 
     async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
@@ -289,14 +283,10 @@ class Verifier:
         """The commands that `check` would run, with the time that the tests last took. Nothing is run."""
         described = []
         for project in await self._readable_projects(self._tree(commit)):
-            for kind, command in sorted(project.commands.items(), key=lambda item: item[0] != "test"):
+            for kind in sorted(project.commands, key=lambda kind: kind != "test"):
                 last = recall(self._timing_key(project), CommandRun) if kind == "test" else None
                 seconds = last.seconds if last and last.kind == "test" else 0
-                described.append(
-                    CommandRun(
-                        kind=kind, project=project.folder, command=command.text, source=command.source, seconds=seconds
-                    )
-                )
+                described.append(project.record(kind, seconds=seconds))
         return described
 
     async def _projects(self, tree: Tree) -> list[Project]:

@@ -12,7 +12,7 @@ from ..core.evidence import Block, TestResult
 from ..core.store import Entry
 from .ecosystems import ECOSYSTEMS
 from .ecosystems.base import Selection
-from .judgement import Judgement, last_lines
+from .judgement import Judgement, block_on, last_lines
 from .lab import EVERYTHING, Lab, Outcome
 from .layout import configures_runner, could_be_test_data, in_test_folder, is_test_file
 from .projects import Project
@@ -20,6 +20,7 @@ from .syntax import language_of, with_doctests_of
 from .tree import Tree, folder_of
 
 _RESTORE = "Restore the behaviour that it checks. If the requirement really changed, ask for a waiver that names it."
+_PUT_BACK = "Put it back, or a test that takes its place. If it is rightly gone, ask for a waiver that names it."
 _TRIES_AT_BASE = 6
 
 
@@ -79,7 +80,7 @@ def _read_only_by_tests(paths: Collection[str], earlier: Tree, then: Project) ->
     readers = earlier.mentioning(*map(posixpath.basename, paths), *filter(None, folders.values()))
     by_tests, by_code = set[str](), set[str]()
     for path, text in earlier.texts(filter(language_of, readers)).items():
-        names = re.findall(r"""(?<=['"`/])[\w.-]+(?=['"`/])|\b[\w.-]+\.\w+""", text)
+        names = re.findall(r"""(?<=['"`/])[\w.-]+(?=['"`/])|(?<![\w.-])[\w.-]+\.\w+""", text)
         (by_tests if then.is_test(path) else by_code).update(names)
     by_tests -= by_code
     unnamed_by_code = [path for path in paths if posixpath.basename(path) not in by_code]
@@ -110,38 +111,33 @@ def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], ju
         ran = [test for test in restored.tests if test.outcome != "skipped"]
         if not restored.observed and before.last.exit_code == 0 and restored.last.exit_code != 0:
             title = f"The base's tests fail on the new code: `{restored.last.command}`"
-            if not judgement.waives(restored.last.project):
-                evidence, subject = last_lines(restored.last.output), restored.last.project
-                judgement.blocks.append(
-                    Block(rule="R4", title=title, evidence=evidence, remedy=_RESTORE, subject=subject)
-                )
+            evidence, subject = last_lines(restored.last.output), restored.last.project
+            if not judgement.waives(subject):
+                block = Block(rule="R4", title=title, evidence=evidence, remedy=_RESTORE, subject=subject)
+                judgement.blocks.append(block)
     # A file that could not load stands for the tests that it turns out to have.
-    unloadable = {test.file for test in ran if _is_whole_file(test)}
+    unloadable = {test.file for test in ran if test.unloadable}
     loading = {test.file for test in now if test.outcome == "passed"}
-    loading |= {test.file for test in restored.tests if not _is_whole_file(test)}
-    ran = [test for test in ran if not _is_whole_file(test) or test.file not in loading]
+    loading |= {test.file for test in restored.tests if not test.unloadable}
+    ran = [test for test in ran if not test.unloadable or test.file not in loading]
     known = {test.id for test in ran}
     found = [test for test in restored.tests if test.file in unloadable and test.outcome != "skipped"]
     ran += [test for test in found if test.id not in known and test.id != test.file]
     broken = {
-        test.id: _block(test, f"{verb} on the new code, in the form that it has at the base", evidence, _RESTORE)
-        for test, verb, evidence in _not_passing(ran, restored, now, judgement)
+        test.id: block_on("R4", test, f"{what}, in the form that it has at the base", evidence, _RESTORE)
+        for test, what, evidence in _not_passing(ran, restored, now, judgement)
         if not judgement.waives_test(test)
     }
     judgement.add_many(list(broken.values()))
 
     running = {test.id for test in now if test.outcome != "skipped"}
-    gone = [test for test in ran if test.id not in running]
     if len(running) < len(ran) and not _has_failures(judgement):
+        gone = [test for test in ran if test.id not in running]
         unexcused = [test for test in gone if not judgement.waives_test(test)]
         if len(running) < len(ran) - len(gone) + len(unexcused):
             evidence = f"{len(ran):,} tests ran at the base, and {len(running):,} run now."
-            remedy = (
-                "Put it back, or a test that takes its place. If it is rightly gone, ask for a waiver that names it."
-            )
-            judgement.add_many(
-                [_block(test, "no longer runs", evidence, remedy) for test in unexcused if test.id not in broken]
-            )
+            unexcused = [test for test in unexcused if test.id not in broken]
+            judgement.add_many([block_on("R4", test, "no longer runs", evidence, _PUT_BACK) for test in unexcused])
     elif skipped := [t.id for t in now if t.outcome == "skipped" and t.id in known and t.id not in broken]:
         judgement.notes.append(f"Newly skipped, though passing in their base form: {', '.join(skipped[:10])}.")
 
@@ -160,15 +156,16 @@ def judge_pinned(
         current = present.get(test.id)
         if test.id in blocked or (current and current.failing) or judgement.waives_test(test, failure=True):
             continue
-        if _is_whole_file(test):
+        if test.unloadable:
             if test.file not in passing_files and not opaque:
-                blocks.append(_block(test, "is locked, and has no test that passes", "", remedy))
+                blocks.append(block_on("R4", test, "is locked, and has no test that passes", "", remedy))
         elif current and current.outcome == "passed":
             seen_to_pass.append(test)
         else:
-            blocks.append(_block(test, f"is locked, and {'was skipped' if current else 'no longer runs'}", "", remedy))
-    for test, verb, evidence in _not_passing(seen_to_pass, restored, now, judgement):
-        blocks.append(_block(test, f"{verb} on the new code, in the form in which it was locked", evidence, remedy))
+            what = "was skipped" if current else "no longer runs"
+            blocks.append(block_on("R4", test, f"is locked, and {what}", "", remedy))
+    for test, what, evidence in _not_passing(seen_to_pass, restored, now, judgement):
+        blocks.append(block_on("R4", test, f"{what}, in the form in which it was locked", evidence, remedy))
     judgement.add_many(blocks)
 
 
@@ -195,24 +192,15 @@ def _not_passing(
             if respelled or moved or (red and test.id not in ran_now):
                 continue
         if result := result or results.get(test.file):
-            yield test, "fails" if result.failing else "is flaky" if result.flaky else "is skipped", result.message
+            verb = "fails" if result.failing else "is flaky" if result.flaky else "is skipped"
+            yield test, f"{verb} on the new code", result.message
         else:
-            yield test, "does not run", last_lines(restored.last.output, 30)
+            yield test, "does not run on the new code", last_lines(restored.last.output, 30)
 
 
 def _has_failures(judgement: Judgement) -> bool:
     """A crash can keep other tests from running. Until it is mended, their absence says nothing."""
     return any(block.rule == "R1" and block.file for block in judgement.blocks)
-
-
-def _block(test: TestResult, what: str, evidence: str, remedy: str) -> Block:
-    return Block(
-        rule="R4", title=f"{test.id} {what}", evidence=evidence, remedy=remedy, subject=test.id, file=test.file
-    )
-
-
-def _is_whole_file(test: TestResult) -> bool:
-    return test.outcome == "error" and test.id == test.file
 
 
 def _family(test: TestResult) -> str:
@@ -227,9 +215,10 @@ async def flaky_at_base(lab: Lab, base: Tree, then: Project, before: Outcome, no
     """Of the tests that are flaky now, those that can be seen both to pass and to fail at the base."""
     flaky = {test.id for test in now if test.flaky}
     tests = [test for test in before.tests if test.id in flaky]
-    seen = {(test.id, test.failing) for test in tests} | {(test.id, True) for test in tests if test.flaky}
+    passed, failed = before.passed, {test.id for test in tests if test.failing or test.flaky}
     for _ in range(_TRIES_AT_BASE):
-        if undecided := [test for test in tests if not {(test.id, True), (test.id, False)} <= seen]:
+        if undecided := [test for test in tests if test.id not in passed or test.id not in failed]:
             again = await lab.fresh(base, then, Selection.of(undecided))
-            seen |= {(test.id, test.failing) for test in again.tests if test.outcome != "skipped"}
-    return {test.id for test in tests if {(test.id, True), (test.id, False)} <= seen}
+            passed |= again.passed
+            failed |= {test.id for test in again.tests if test.failing}
+    return flaky & passed & failed

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ..core.evidence import Block, CommandRun, TestResult
-from .judgement import Judgement, last_lines, unchecked
+from .judgement import Judgement, block_on, last_lines, unchecked
 from .lab import EVERYTHING, Lab, Outcome
 from .projects import Project
 from .tree import Tree
@@ -92,7 +92,7 @@ async def judge_run(lab: Lab, tree: Tree, project: Project, suite: Outcome, judg
         if test.flaky and (test.id in judgement.flaky_at_base or judgement.waives_test(test)):
             judgement.notes.append(f"{test.id} is flaky: it failed, then passed on the same tree.")
         elif test.flaky:
-            blocks.append(_flaky(test))
+            blocks.append(_failed(test))
     if unfinished := could_not_finish(run, project):
         blocks.insert(0, unfinished)
     elif failing and run.exit_code == 0:
@@ -108,23 +108,12 @@ async def judge_run(lab: Lab, tree: Tree, project: Project, suite: Outcome, judg
 
 
 def _failed(test: TestResult) -> Block:
-    verb = "could not be loaded or set up" if test.outcome == "error" else "failed"
+    what = "could not be loaded or set up" if test.outcome == "error" else "failed"
     remedy = "Correct the code so that this test passes. Do not delete, skip or loosen it."
-    return Block(
-        rule="R1",
-        title=f"{test.id} {verb}",
-        evidence=test.message,
-        remedy=remedy,
-        subject=test.id,
-        file=test.file,
-        line=test.line,
-    )
-
-
-def _flaky(test: TestResult) -> Block:
-    title = f"{test.id} is flaky: it failed, then passed on the same tree"
-    remedy = "Remove what makes it depend on time, chance or the order of the tests, or waive it."
-    return _failed(test).model_copy(update={"title": title, "remedy": remedy})
+    if test.flaky:
+        what = "is flaky: it failed, then passed on the same tree"
+        remedy = "Remove what makes it depend on time, chance or an earlier run, or waive it."
+    return block_on("R1", test, what, test.message, remedy)
 
 
 def _exited(run: CommandRun) -> Block:

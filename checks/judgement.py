@@ -39,6 +39,11 @@ class Judgement:
             )
 
 
+def block_on(rule: Rule, test: TestResult, what: str, evidence: str, remedy: str) -> Block:
+    block = Block(rule=rule, title=f"{test.id} {what}", evidence=evidence, remedy=remedy)
+    return block.model_copy(update={"subject": test.id, "file": test.file, "line": test.line})
+
+
 def unchecked(rule: Rule, title: str, evidence: str, remedy: str) -> Block:
     """The rule could not be checked, and no change to the code would help."""
     return Block(rule=rule, title=title, evidence=evidence, remedy=remedy, unchecked=True, needs_user=True)

@@ -74,10 +74,10 @@ class Lab:
         self, worktrees: Worktrees, settings: VerifySettings, sandbox: Sandbox, show: Callable[[str], None]
     ) -> None:
         self.worktrees, self.settings, self.sandbox, self.show = worktrees, settings, sandbox, show
-        if settings.junit_file and (Path(settings.junit_file).anchor or ".." in Path(settings.junit_file).parts):
+        if settings.junit_file and not _is_pattern_inside(Path(settings.junit_file)):
             raise GauntletError(
-                f"verify.junit_file is {settings.junit_file}, which is outside the project.",
-                "Give a path from the project's folder, such as reports/junit.xml.",
+                f"verify.junit_file is {settings.junit_file}, which is no file or pattern inside the project.",
+                "Give one from the project's folder, such as reports/junit.xml or reports/**/*.xml.",
             )
         # Otherwise a result can rest on what is in no key, and one run could take another's port or database.
         self._sealed = sandbox.enabled and not (sandbox.network or sandbox.ports or sandbox.granted)
@@ -270,20 +270,15 @@ class Lab:
 
 
 async def _run(bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, limit: float) -> CommandRun:
-    command = project.commands[kind]
     whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
-    done = await sandbox.run(
-        command.text, cwd=bench.root / project.folder, timeout=limit, max_output=10_000_000 if whole else 100_000
-    )
-    return CommandRun(
-        kind=kind,
-        project=project.folder,
-        command=command.text,
-        source=command.source,
-        exit_code=done.exit_code,
-        seconds=done.seconds,
-        output=plain(done.output, bench.root),
-    )
+    folder, most = bench.root / project.folder, 10_000_000 if whole else 100_000
+    done = await sandbox.run(project.commands[kind].text, cwd=folder, timeout=limit, max_output=most)
+    return project.record(kind, exit_code=done.exit_code, seconds=done.seconds, output=plain(done.output, bench.root))
+
+
+def _is_pattern_inside(pattern: Path) -> bool:
+    malformed = any("**" in part and part != "**" for part in pattern.parts)
+    return bool(pattern.parts) and not (pattern.anchor or ".." in pattern.parts or malformed)
 
 
 def _unprepared(failure: SetupFailed, project: Project) -> Outcome:

@@ -11,7 +11,7 @@ from ..core.record import Record
 from ..core.text import counted
 from .ecosystems.base import Selection
 from .failures import hides_failure
-from .judgement import last_lines, unchecked
+from .judgement import block_on, last_lines, unchecked
 from .lab import Lab, Outcome, Trial
 from .memo import together
 from .projects import Project
@@ -96,17 +96,9 @@ async def _plant(trial: Trial, tree: Tree, passed: Sequence[TestResult], suspect
     hidden = [test for test in hidden if test.id in suspects or not reported]
     if not (reported or hidden) or outcome.last.exit_code is None:
         return Probed(notes=[last_lines(outcome.last.output, 20)])
-    blocks = [
-        Block(
-            rule="R2",
-            title=f"{test.id} cannot fail",
-            evidence="A failure was planted on its first line, and it was still reported as passed.",
-            remedy="Remove the hook, decorator or wrapper that skips its body or hides its failure.",
-            file=test.file,
-            line=test.line,
-        )
-        for test in hidden[:10]
-    ]
+    evidence = "A failure was planted on its first line, and it was still reported as passed."
+    remedy = "Remove the hook, decorator or wrapper that skips its body or hides its failure."
+    blocks = [block_on("R2", test, "cannot fail", evidence, remedy) for test in hidden[:10]]
     if reported and outcome.last.exit_code == 0:
         blocks.append(hides_failure(outcome.last, f"a failure planted in {reported[0].id} was raised"))
     first = (hidden or reported)[0]

@@ -3,7 +3,9 @@
 import posixpath
 import re
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from ..core.evidence import CommandRun
 from ..core.settings import VerifySettings
 from .ecosystems import ECOSYSTEMS
 from .ecosystems.base import Command, Ecosystem, Kind
@@ -52,6 +54,11 @@ class Project:
     @property
     def recipes(self) -> str:
         return "\n".join([*self.scripts.values(), *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
+
+    def record(self, kind: Kind, **more: Any) -> CommandRun:
+        """The record of one of its commands."""
+        command = self.commands[kind]
+        return CommandRun(kind=kind, project=self.folder, command=command.text, source=command.source, **more)
 
     def owns(self, path: str) -> bool:
         return is_under(path, self.folder) and not any(is_under(path, other) for other in self.others)

@@ -32,6 +32,11 @@ class TestResult(Record):
     def failing(self) -> bool:
         return self.outcome in ("failed", "error")
 
+    @property
+    def unloadable(self) -> bool:
+        """It stands for a whole file, whose tests could not be seen."""
+        return self.outcome == "error" and self.id == self.file
+
 
 class CommandRun(Record):
     kind: Literal["setup", "test", "build", "lint", "typecheck"]

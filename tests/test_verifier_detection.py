@@ -97,9 +97,10 @@ def test_tests_that_no_known_command_runs_are_not_called_absent(tmp_path):
 def test_settings_come_first(tmp_path):
     subject = Subject(tmp_path, {**PYTEST, **MAKEFILE}, test_command="pytest -x", lint_command="ruff check")
     assert subject.commands() == [(".", "pytest -x"), (".", "ruff check")]
-    subject.settings["junit_file"] = "../report.xml"
-    with pytest.raises(GauntletError, match="outside the project"):
-        subject.verifier()
+    for pattern in ("../report.xml", "reports/**.xml", "."):
+        subject.settings["junit_file"] = pattern
+        with pytest.raises(GauntletError, match="inside the project"):
+            subject.verifier()
 
 
 PYPROJECT = """\
