@@ -1,5 +1,6 @@
 """submit and worker, a batch's status, and the program that a worker starts for each turn at a job."""
 
+import asyncio
 import importlib.util
 import json
 import os
@@ -35,11 +36,7 @@ queue_option = click.option(
 @click.option("--cancel", is_flag=True, help="Stop the batch; JOBS may be its id. What is finished is kept.")
 @click.option("--resume", is_flag=True, help="Go on with the jobs that were cancelled, paused or ended in error.")
 @click.option(
-    "--lease",
-    type=click.IntRange(3, 3600),
-    default=30,
-    metavar="SECONDS",
-    help="A worker that is silent this long loses its job (default 30).",
+    "--lease", type=click.IntRange(3, 3600), default=30, help="Seconds before a silent worker loses its job (30)."
 )
 @queue_option
 @json_option
@@ -57,24 +54,21 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
       jobs:
         - {repo: "git@example.com:team/shop.git", args: [quality, --push]}
     """
-    import asyncio
-
+    _require_temporal()
+    from ..fleet import client
     from ..fleet.jobs import read_jobs, state_of
 
-    _require_temporal()
     if cancel and resume:
         raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
-    request = None if cancel and jobs.name.startswith("batch-") and not jobs.exists() else read_jobs(jobs, _flags_of)
-    batch, state = (request.manifest.id, request.manifest.state) if request else (jobs.name, state_of(jobs.name))
-    from ..fleet import client
-
-    if cancel or not request:
+    manifest = None if cancel and jobs.name.startswith("batch-") and not jobs.exists() else read_jobs(jobs, _flags_of)
+    batch, state = (manifest.id, manifest.state) if manifest else (jobs.name, state_of(jobs.name))
+    if cancel or not manifest:
         asyncio.run(client.cancel(batch))
         return _ending_of(asyncio.run(client.look(batch, state)))
-    if asyncio.run(client.submit(request, jobs.resolve(), task_queue, lease, resume)):
-        said = f"Sent {batch}, of {counted(len(request.caps), 'job')}."
-        if request.budget and sum(caps := [cap for cap in request.caps if cap]) > request.budget:
-            width = max(1, int(request.budget // max(caps)))
+    if asyncio.run(client.submit(manifest, jobs.resolve(), task_queue, lease, resume)):
+        said = f"Sent {batch}, of {counted(len(manifest.caps), 'job')}."
+        if manifest.budget and sum(caps := [cap for cap in manifest.caps if cap]) > manifest.budget:
+            width = max(1, int(manifest.budget // max(caps)))
             said += f" A running job holds its own --budget out of the batch's, which has room for {width} at once."
     elif resume:
         said = f"{batch} is still running or has no job left, so nothing was begun."
@@ -98,8 +92,6 @@ def worker(slots: int, task_queue: str) -> None:
     Example:
       TEMPORAL_ADDRESS=temporal.example.com:7233 gauntlet worker --slots 4
     """
-    import asyncio
-
     _require_temporal()
     from ..fleet.worker import serve
 
@@ -108,8 +100,6 @@ def worker(slots: int, task_queue: str) -> None:
 
 
 def batch_status(batch_id: str) -> Ending:
-    import asyncio
-
     _require_temporal()
     from ..fleet.client import look
     from ..fleet.jobs import state_of
@@ -195,12 +185,12 @@ def _run_job(
 def _take_turn() -> None:
     from ..fleet.messages import Turn
     from ..fleet.state import STANDING, Superseded
-    from ..fleet.turn import take_turn
+    from ..fleet.turn import Sitting
 
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # The worker logs stdout, and the run shows itself on stderr.
     folder, (turn, scheduled, attempt) = Path.cwd(), json.load(sys.stdin)
     try:
-        standing = take_turn(Turn(**turn), (scheduled, attempt), folder, _run_job)
+        standing = Sitting(Turn(**turn), (scheduled, attempt), folder).work(_run_job)
     except (Superseded, Stop) as error:
         sys.exit(str(error))
     (folder / STANDING).write_text(standing.model_dump_json(), encoding="utf-8")

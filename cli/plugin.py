@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from ..core.paths import SHIPPED
 from ..core.status import GauntletError, Status
 from ..core.text import clip, one_line
 from ..runtimes.native_mailbox import Mailbox, wait_until
@@ -55,8 +56,6 @@ def plugin() -> None:
 @json_option
 def install() -> Ending:
     """Install the plugin for this user, and point it at this Gauntlet. Run it again after an upgrade."""
-    from ..core.paths import SHIPPED
-
     if not (claude := shutil.which("claude")):
         raise GauntletError("Claude Code is not on PATH.", "Install it: npm install -g @anthropic-ai/claude-code.")
 

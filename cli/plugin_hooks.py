@@ -50,7 +50,6 @@ def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:
     remove(mailbox.folder)
     mailbox.folder.mkdir(parents=True, mode=0o700)
     mailbox.put("command", [event["command_name"].removeprefix(PLUGIN), event["command_args"]])
-    mailbox.put("session", int(os.environ["CLAUDE_PID"]))
     with (mailbox.folder / "summary").open("wb") as summary, (mailbox.folder / "log").open("wb") as log:
         engine = subprocess.Popen(
             [*SUBCOMMAND, "engine", str(mailbox.folder)],

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import re
-import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from ..core.config import load_settings
 from ..core.files import write_atomically
 from ..core.status import GauntletError
 from ..core.text import one_line
-from .jobs import Manifest, Request, Submitted, batch_folder
+from .jobs import Manifest, Submitted, batch_folder
 from .messages import Batch
 from .overview import Overview, read_overview
 from .state import Standing, users_copy
@@ -28,37 +27,33 @@ from .workflow import WORKFLOW
 _REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
 _UNKNOWN = "Temporal has no such batch. Unless it ended long ago, check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED, RPCStatusCode.UNKNOWN)
-_LIVE = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
 
 
-def refusal(what: str, error: Exception) -> GauntletError:
+@contextlib.asynccontextmanager
+async def temporal() -> AsyncIterator[Client]:
+    """Besides RPCError, the SDK's bridge raises plain RuntimeError and ValueError, and a ConfigError."""
+    try:
+        config = ClientConfig.load_client_connect_config()
+        config.setdefault("target_host", "localhost:7233")
+        client = await Client.connect(**config)
+    except Exception as error:
+        raise _refusal("Cannot connect to Temporal", error) from None
+    try:
+        yield client
+    except (RPCError, RuntimeError) as error:
+        raise _refusal("Temporal refused", error) from None
+
+
+def _refusal(what: str, error: Exception) -> GauntletError:
     """The SDK's errors are dumps of Rust values, with a sentence somewhere inside."""
     said = found[1] if (found := re.search('message: "(.+?)"', str(error))) else str(error)
     return GauntletError(f"{what}: {one_line(said, 300).rstrip('.')}.", _REMEDY)
 
 
-async def connect() -> Client:
-    try:
-        config = ClientConfig.load_client_connect_config()
-        config.setdefault("target_host", "localhost:7233")
-        return await Client.connect(**config)
-    except Exception as error:  # The SDK's bridge raises plain RuntimeError and ValueError, and a ConfigError.
-        raise refusal("Cannot connect to Temporal", error) from None
-
-
-@contextlib.asynccontextmanager
-async def _temporal() -> AsyncIterator[Client]:
-    try:
-        yield await connect()
-    except RPCError as error:
-        raise refusal("Temporal refused", error) from None
-
-
-async def submit(request: Request, file: Path, queue: str, lease_seconds: float, resume: bool) -> bool:
+async def submit(manifest: Manifest, file: Path, queue: str, lease_seconds: float, resume: bool) -> bool:
     """False if the batch had been sent already, and nothing was begun."""
-    manifest = request.manifest
     _refuse_secrets(manifest)
-    async with _temporal() as client:
+    async with temporal() as client:
         with users_copy(manifest.state, manifest.id) as state:
             if resume:
                 state.manifest()  # An edited file is another batch, which would run every job again.
@@ -67,10 +62,10 @@ async def submit(request: Request, file: Path, queue: str, lease_seconds: float,
             standings = {number: standing for number, (_, standing) in state.standings().items()}
         waiting = [
             (number, cap, standing.spent_usd)
-            for number, cap in enumerate(request.caps, 1)
+            for number, cap in enumerate(manifest.caps, 1)
             if not (standing := standings.get(number, Standing())).is_over
         ]
-        left = request.budget and request.budget - sum(standing.spent_usd for standing in standings.values())
+        left = manifest.budget and manifest.budget - sum(standing.spent_usd for standing in standings.values())
         # Temporal forgets a batch after the namespace's retention period, and the state remote does not.
         is_new = bool(waiting) and (resume or not standings)
         try:
@@ -80,7 +75,7 @@ async def submit(request: Request, file: Path, queue: str, lease_seconds: float,
                 await client.start_workflow(WORKFLOW, batch, id=batch.id, task_queue=queue, id_reuse_policy=policy)
         except WorkflowAlreadyStartedError:
             is_new = False
-    record = Submitted(id=manifest.id, state=manifest.state, file=str(file), jobs=len(manifest.jobs), at=time.time())
+    record = Submitted(id=manifest.id, state=manifest.state, file=str(file), jobs=len(manifest.jobs))
     write_atomically(batch_folder(manifest.id) / "batch.json", record.model_dump_json())
     return is_new
 
@@ -96,16 +91,16 @@ def _refuse_secrets(manifest: Manifest) -> None:
 
 async def cancel(batch: str) -> None:
     """Terminating needs no worker to be alive, and running jobs hear of it at their next heartbeat."""
-    async with _temporal() as client:
+    async with temporal() as client:
         if not (about := await _describe(client, batch)):
             raise GauntletError(f"Nothing was cancelled. {_UNKNOWN}")
-        if about.status in _LIVE:
+        if about.status is WorkflowExecutionStatus.RUNNING:
             await client.get_workflow_handle(batch).terminate(reason="gauntlet submit --cancel")
 
 
 async def wait_for(batch: str, say: Callable[[str], None]) -> None:
     said = ""
-    async with _temporal() as client:
+    async with temporal() as client:
         while news := await _news(client, batch):
             if news != said:
                 say(said := news)
@@ -120,7 +115,7 @@ async def _news(client: Client, batch: str) -> str | None:
         if error.status not in _PASSING:
             raise
         return "Temporal is not answering."
-    if not about or about.status not in _LIVE:
+    if not about or about.status is not WorkflowExecutionStatus.RUNNING:
         return None
     if not (states := [turn.state for turn in about.raw_description.pending_activities]):
         return "Waiting for a worker, or for a usage limit to lift."
@@ -129,7 +124,7 @@ async def _news(client: Client, batch: str) -> str | None:
 
 
 async def look(batch: str, state: str) -> Overview:
-    async with _temporal() as client:
+    async with temporal() as client:
         about, lost = await _describe(client, batch), []
         if not about:
             stopped = _UNKNOWN
@@ -137,7 +132,7 @@ async def look(batch: str, state: str) -> Overview:
             stopped = "The batch's budget ran out first."
             lost = await client.get_workflow_handle(batch, run_id=about.run_id).result()
         else:
-            stopped = "" if about.status in _LIVE else "The batch was cancelled."
+            stopped = "" if about.status is WorkflowExecutionStatus.RUNNING else "The batch was cancelled."
     return read_overview(batch, state, stopped, lost)
 
 

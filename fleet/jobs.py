@@ -40,24 +40,20 @@ class JobsFile(Section):
 
 
 class Manifest(Record):
-    """All that makes a batch what it is. No budget does, the batch's or a job's: each may be raised."""
+    """A batch. Its budgets may be raised, so they are no part of its id, and reach the workers through Temporal."""
 
     name: str
     state: str
     jobs: list[Job]
     files: dict[str, str]
     """The text of each file that travels with the batch, by the path that the arguments give."""
+    budget: float | None = Field(default=None, exclude=True)
+    caps: list[float | None] = Field(default=[], exclude=True)
+    """Each job's own budget. Only a batch with no budget can leave one to the worker's settings, as None."""
 
     @property
     def id(self) -> str:
         return f"batch-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]}"
-
-
-class Request(Record):
-    manifest: Manifest
-    budget: float | None
-    caps: list[float | None]
-    """Each job's own budget. Only a batch with no budget can leave one to the worker's settings, as None."""
 
 
 class Submitted(Record):
@@ -65,10 +61,9 @@ class Submitted(Record):
     state: str
     file: str
     jobs: int
-    at: float
 
 
-def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Request:
+def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Manifest:
     """`flags_of` parses a job's command line, and raises if the fleet cannot run it."""
     values = parse_yaml(read_text(path, "jobs file", MAX_FILE_CHARACTERS), f"The jobs file {path}")
     given = validated(JobsFile, values, str(path))
@@ -95,8 +90,8 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Reque
         except GauntletError as error:
             raise GauntletError(f"Job {number} in {path}: {error}") from None
         jobs.append(Job(repo=job.repo, args=_without_budget(job.args)) if flags.get("budget") else job)
-    manifest = Manifest(name=str(given.name), state=_address(given.state, path), jobs=jobs, files=files)
-    return Request(manifest=manifest, budget=given.budget, caps=caps)
+    state = _address(given.state, path)
+    return Manifest(name=str(given.name), state=state, jobs=jobs, files=files, budget=given.budget, caps=caps)
 
 
 def _words(args: list[Any]) -> list[str]:
@@ -131,8 +126,8 @@ def batch_folder(batch: str) -> Path:
 
 def submitted() -> list[Submitted]:
     """Newest first."""
-    records = [Submitted.model_validate_json(file.read_bytes()) for file in state_folder().glob("batches/*/batch.json")]
-    return sorted(records, key=lambda record: -record.at)
+    files = sorted(state_folder().glob("batches/*/batch.json"), key=lambda file: -file.stat().st_mtime)
+    return [Submitted.model_validate_json(file.read_bytes()) for file in files]
 
 
 def state_of(batch: str) -> str:

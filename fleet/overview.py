@@ -95,7 +95,7 @@ def _copy_results(state: State, tip: str, place: Path) -> None:
         return
     remove(place)
     place.mkdir()
-    files = {name: entry.id for name, entry in state.store.entries(tip).items() if name in (RECEIPT, REPORT, BUNDLE)}
-    for name, content in zip(files, state.store.read_many(list(files.values())), strict=True):
-        (place / name).write_bytes(content)
+    for name in (RECEIPT, REPORT, BUNDLE):
+        if content := state.store.read(tip, name):
+            (place / name).write_bytes(content)
     marker.touch()

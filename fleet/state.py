@@ -142,8 +142,9 @@ class Lease:
                 self.state.push(self._name, commit)
                 break
             except GauntletError as error:
-                if self._has_moved(commit):
-                    raise Superseded from None
+                with contextlib.suppress(GauntletError):
+                    if self._latest()[0] not in (self.tip, commit):
+                        raise Superseded from None
                 if wait is None:
                     raise
                 print(f"{error} Trying again in {wait} s.", flush=True)
@@ -152,9 +153,3 @@ class Lease:
 
     def _latest(self) -> tuple[str | None, Standing]:
         return self.state.standings(self._name).get(self._number, (None, Standing()))
-
-    def _has_moved(self, ours: str) -> bool:
-        try:
-            return self._latest()[0] not in (self.tip, ours)
-        except GauntletError:
-            return False

@@ -35,14 +35,6 @@ _SAVED_AT_ONCE = (entries.CALL, entries.LOST_CALL, entries.RESULT, entries.USER_
 _LIMITS = (Trouble.USAGE_LIMIT, Trouble.RATE_LIMITED)
 
 
-def take_turn(turn: Turn, rank: tuple[float, int], folder: Path, command: Command) -> Standing:
-    state = State(turn.state, turn.batch, folder)
-    lease = Lease(state, turn.number, rank)
-    if not lease.standing.is_over:
-        _Sitting(turn, lease, folder).work(command)
-    return lease.standing
-
-
 def _clone(repo: str, parent: Path) -> Checkout:
     words: list[str] = re.findall(r"\w[\w.-]*", repo.removesuffix("/").removesuffix(".git"))
     root = parent / (words[-1] if words else "project")
@@ -51,7 +43,7 @@ def _clone(repo: str, parent: Path) -> Checkout:
     except GitError as error:
         raise GauntletError(f"{error}.", "Check `repo`, and the workers' right to read it.") from None
     git = remote_git(root)
-    # So that the run names its branch after none that the remote has.
+    # So that --base can name any branch, and the run names its own after none of them.
     git("fetch", "--quiet", "--update-head-ok", "origin", "refs/heads/*:refs/heads/*")
     try:
         git("submodule", "update", "--quiet", "--init", "--recursive")
@@ -60,30 +52,30 @@ def _clone(repo: str, parent: Path) -> Checkout:
     return Checkout.find(root)
 
 
-class _Sitting:
-    def __init__(self, turn: Turn, lease: Lease, folder: Path) -> None:
-        self._turn, self._lease, self._folder = turn, lease, folder
-        self._manifest = lease.state.manifest()
+class Sitting:
+    def __init__(self, turn: Turn, rank: tuple[float, int], folder: Path) -> None:
+        self._turn, self._folder = turn, folder
+        self._lease = Lease(State(turn.state, turn.batch, folder), turn.number, rank)
+        self._manifest = self._lease.state.manifest()
         self._job = self._manifest.jobs[turn.number - 1]
         self._checkpoints: Checkpoints | None = None
         self._began = time.time()
 
-    def work(self, command: Command) -> None:
+    def work(self, command: Command) -> Standing:
+        lease, work = self._lease, self._folder / "work"
+        if lease.standing.is_over:
+            return lease.standing
         try:
-            resumed = self._set_up()
+            work.mkdir()
+            clone = _clone(self._job.repo, work) if self._job.repo else None
+            os.chdir(clone.root if clone else work)  # Where a user would type the command.
+            resumed = restore(lease, clone) if lease.standing.run else None
             receipt = command(self._job.args, self._write_files(), resumed, self._adjust)
         except Stop as stop:
-            self._lease.save({}, status=stop.status, reason=SecretScanner(load_settings()).redact(str(stop)))
+            lease.save({}, status=stop.status, reason=SecretScanner(load_settings()).redact(str(stop)))
         else:
             self._finish(receipt.model_copy(update={"next_step": ""}))
-
-    def _set_up(self) -> Path | None:
-        """Go to where a user would type the command. Gives the repository of the run, if it has begun."""
-        work = self._folder / "work"
-        work.mkdir()
-        clone = _clone(self._job.repo, work) if self._job.repo else None
-        os.chdir(clone.root if clone else work)
-        return restore(self._lease, clone) if self._lease.standing.run else None
+        return lease.standing
 
     def _write_files(self) -> dict[str, Path]:
         places = {}
@@ -123,8 +115,7 @@ class _Sitting:
     def _finish(self, receipt: Receipt) -> None:
         files = {RECEIPT: receipt.model_dump_json(indent=1).encode(), REPORT: render(receipt, "html").encode()}
         ending = receipt.model_dump(include={"status", "reason", "branch", "commit"})
-        if receipt.status is Status.PAUSED:
-            ending["paused_until"] = self._limit_lifts(receipt)
+        ending["paused_until"] = self._limit_lifts(receipt) if receipt.status is Status.PAUSED else None
         if delivery := receipt.delivery:
             ending["pushed_to"] = delivery.pull_request or delivery.remote
         elif self._checkpoints and receipt.branch and receipt.commit and receipt.commit != receipt.base:

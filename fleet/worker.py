@@ -13,7 +13,7 @@ from temporalio.worker import Worker
 
 from ..core import process
 from ..core.worktrees import scratch_folder
-from .client import connect, refusal
+from .client import temporal
 from .messages import Turn, TurnEnded
 from .state import STANDING, Standing
 from .workflow import ACTIVITY, TURN_LIMIT, BatchWorkflow
@@ -41,40 +41,32 @@ async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[s
                     stdin=order,
                     on_line=lambda line: say(f"{name}: {line}"),
                 )
-                if done.exit_code != 0:
-                    say(f"{name}: given up. {done.output}")
-                    raise _unfinished()
-                standing = Standing.model_validate_json((folder / STANDING).read_bytes())
+                if done.exit_code == 0:
+                    standing = Standing.model_validate_json((folder / STANDING).read_bytes())
+                    say(f"{name}: {standing.status}. {standing.reason}")
+                    return TurnEnded(standing.spent_usd, standing.paused_until)
+            say(f"{name}: given up. {done.output}")
         except asyncio.CancelledError:
             say(f"{name}: stopped, since it was cancelled or given to another worker, or this one is closing.")
-            raise _unfinished() from None
         finally:
             beating.cancel()
-        say(f"{name}: {standing.status}. {standing.reason}")
-        return TurnEnded(standing.spent_usd, standing.paused_until)
+        # The cause could quote code, so it stays out of the history. The SDK logs no traceback for a benign error.
+        raise ApplicationError("The worker's log says why this turn failed.", category=ApplicationErrorCategory.BENIGN)
 
-    worker = Worker(
-        await connect(),
-        task_queue=queue,
-        workflows=[BatchWorkflow],
-        activities=[run_turn],
-        max_concurrent_activities=slots,
-        # The answer to a heartbeat is how a job hears that it is cancelled.
-        max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
-    )
-    try:
-        async with worker:
-            say(f"Taking jobs from the queue {queue}, {slots} at a time.")
-            await asyncio.Future()
-    except RuntimeError as error:  # As for a namespace that does not exist.
-        raise refusal("Temporal refused this worker", error) from None
-
-
-def _unfinished() -> ApplicationError:
-    """What went wrong could quote code, so it stays out of the history. The SDK logs no traceback for a benign one."""
-    return ApplicationError(
-        "The turn did not end. The worker's log says why.", category=ApplicationErrorCategory.BENIGN
-    )
+    async with (
+        temporal() as client,
+        Worker(
+            client,
+            task_queue=queue,
+            workflows=[BatchWorkflow],
+            activities=[run_turn],
+            max_concurrent_activities=slots,
+            # The answer to a heartbeat is how a job hears that it is cancelled.
+            max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
+        ),
+    ):
+        say(f"Taking jobs from the queue {queue}, {slots} at a time.")
+        await asyncio.Future()
 
 
 async def _beat() -> None:

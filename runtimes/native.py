@@ -29,10 +29,9 @@ SUBAGENTS: dict[Role, str] = {
     "qa": "qa-reviewer",
     "weakness_router": "weakness-router",
     "round": "coder",
-    "reviewer": "qa-reviewer",
 }
+"""Any other role is a reviewer, and rides on QA's."""
 QUIET_MINUTES = 30
-FILES_NAMED = 5
 _PROMPT = """\
 {request.system}
 {request.prompt}
@@ -67,7 +66,7 @@ class Host:
         step = Posted(
             id=step_id,
             name=request.step.name,
-            subagent=PLUGIN + SUBAGENTS.get(request.step.role, SUBAGENTS["reviewer"]),
+            subagent=PLUGIN + SUBAGENTS.get(request.step.role, SUBAGENTS["qa"]),
             model=model,
             prompt=_PROMPT.format(request=request, schema=schema, id=step_id),
             worktree=str(request.worktree),
@@ -87,7 +86,7 @@ class Host:
     async def _watch(self, sitting: "asyncio.Task[object]") -> None:
         """End the sitting once nobody is there to serve it, so that the run is free to be resumed."""
         with contextlib.suppress(psutil.NoSuchProcess):
-            session = psutil.Process(self._mailbox.get("session"))
+            session = psutil.Process(int(os.environ["CLAUDE_PID"]))
             while session.is_running() and session.status() != psutil.STATUS_ZOMBIE and not self._mailbox.get("stop"):
                 await asyncio.sleep(POLL_SECONDS)
         sitting.cancel(self._mailbox.get("stop") or SESSION_ENDED)
@@ -108,9 +107,8 @@ class Host:
 
     def _check_files(self, step: Posted, judged: Guard) -> None:
         if changed := self._guard.changed():
-            names = ", ".join(map(str, changed[:FILES_NAMED])) + (" and more" if changed[FILES_NAMED:] else "")
             raise Paused(
-                f"Your checkout changed while subagents were at work: {names}.",
+                f"Your checkout changed while subagents were at work: {one_line(', '.join(map(str, changed)), 500)}.",
                 "Nothing there was undone. Keep or revert the change, and resume.",
             )
         if judged.changed():

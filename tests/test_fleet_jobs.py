@@ -28,28 +28,28 @@ def read(folder, text):
 
 def test_a_batch_takes_its_files_along_and_finds_local_repositories_beside_itself(tmp_path):
     write(tmp_path, {"goal.md": "Renommer la clé."})
-    request = read(tmp_path, JOBS)
-    assert [job.repo for job in request.manifest.jobs] == [str(tmp_path / "dépôt"), None]
-    assert request.manifest.files == {"goal.md": "Renommer la clé."}
-    assert (request.budget, request.caps) == (20, [2.5, 100])
+    manifest = read(tmp_path, JOBS)
+    assert [job.repo for job in manifest.jobs] == [str(tmp_path / "dépôt"), None]
+    assert manifest.files == {"goal.md": "Renommer la clé."}
+    assert (manifest.budget, manifest.caps) == (20, [2.5, 100])
     assert read(tmp_path, JOBS.replace("budget: 20", "")).caps == [2.5, None]
 
 
 def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(tmp_path):
     write(tmp_path, {"goal.md": "Rename it.\n"})
-    plain = read(tmp_path, JOBS).manifest.id
+    plain = read(tmp_path, JOBS).id
     write(tmp_path, {"goal.md": "\ufeffRename it.\r\n"})
-    assert read(tmp_path, "\ufeff" + JOBS.replace("\n", "\r\n").replace("20", "30")).manifest.id == plain
-    assert read(tmp_path, JOBS.replace("--budget, 2.5", "--budget=9")).manifest.id == plain
-    assert read(tmp_path, JOBS.replace(", --budget, 2.5", "")).manifest.id == plain
-    assert read(tmp_path, JOBS + "name: second night\n").manifest.id != plain
-    assert read(tmp_path, JOBS + "name: 2027-01-02\n").manifest.name == "2027-01-02"
+    assert read(tmp_path, "\ufeff" + JOBS.replace("\n", "\r\n").replace("20", "30")).id == plain
+    assert read(tmp_path, JOBS.replace("--budget, 2.5", "--budget=9")).id == plain
+    assert read(tmp_path, JOBS.replace(", --budget, 2.5", "")).id == plain
+    assert read(tmp_path, JOBS + "name: second night\n").id != plain
+    assert read(tmp_path, JOBS + "name: 2027-01-02\n").name == "2027-01-02"
     write(tmp_path, {"goal.md": "Rename something else.\n"})
-    assert read(tmp_path, JOBS).manifest.id != plain
+    assert read(tmp_path, JOBS).id != plain
 
 
 def test_a_file_that_was_written_as_json_keeps_its_emoji(tmp_path):
-    manifest = read(tmp_path, json.dumps({"state": "s", "jobs": [{"args": ["Print a 🙂"]}]})).manifest
+    manifest = read(tmp_path, json.dumps({"state": "s", "jobs": [{"args": ["Print a 🙂"]}]}))
     assert manifest.jobs[0].args == ["Print a 🙂"]
 
 

@@ -106,6 +106,7 @@ class Session:
 
     def __init__(self, folder, monkeypatch):
         monkeypatch.setenv("CLAUDE_PLUGIN_DATA", str(folder))
+        monkeypatch.setenv("CLAUDE_PID", str(os.getpid()))
         self.mailbox = Mailbox(folder / "session")
         settings = load_settings()
         worktree = support.repository(folder / "worktree", {"a.py": ""})
@@ -117,7 +118,6 @@ class Session:
     def call(self, play, **changes):
         async def both():
             host = native.Host(self.mailbox)
-            self.mailbox.put("session", os.getpid())
             host.begin(Guard([]))
             call = asyncio.create_task(host.run(replace(self.request, **changes), "opus", Meter(1)))
             while not (steps := self.mailbox.steps()) and not call.done():
@@ -264,7 +264,6 @@ def test_a_second_command_is_refused_and_a_host_that_fails_pauses_its_run(sessio
 def typing(tmp_path, monkeypatch):
     """A session with no run, and a way to type a slash command in it."""
     session = Session(tmp_path, monkeypatch)
-    monkeypatch.setenv("CLAUDE_PID", str(os.getpid()))
     event = {"command_name": "gauntlet:quality", "command_args": "--help", "cwd": str(tmp_path)}
     return session, lambda **more: session.hook("UserPromptExpansion", **event, **more)
 
