@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import json
+import os
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
 from ..agents.base import A, Agent, InvalidAnswer, quoted
@@ -136,7 +139,8 @@ class Caller:
                     self._run.journal.add(LOST_CALL, call.model_copy(update={"fault": one_line(str(error), 300)}))
                 raise
             # A try that was cut short has its cost among the lost calls already.
-            result = {"answer": answer, "before": commit, "after": after} | ({"cost_usd": 0} if call.fault else {})
+            cost = 0 if call.fault else call.cost_usd
+            result = {"answer": _relative(answer, worktree.path), "before": commit, "after": after, "cost_usd": cost}
             return self._run.journal.put(CALL, step.key, call.model_copy(update=result))
 
     async def _request(self, agent: Agent[A], step: Step, worktree: Worktree, manner: Manner) -> Request:
@@ -229,3 +233,9 @@ class Caller:
         # Once the scanner has seen a secret in the files, it also redacts it where the answer quotes it bare.
         self._run.scanner.scan_change(store, worktree.commit, commit)
         return commit
+
+
+def _relative(answer: object, worktree: Path) -> object:
+    """Agents' tools deal in absolute paths, and a finding that names no file of the project would be dismissed."""
+    prefix = json.dumps(f"{worktree}{os.sep}")[1:-1]
+    return json.loads(json.dumps(answer).replace(prefix, ""))

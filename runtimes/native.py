@@ -80,8 +80,7 @@ class Host:
         finally:
             self._mailbox.withdraw(step)
         await asyncio.to_thread(self._check_files, step, judged)
-        # Claude Code tells subagents to give absolute paths, and a finding that names no project file is dismissed.
-        return json.loads(json.dumps(answer).replace(json.dumps(step.worktree + os.sep)[1:-1], ""))
+        return answer
 
     async def _watch(self, sitting: "asyncio.Task[object]") -> None:
         """End the sitting once nobody is there to serve it, so that the run is free to be resumed."""

@@ -23,6 +23,8 @@ from loop_support import (
 )
 from support import git
 
+from gauntlet.runtimes.replay import Replay
+
 pytestmark = pytest.mark.slow
 PROVEN = issues(finding(test=NEGATIVE_TEST))
 
@@ -65,6 +67,19 @@ def test_a_finding_that_no_test_settles_blocks_only_if_it_is_real_and_serious(tm
     receipt = build_in_process(tmp_path, script(tester=[issues(raised)]), max_iterations=1)
     assert (fates(receipt), steps(receipt).count("tester")) == ({"tester-1": fate}, passes)
     assert receipt.status == ("failed" if fate == "blocking" else "clean")
+
+
+def test_a_finding_may_name_its_file_by_an_absolute_path(tmp_path, monkeypatch):
+    scripted = Replay.run
+
+    async def run(self, request, model, meter):
+        if request.step.key == "tester#1":
+            return issues(finding(file=str(request.worktree / "calc.py")))["answer"]
+        return await scripted(self, request, model, meter)
+
+    monkeypatch.setattr(Replay, "run", run)
+    receipt = build_in_process(tmp_path, script(), max_iterations=1)
+    assert (receipt.status, [case.finding.file for case in receipt.cases]) == ("failed", ["calc.py"])
 
 
 def test_a_test_that_fails_only_once_confirms_nothing(tmp_path):

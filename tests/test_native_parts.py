@@ -173,14 +173,6 @@ def test_a_report_that_is_handed_back_by_tool_is_the_answer(session):
     assert session.call(play) == {"summary": "the report"}
 
 
-def test_paths_in_an_answer_are_made_relative(session):
-    def play(step):
-        session.launch(step, "qa")
-        session.stop(step.subagent, "qa", f"{step.worktree}/a.py")
-
-    assert session.call(play, step=Step(role="qa"), writes=False) == {"summary": "a.py"}
-
-
 def test_an_added_reviewer_rides_on_the_qa_subagent(session):
     def play(step):
         session.launch(step, "added")
