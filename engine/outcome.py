@@ -29,7 +29,7 @@ class Outcome:
             learn(self._run, lesson, "a bug that was fixed", verdict.commit)
         status, reason = verdict.verification.status, verdict.verification.reason
         if status is not Status.CLEAN:
-            reason = f"The reviewers passed it, but {reason} {verdict.verification.blocks[0].remedy}"
+            reason = f"The reviewers passed it. {reason} {verdict.verification.blocks[0].remedy}"
         elif not self.change_is_shown:
             status, reason = Status.NOT_REVIEWED, "No acceptance test failed at the base, so nothing shows the change."
         else:
