@@ -73,7 +73,8 @@ def test_each_rule_of_ours_matches_a_made_up_secret():
     from kingfisher_sdk import Rules, Scanner
 
     ours = Scanner(Rules([secrets_rules.RULE_FILE], builtins=False, cache=False))
-    fired = {found.rule_id for _, line in SECRETS.values() for found in ours.scan(line)}
+    lines = [line for _, line in SECRETS.values()] + [line.format(SECRETS["constant"][0]) for line in ASSIGNMENTS]
+    fired = {found.rule_id for line in lines for found in ours.scan(line)}
     assert fired == {rule["id"] for rule in yaml.safe_load(secrets_rules.RULE_FILE.read_text())["rules"]}
 
 
@@ -105,6 +106,9 @@ ASSIGNMENTS = [
     "- name: PAYMENTS_TOKEN\n  value: {}",
     "{{ token: \x1b[32m'{}'\x1b[39m }}",
     '<add key="ApiKey" value="{}" />',
+    '#define WIFI_PASSWORD   "{}"',
+    "//packages.internal/:_auth={}",
+    "machine build.internal\n  login deploy\n  password {}",
 ]
 
 
@@ -118,6 +122,9 @@ ORDINARY = [
         f'{name} = "{SECRETS["constant"][0]}"'
         for name in ("nextPageToken", "CACHE_KEY", "secret_id", "hashed_password")
     ),
+    "self._auth = HTTPBasicAuth(u1,p2x)",
+    "_auth = make_oauth2_v3_client()",
+    '#define CONFIG_KEY "display.brightness"',
     'TIMESTAMP_TOKEN = "1.2.840.113549.1.9.4"',
     "SECRET_KEY=secrets.token_urlsafe(32)",
     "JWT_SECRET: z.string().min(32)",

@@ -1,6 +1,6 @@
 # What Kingfisher's own rules miss. checks/secrets_rules.py then drops placeholders and ordinary words.
 # In (?x), `#` and spaces are special even inside brackets, so they are written \x23 and \x20.
-# A mistake here finds less and raises nothing: give every rule a case in tests/delivery_support.py.
+# A mistake here finds less and raises nothing: give every rule a case in tests/test_delivery_secrets.py.
 rules:
   - id: gauntlet.assigned-secret
     name: A secret's name given a quoted value, by assignment, after a type, as `value`, or as the next argument
@@ -19,6 +19,13 @@ rules:
       ( [^\s"'`\\]{10,} )
       \\? ["'`]
 
+  - id: gauntlet.assigned-secret.2
+    name: A C macro with a secret's name
+    confidence: medium
+    pattern: |
+      (?x) \x23define [\x20\t]{1,8} \w{0,40} (?: SECRET | TOKEN | PASSW(?:OR)?D | _PASS | _KEY ) \w{0,20} [\x20\t]{1,40}
+      " ( [^\s"\\]{10,} ) "
+
   - id: gauntlet.configured-secret
     name: A secret's name given a bare value, as in .env, YAML, XML or a URL's query
     confidence: medium
@@ -36,6 +43,13 @@ rules:
     pattern: |
       (?x) (?: SECRET | TOKEN | PASSWORD | _KEY ) [A-Z0-9_]{0,20} (?: = | :\x20 )
       ( [^\s"'`\\,;{}]{16,} ) (?: [\r\n] | \\[rn] | \x20+ \x23 | $ )
+
+  - id: gauntlet.configured-secret.3
+    name: A login as .npmrc and .netrc hold it
+    confidence: medium
+    pattern: |
+      (?x) (?: \b _auth \x20? = \x20? "? | \b login \x20 \S{1,64} \s{1,12} password \x20 ) ( [^\s"'`\\(]{12,} )
+      (?: [\s"\\] | $ )
 
   - id: gauntlet.authorization-header
     name: An Authorization header
