@@ -128,6 +128,10 @@ def _edits(node: SgNode, function: SgNode | None, language: str) -> Iterator[tup
     kind, parent = node.kind(), node.parent()
     if function and (value := _returned(node, language)) and (wrong := _wrong(value.text(), function, language)):
         yield value, wrong, f"made `{one_line(value.text(), 60)}` return a wrong value", 0
+    if kind == "yield" and node.text().startswith("yield from"):
+        value = node.named_children()[0]
+        rest = f'__import__("itertools").islice(({value.text()}), 1, None)'
+        yield value, rest, f"dropped the first item of `{one_line(value.text(), 60)}`", 1
     if function and (value := _kept(node)) and (wrong := _wrong(value.text(), node, language)):
         yield value, wrong, f"made `{one_line(node.text(), 60)}` keep a wrong value", 1
     if _OPERATIONS.fullmatch(kind) and not any("string" in child.kind() for child in node.named_children()):

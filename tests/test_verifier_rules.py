@@ -382,3 +382,9 @@ def test_a_block_for_blind_tests_says_what_survived(tmp_path):
 def test_code_that_cannot_be_broken_is_not_reviewed(tmp_path, files):
     verdict = Subject(tmp_path, files).verify()
     assert (verdict.status, rules(verdict)) == ("not_reviewed", ["R3"])
+
+
+def test_a_generator_that_only_delegates_can_be_broken(tmp_path):
+    code = "def fees(count):\n    yield from range(count)\n"
+    files = {"fees.py": code, TESTS: case("import fees\nself.assertEqual(list(fees.fees(2)), [0, 1])")}
+    assert_clean(Subject(tmp_path, files).verify())
