@@ -1,6 +1,8 @@
 """What the verifier needs to know of a language and its tools."""
 
+import os
 import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,3 +85,12 @@ class Ecosystem(ABC):
     def with_tests_of(self, path: str, old: str, new: str) -> str:
         """For such a file: `new`, with the tests or settings that `old` has."""
         return new
+
+
+def intercept(bench: Bench, reports: Path, program: str, script: str) -> dict[str, str]:
+    """The variables under which a shell script runs before each start of the program. Not for Windows."""
+    shim = reports / "bin" / program
+    shim.parent.mkdir(exist_ok=True)
+    shim.write_text(f'#!/bin/sh\n{script}\nexec {shlex.quote(bench.which(program))} "$@"\n', "utf-8")
+    shim.chmod(0o755)
+    return {"PATH": f"{shim.parent}{os.pathsep}{bench.sandbox.env['PATH']}"}

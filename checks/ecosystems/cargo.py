@@ -1,14 +1,15 @@
 """Rust: `cargo test`, read from its output."""
 
+import os
 import posixpath
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from ast_grep_py import SgNode, SgRoot
 
 from ...core.evidence import TestResult
-from ...core.files import remove
 from ...core.sandbox import Sandbox
 from ..bench import Bench, identity
 from ..layout import is_test_file
@@ -17,8 +18,9 @@ from ..tree import Tree, dig, folder_of, join
 from .base import Command, Ecosystem, Kind
 
 _TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(.+?) \(.*[\\/](\w+)-[0-9a-f]+(?:\.exe)?\)|Doc-tests (\S+))$")
-_RESULT = re.compile(r"(?m)^test (.+?) \.\.\. (ok|FAILED|ignored)\b")
-_OUTCOMES = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+# With --nocapture, what a test prints can come before its name, and between its name and its result.
+_TEST = re.compile(r"(?m)\btest (\S+(?: - .+?)?) \.\.\. (ignored|ok$|FAILED$)?")
+_CUT_SHORT = "The test process ended before its tests did.\n"
 
 
 class Cargo(Ecosystem):
@@ -40,41 +42,34 @@ class Cargo(Ecosystem):
         return "workspace" in tree.toml(join(folder, "Cargo.toml"))
 
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
-        tree = bench.tree
+        tree, lockfile = bench.tree, bench.root / folder / "Cargo.lock"
         bench.which("cargo")
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
             if join(folder, "Cargo.toml") in tree:
-                vendoring = ["cargo", "vendor", "--quiet", "--respect-source-config", str(cached / "crates")]
-                await bench.must(vendoring, bench.root / folder, sandbox)
-                if join(folder, "Cargo.lock") not in tree:
-                    remove(bench.root / folder / "Cargo.lock")
+                committed = lockfile.read_bytes() if lockfile.is_file() else None
+                vendoring = ["cargo", "vendor", "--respect-source-config", str(cached / "crates")]
+                said = await bench.must(vendoring, bench.root / folder, sandbox)
+                # It ends with the settings that replace each registry and repository with the folder.
+                (cached / "config.toml").write_text("".join(re.findall(r"(?ms)^\[source\..*", said)), "utf-8")
+                if committed is not None:
+                    lockfile.write_bytes(committed)
+                elif lockfile.is_file():
+                    shutil.move(lockfile, cached)
             return await bench.must(["cargo", "--version"], bench.root / folder, sandbox)
 
-        manifests = [tree.toml(path) for path in tree.under(folder) if path.endswith("Cargo.toml")]
-        needs = [
-            {key: value for key, value in each.items() if re.search("dependencies|target|workspace|patch", key)}
-            for each in manifests
-        ]
-        key = needs, tree.text(join(folder, "Cargo.lock")), identity("cargo", bench.sandbox)
-        cached = await bench.dependencies(self.name, key, install)
+        # From the whole tree, since a workspace or a path dependency can be anywhere in it.
+        manifests = tree.texts(path for path in tree.files if Path(path).name in ("Cargo.toml", "Cargo.lock"))
+        needs = [re.sub(r"(?ms)^\[package\].*?(?=^\[|\Z)", "", text) for text in manifests.values()]
+        cached = await bench.dependencies(self.name, (folder, needs, identity("cargo", bench.sandbox)), install)
         # Cargo finds what changed by the files' times, so a build folder must stay with one worktree.
         home, builds = bench.scratch / "cargo", bench.kept / f"cargo-{bench.root.parent.name}"
         home.mkdir(exist_ok=True)
         builds.mkdir(exist_ok=True)
-        gits = set(
-            re.findall(r'source = "git\+(([^?#"]+)(?:\?(\w+)=([^#"]+))?)', tree.text(join(folder, "Cargo.lock")))
-        )
-        sources = [
-            "[source.crates-io]",
-            *(
-                f'[source."git+{whole}"]\ngit = "{url}"' + f'\n{kind} = "{name}"' * bool(kind)
-                for whole, url, kind, name in gits
-            ),
-        ]
-        config = "".join(f'{source}\nreplace-with = "cached"\n' for source in sources)
-        if (cached / "crates").is_dir():
-            (home / "config.toml").write_text(f"{config}[source.cached]\ndirectory = '{cached / 'crates'}'\n", "utf-8")
+        if (cached / "config.toml").is_file():
+            shutil.copy(cached / "config.toml", home)
+        if (cached / "Cargo.lock").is_file() and not os.path.lexists(lockfile):
+            shutil.copy(cached / "Cargo.lock", lockfile)  # Without one, Cargo refuses a vendored git dependency.
         variables = {"CARGO_HOME": str(home), "CARGO_TARGET_DIR": str(builds), "CARGO_NET_OFFLINE": "true"}
         bench.sandbox = bench.sandbox.allowing(writable=[home, builds], env=variables)
 
@@ -100,8 +95,13 @@ class Cargo(Ecosystem):
             text = output[target.end() : end]
             messages = dict(re.findall(r"(?ms)^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", text))
             start = _target_file(tree, folder, target[1] or "", target[2] or target[3])
-            for title, word in _RESULT.findall(text):
-                name, message = title.removesuffix(" - should panic"), ""
+            failed = "".join(re.findall(r"(?m)^failures:\n((?:    .+\n)+)\ntest result: ", text))
+            if cut_short := bool(re.search(r"(?m)^running \d+ test", text)) and "test result: " not in text:
+                tests.append(TestResult(id=start, file=start, outcome="error", message=_CUT_SHORT + text[-2000:]))
+            for title, word in _TEST.findall(text):
+                if cut_short and not word:
+                    continue
+                name = title.removesuffix(" - should panic")
                 if doctest := re.match(r"(\S+) - (.*?) ?\(line \d+\)", title):
                     file, number, short = join(folder, doctest[1]), 0, f"doc {doctest[2]}"
                 else:
@@ -110,17 +110,17 @@ class Cargo(Ecosystem):
                         candidates, key=lambda place: _nearness(place[0], start, name), default=(start, 0)
                     )
                     short = name
-                message = messages.get(name, "").strip()
-                fields = {
-                    "outcome": _OUTCOMES[word],
-                    "line": number,
-                    "message": message,
-                    "inline": not is_test_file(file),
-                }
-                asserted = word == "FAILED" and _asserted(message, folder, sources)
-                tests.append(
-                    TestResult.model_validate({"id": f"{file}::{short}", "file": file, "asserted": asserted, **fields})
+                message, failing = messages.get(name, "").strip(), word == "FAILED" or f"    {name}\n" in failed
+                result = TestResult(
+                    id=f"{file}::{short}",
+                    file=file,
+                    outcome="failed" if failing else "skipped" if word == "ignored" else "passed",
+                    line=number,
+                    message=message,
+                    asserted=failing and _asserted(message or text, folder, sources),
+                    inline=not is_test_file(file),
                 )
+                tests.append(result)
         return tests
 
     def mixes_tests_in(self, path: str) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 from ...core.evidence import TestResult
 from ...core.sandbox import Sandbox
 from ..bench import INSTALL_SECONDS, Bench, identity
+from ..layout import is_aside, is_test_file
 from ..tree import Tree, folder_of, join
-from .base import Command, Ecosystem, Kind, Selection
+from .base import Command, Ecosystem, Kind, Selection, intercept
 
 _TEST_FUNCTION = re.compile(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(")
 _OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
@@ -36,25 +37,31 @@ class Go(Ecosystem):
 
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
         bench.which("go")
-        manifest = bench.tree.text(join(folder, "go.mod"))
+        tree, top = bench.tree, bench.tree.store.checkout.subfolder
+        # One command can test several modules, and Go takes a single folder of downloads.
+        tested = [folder_of(path) for path in tree.under(top) if Path(path).name == "go.mod"]
+        tested = [each for each in tested if not is_aside(f"{each}/") and not is_test_file(f"{each}/")]
+        tested = [each for each in tested if any(path.endswith("_test.go") for path in tree.under(each))]
+        modules = sorted(each for each in {folder, *tested} if join(each, "go.mod") in tree)
+        vendored = [each for each in modules if join(each, "vendor/modules.txt") in tree]
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
-            variables = {
-                "GOMODCACHE": str(cached / "modules"),
-                "GOCACHE": str(cached / "builds"),
-                "GOFLAGS": "-modcacherw",
-            }
-            sandbox = sandbox.allowing(env=variables)
+            folders = {"GOMODCACHE": str(cached / "modules"), "GOCACHE": str(cached / "builds")}
+            sandbox = sandbox.allowing(env=folders | {"GOFLAGS": "-modcacherw"})
             (cached / "builds").mkdir()
-            if manifest:
-                await bench.must(["go", "mod", "download"], bench.root / folder, sandbox)
+            for module in modules:
+                if module not in vendored:
+                    await bench.must(["go", "mod", "download"], bench.root / module, sandbox)
                 # Compiles what tests import, and runs none. The standard package serves if the project's are broken.
                 warming = ["go", "test", "-exec=true", "./...", "unicode/utf16"]
-                await sandbox.run(warming, cwd=bench.root / folder, timeout=INSTALL_SECONDS)
+                await sandbox.run(warming, cwd=bench.root / module, timeout=INSTALL_SECONDS)
             return await bench.must(["go", "env", "GOVERSION"], bench.root / folder, sandbox)
 
-        needs = re.findall(r"(?m)^.*\S v\d.*$|^toolchain .*", manifest), bench.tree.text(join(folder, "go.sum"))
-        cached = await bench.dependencies(self.name, (needs, bool(manifest), identity("go", bench.sandbox)), install)
+        # From the whole tree, since `replace` and go.work lead anywhere in it.
+        manifests = tree.texts(path for path in tree.files if Path(path).name in ("go.mod", "go.work"))
+        needs = re.findall(r"(?m)^.*\S v\d.*|^(?:go|toolchain) .*", "\n".join(manifests.values()))
+        key = needs, modules, vendored, identity("go", bench.sandbox)
+        cached = await bench.dependencies(self.name, key, install)
         # The compiler must write to its cache, so tests get one of their own that only links to the shared entries.
         builds = bench.kept / cached.name
         await asyncio.to_thread(_link_entries, cached / "builds", builds)
@@ -66,15 +73,18 @@ class Go(Ecosystem):
         await bench.must(["go", "list", "-deps", "-test", "./..."], bench.root / folder, sandbox)
 
     def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
-        # Not -json, which would also change what `go list` prints in a Makefile.
-        flags = [bench.sandbox.env.get("GOFLAGS", ""), "-v", "-count=1"]
+        # Under these names, only `go test` takes them: plain -v would also change what `go run` prints in a test.
+        flags = "-test.v -test.count=1"
         if selection.ids is not None:
             names = {each.partition("::")[2].partition("/")[0] for each in selection.ids}
         else:
             names = set(_TEST_FUNCTION.findall("\n".join(bench.tree.texts(selection.files or ()).values())))
         if selection.files is not None and len(names) < _MOST_NAMES:
-            flags.append(f"-run=^({'|'.join(sorted(name for name in names if name.isidentifier()))})$")
-        return {"GOFLAGS": " ".join(flags).strip()}
+            flags += f" -test.run=^({'|'.join(sorted(filter(str.isidentifier, names)))})$"
+        if os.name == "nt":
+            return {"GOFLAGS": flags}
+        # Makefiles often set GOFLAGS, or paste it into commands.
+        return intercept(bench, reports, "go", f"export GOFLAGS=\"$GOFLAGS \"'{flags}'")
 
     def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         module = re.search(r'(?m)^module\s+"?([^\s"]+)', bench.tree.text(join(folder, "go.mod")))
@@ -89,9 +99,10 @@ class Go(Ecosystem):
                 continue
             seen, package = True, join(folder, f".{end[2].removeprefix(module[1])}")
             functions = places.get(package, {})
-            tests += _package_results(text, functions, package)
-            if re.search(r"\[(build|setup) failed\]", end[3]):
-                errors = "\n".join(re.findall(r"(?m)^\S+\.go:\d+:.*", output)) or output[-2000:]
+            results = _package_results(text, functions, package)
+            tests += results
+            if end[1] == "FAIL" and not results:  # It did not compile, or it crashed before its first test.
+                errors = "\n".join(re.findall(r"(?m)^\S+\.go:\d+:.*", output)) or (text or output)[-2000:]
                 files = {file for file, _ in functions.values()}
                 at_fault = {file for file in files if f"{Path(file).name}:" in errors} or files or {package}
                 tests += [TestResult(id=file, file=file, outcome="error", message=errors) for file in sorted(at_fault)]
