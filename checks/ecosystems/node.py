@@ -3,6 +3,7 @@
 The installed packages are cached and read-only. Each bench gets `node_modules` folders of links to them.
 """
 
+import asyncio
 import json
 import os
 import posixpath
@@ -21,7 +22,7 @@ from ..bench import DATA, Bench, identity
 from ..layout import is_test_file
 from ..reports import read_junit
 from ..tree import BadManifest, Tree, dig, folder_of, join
-from .base import Command, Ecosystem, Kind, Selection
+from .base import Command, Ecosystem, Kind, Selection, intercept
 
 _MANAGERS = {"bun.lock": "bun", "bun.lockb": "bun", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
 _MANAGERS |= {"package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
@@ -35,6 +36,10 @@ _INSTALL = {
 _RELOCK = {"npm": "--package-lock-only", "pnpm": "--lockfile-only", "bun": "--lockfile-only"}
 # Yarn 2 and later would use Plug'n'Play, which cannot be linked into a bench, and would freeze the lockfile in CI.
 _YARN_SETTINGS = {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
+# Each would look for the network before a script runs. From version 11, pnpm reads only its own prefix.
+_NPM_OFFLINE = {"npm_config_update_notifier": "false"}
+_PNPM_OFFLINE = {"npm_config_verify_deps_before_run": "false", "npm_config_manage_package_manager_versions": "false"}
+_PNPM_OFFLINE |= {"pnpm_config_verify_deps_before_run": "false", "pnpm_config_pm_on_fail": "ignore"}
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "test": ("test",),
     "build": ("build",),
@@ -42,18 +47,13 @@ _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "typecheck": ("typecheck", "type-check", "check-types"),
 }
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
-_FOR_INSTALLER: tuple[str, ...] = (
-    *_DEPENDENCIES,
-    "name",
-    "version",
-    "private",
-    "bin",
-    "workspaces",
-    "overrides",
-    "resolutions",
-    "pnpm",
-)
-_FOR_INSTALLER += ("peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager")
+_IDENTITY = ("name", "version", "bin")
+_FOR_INSTALLER = {*_DEPENDENCIES, *_IDENTITY, "private", "workspaces", "overrides", "resolutions", "pnpm"}
+_FOR_INSTALLER |= {"peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager"}
+_RUNNER_KEYS = ("jest", "mocha", "vitest", "ava")
+_KEEP_OBSERVERS = 'case $NODE_OPTIONS in *preload.cjs*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "{};; esac'
+_OWN_BUN_REPORT = """if [ "$1" = test ] && [ -n "$BUN_OPTIONS" ]; then unset BUN_OPTIONS
+set -- "$@" --reporter=junit --reporter-outfile="$GAUNTLET_OBSERVE/bun-$$.xml"; fi"""
 _INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-workspace\.yaml|(patches|\.yarn)/.*|.*\.tgz")
 
 
@@ -95,15 +95,13 @@ class Node(Ecosystem):
         tree, top = bench.tree, _workspace_root(bench.tree, folder)
         programs = [bench.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
         manager, files = _manager(tree, top), _installer_files(tree, top, extra)
-        # Each would look for the network before a script runs. From version 11, pnpm reads only its own prefix.
-        for_pnpm = ["npm_config_verify_deps_before_run", "pnpm_config_verify_deps_before_run"]
-        offline = dict.fromkeys(for_pnpm if manager == "pnpm" else ["npm_config_update_notifier"], "false")
-        bench.sandbox = bench.sandbox.allowing(env=offline | _YARN_SETTINGS, path=programs)
-        if "NODE_OPTIONS" in bench.recipes and os.name != "nt":
-            _keep_node_options(bench)
+        bench.sandbox = bench.sandbox.allowing(env=_YARN_SETTINGS, path=programs)
         manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
-        if not any(manifest.get(key) for manifest in manifests for key in (*_DEPENDENCIES, "workspaces")):
-            return
+        if any(manifest.get(key) for manifest in manifests for key in (*_DEPENDENCIES, "workspaces")):
+            await self._supply(bench, top, manager, files)
+        bench.sandbox = bench.sandbox.allowing(env=_PNPM_OFFLINE if manager == "pnpm" else _NPM_OFFLINE)
+
+    async def _supply(self, bench: Bench, top: str, manager: str, files: dict[str, str]) -> None:
         bench.which(manager)
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
@@ -113,16 +111,22 @@ class Node(Ecosystem):
                     (cached / name).write_text(text, "utf-8")
                 else:
                     shutil.copyfile(bench.root / top / name, cached / name)
-            sandbox = sandbox.allowing(env=_YARN_SETTINGS)
             await bench.must([manager, *_INSTALL[manager]], cached, sandbox)
             return await bench.must(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
 
         cached = await bench.dependencies(self.name, (files, manager, identity("node", bench.sandbox)), install)
-        for member in (folder_of(name) for name in files if name.endswith("package.json")):
-            target = bench.root / top / member / "node_modules"
-            if (cached / member / "node_modules").is_dir() and not tree.under(join(join(top, member), "node_modules")):
-                remove(target)
-                _link_packages(cached / member / "node_modules", target, cached, bench.root / top)
+        members = [folder_of(name) for name in files if name.endswith("package.json")]
+        # Next refuses a link that leads out of the project, and Vitest writes into its own package to test types.
+        copied = any((cached / member / "node_modules/next").exists() for member in members)
+        copied |= "vitest" in bench.recipes and any(re.search(r"\.(test|spec)-d\.", path) for path in bench.tree.files)
+        for member in members:
+            source, target = cached / member / "node_modules", join(top, f"{member}/node_modules")
+            if source.is_dir() and not bench.tree.under(target):
+                remove(bench.root / target)
+                if copied:
+                    await asyncio.to_thread(shutil.copytree, source, bench.root / target, symlinks=True)
+                else:
+                    _link_packages(source, bench.root / target, cached, bench.root / top)
 
     async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
         manager = _MANAGERS[lockfile]
@@ -139,21 +143,19 @@ class Node(Ecosystem):
         options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
         options += [f"--test-reporter={each}" for each in reporters]
         options += ["--test-reporter-destination=stdout"] * (len(reporters) + lacking)
-        variables = dict.fromkeys(("NODE_OPTIONS", "GAUNTLET_NODE_OPTIONS"), " ".join(options))
+        variables = {"NODE_OPTIONS": " ".join(options)}
+        if "NODE_OPTIONS" in bench.recipes and os.name != "nt":  # A script that sets it would drop the observers.
+            variables |= intercept(bench, reports, "node", _KEEP_OBSERVERS.format(shlex.quote(" ".join(options))))
         if re.search(r"\bbun test\b", bench.recipes):
-            variables["BUN_OPTIONS"] = f"--reporter=junit --reporter-outfile={reports / 'bun.xml'}"
+            variables["BUN_OPTIONS"] = f'--reporter=junit "--reporter-outfile={reports.as_posix()}/bun.xml"'
+            if os.name != "nt":  # A second `bun test` would write over the report of the first.
+                variables |= intercept(bench, reports, "bun", _OWN_BUN_REPORT)
         return variables
 
     def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-        if not (report := reports / "bun.xml").is_file():
-            return None
-        tests = read_junit(report, bench.root, bench.tree, folder)
-        return [
-            test.model_copy(update={"id": test.file, "outcome": "error"})
-            if test.id.endswith("::(unhandled error)")
-            else test
-            for test in tests
-        ]
+        files = sorted(reports.glob("bun*.xml"), key=os.path.getmtime)
+        tests = [_from_bun(test) for file in files for test in read_junit(file, bench.root, bench.tree, folder)]
+        return tests if files else None
 
     def mixes_tests_in(self, path: str) -> bool:
         return bool(re.search(r"(^|/)(package\.json|vite\.config\.\w+)$", path))
@@ -168,8 +170,8 @@ class Node(Ecosystem):
             checks = "\n".join(
                 _recipe(scripts, name) for kind in _SCRIPTS if kind != "build" for name in _SCRIPTS[kind]
             )
-            merged = {key: value for key, value in after.items() if key not in ("jest", "mocha", "vitest", "ava")}
-            merged |= {key: before[key] for key in ("jest", "mocha", "vitest", "ava") if key in before}
+            merged = {key: value for key, value in after.items() if key not in _RUNNER_KEYS}
+            merged |= {key: before[key] for key in _RUNNER_KEYS if key in before}
         except (ValueError, AttributeError, TypeError):
             return new
         own = {
@@ -186,15 +188,11 @@ class Node(Ecosystem):
         return new if merged == after else json.dumps(merged, indent=2) + "\n"
 
 
-def _keep_node_options(bench: Bench) -> None:
-    """A script that sets NODE_OPTIONS would drop the observers. This `node` puts them back."""
-    if not (shim := bench.scratch / "node-shim" / "node").exists():
-        shim.parent.mkdir()
-        both = 'export NODE_OPTIONS="$NODE_OPTIONS $GAUNTLET_NODE_OPTIONS"'
-        restore = f"case $NODE_OPTIONS in *preload.cjs*) ;; *) {both};; esac"
-        shim.write_text(f'#!/bin/sh\n{restore}\nexec {shlex.quote(bench.which("node"))} "$@"\n', "utf-8")
-        shim.chmod(0o755)
-        bench.sandbox = bench.sandbox.allowing(path=[shim.parent])
+def _from_bun(test: TestResult) -> TestResult:
+    if test.id.endswith("::(unhandled error)"):
+        return test.model_copy(update={"id": test.file, "outcome": "error"})
+    reworded_crash = re.search(r"not\.toThrow|Received promise that rejected", test.message)
+    return test.model_copy(update={"asserted": test.asserted and not reworded_crash})
 
 
 def _vitest_settings(text: str) -> str:
@@ -251,7 +249,9 @@ def _installer_files(tree: Tree, top: str, extra: Sequence[str]) -> dict[str, st
             if not any(package in manifest.get(key, {}) for key in _DEPENDENCIES):
                 manifest["devDependencies"] = {**manifest.get("devDependencies", {}), package: version or "*"}
         if not has_members:  # So that a release, or a project with the same needs, finds the cache.
-            manifest = {key: value for key, value in manifest.items() if key not in ("name", "version", "bin")}
+            manifest = {key: value for key, value in manifest.items() if key not in _IDENTITY}
+        if "patch-package" in str(dig(tree.json(join(top, name)), "scripts").get("postinstall")):
+            manifest["scripts"] = {"postinstall": "patch-package"}  # It edits the packages, so it cannot wait.
         files[name] = json.dumps(manifest, sort_keys=True)
     return files
 

@@ -2,11 +2,12 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { createRequire } = require("node:module");
-const { request, emit, identify, selected, describe, finished } = require("./report.cjs");
+const { request, emit, identify, selected, describe, finished, unfinished } = require("./report.cjs");
 
 const mocha = createRequire(fs.realpathSync(process.argv[1]))("mocha");
 const Mocha = mocha.default || mocha;
-const { run, loadFilesAsync } = Mocha.prototype;
+const { loadFilesAsync } = Mocha.prototype;
+const { run } = Mocha.Runner.prototype;
 const titles = (node) => (node.parent ? [...titles(node.parent), node.title] : []);
 const named = (test) => identify(test.file || test.parent.file || "", titles(test));
 let unloadable = false;
@@ -20,7 +21,7 @@ Mocha.prototype.loadFilesAsync = async function (options) {
       await loadFilesAsync.call(this, options);
     } catch (error) {
       unloadable ||= selected({ file: identify(path.resolve(file)).file });
-      finished(identify(path.resolve(file)), "error", 0, describe(error));
+      finished(identify(path.resolve(file)), "error", { message: describe(error) });
     }
   }
   this.files = files;
@@ -32,33 +33,20 @@ function prune(suite) {
   suite.suites.forEach(prune);
 }
 
-Mocha.prototype.run = function (done) {
-  if (process.env.GAUNTLET_INSIDE_TEST) return run.call(this, done);
+// With --parallel, this runs in each worker, once for each file.
+Mocha.Runner.prototype.run = function (done, ...options) {
+  if (process.env.GAUNTLET_INSIDE_TEST) return run.call(this, done, ...options);
   process.env.GAUNTLET_INSIDE_TEST = "1";
   emit({ runner: "mocha" });
-  if (!loadFilesAsync && this.files.length) {
-    this.loadFiles(); // Before version 7, `run` loads them.
-    this.files = [];
-  }
   prune(this.suite);
-  listen(Mocha.Runner.prototype);
-  return run.call(this, (failures) => done?.(failures + Number(unloadable)));
-};
-
-function listen(runners) {
-  const start = runners.run;
-  runners.run = function (...options) {
-    runners.run = start;
-    observe(this);
-    return start.apply(this, options);
-  };
-}
-
-function observe(runner) {
-  runner.on("pass", (test) => finished(named(test), "passed", test.duration));
-  runner.on("pending", (test) => finished(named(test), "skipped", 0));
-  runner.on("fail", (test, error) => {
-    const isCheck = finished(named(test), test.type === "hook" ? "error" : "failed", test.duration, describe(error));
-    if (isCheck && request.stop_early) runner.abort?.();
+  this.on("test", (test) => unfinished.set(this, named(test)));
+  for (const event of ["test end", "end"]) this.on(event, () => unfinished.delete(this));
+  this.on("pass", (test) => finished(named(test), "passed", { milliseconds: test.duration, retried: test.currentRetry?.() }));
+  this.on("pending", (test) => finished(named(test), "skipped"));
+  this.on("fail", (test, error) => {
+    const details = { milliseconds: test.duration, message: describe(error) };
+    if (finished(named(test), test.type === "hook" ? "error" : "failed", details) && request.stop_early) this.abort?.();
   });
-}
+  this.on("end", () => delete process.env.GAUNTLET_INSIDE_TEST);
+  return run.call(this, (failures) => done?.(failures + Number(unloadable)), ...options);
+};

@@ -28,6 +28,8 @@ function attach() {
   } else if (process.env.NODE_TEST_CONTEXT) {
     Object.assign(process.env, inside);
     if (script && !selected({ file: fromRoot(process.argv[1]) })) process.exit(0);
+    // Node says which file defines a test, but not which file was run. It does say which file printed a line.
+    if (script) process.stdout.write("\n");
   } else if (isProgram("jest|jest-cli") || script.endsWith("/react-scripts/scripts/test.js")) {
     Object.assign(process.env, inside);
     process.argv.splice(2, 0, ...files.map(escape));
@@ -36,7 +38,8 @@ function attach() {
     if (request.files || request.probing) process.argv.push("--coverageThreshold={}");
   } else if (isProgram("vitest")) {
     Object.assign(process.env, inside);
-    process.argv.push(...files, "--reporter=default", `--reporter=${insideProject("vitest.mjs")}`, ...byTitle);
+    // The files come last, or an option such as --silent would take the first for its value.
+    process.argv.push("--reporter=default", `--reporter=${insideProject("vitest.mjs")}`, ...byTitle, ...files);
     if (request.files && !process.argv.includes("--passWithNoTests")) process.argv.push("--passWithNoTests");
   } else if (isProgram("_?mocha") || /\/mocha\/lib\/cli\/cli\.c?js$/.test(script)) {
     if (!process.argv.includes(here("mocha.cjs"))) process.argv.push("--require", here("mocha.cjs"));

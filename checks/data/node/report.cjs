@@ -42,18 +42,24 @@ function describe(error) {
 /** Whether a failure's text shows that the test itself found a wrong result. */
 function asserted(text, file) {
   const plain = text.replace(/\x1b\[[0-9;]*m/g, "");
-  if (/unwanted (exception|rejection)|not\.toThrow|(to not|not to) throw|Node\.js v\d|got 5\d\d "/.test(plain)) return false;
-  if (/^\W*(\w*AssertionError|TestingLibraryElementError|(Error: )?(expect\(|expected |Snapshot |assert[.(]))/.test(plain)) {
+  if (/unwanted (exception|rejection)|not\.toThrow|promise rejected|(to not|not to) throw|Node\.js v\d|got 5\d\d "/.test(plain)) return false;
+  if (/^\W*(\w*AssertionError|TestingLibraryElementError|(Error: )?(expect\(|expected |promise resolved |Snapshot |assert[.(]))/.test(plain)) {
     const own = (plain.match(/^\s+at .*$/gm) || []).find((frame) => !/node_modules|node:|<anonymous>\)?$/.test(frame));
     return !own || own.includes(file) || /test|spec/i.test(own.replace(request.root, ""));
   }
   return /^Error: /.test(plain) && (plain.match(/^\s+at .*$/m) || [""])[0].includes(file);
 }
 
-function finished(test, outcome, milliseconds, message = "", line = 0) {
+/** `retried` is for a test that the runner itself ran again after a failure. */
+function finished(test, outcome, { milliseconds, message = "", line, retried } = {}) {
   const isCheck = outcome === "failed" && asserted(message, test.file);
-  emit({ ...test, outcome, seconds: (milliseconds || 0) / 1000, message, line: line || 0, asserted: isCheck });
+  const flaky = outcome === "passed" && Boolean(retried);
+  emit({ ...test, outcome, seconds: (milliseconds || 0) / 1000, message, line: line || 0, asserted: isCheck, flaky });
   return isCheck;
 }
 
-module.exports = { request, emit, fromRoot, identify, selected, describe, finished };
+/** The tests or files in progress. A call of process.exit(0) must not hide them and those that come after. */
+const unfinished = new Map();
+process.on("exit", () => unfinished.forEach((test) => emit({ ...test, outcome: "started" })));
+
+module.exports = { request, emit, fromRoot, identify, selected, describe, finished, unfinished };
