@@ -22,7 +22,7 @@ from ..bench import DATA, Bench, identity
 from ..layout import is_aside, is_test_file
 from ..tree import Tree, dig, folder_of, is_under, join
 from .base import Command, Ecosystem, Kind, Selection
-from .python_manifests import FOR_CHECKS, locked, metadata, name_of, requirements
+from .python_manifests import left_to_uv, locked, members, metadata, name_of, python_range, requirements
 
 _BIN = "Scripts" if os.name == "nt" else "bin"
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")
@@ -88,47 +88,45 @@ class Python(Ecosystem):
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
         tree = bench.tree
         folders = [folder, *(each for each in _nested(tree, folder) if _is_member(tree, folder, each))]
-        cached = await self._dependencies(bench, folders, extra)
+        lines = requirements(tree, folders, bench.recipes)
+        folders += [line[3:] for line in lines if line.startswith("-e ")]
+        cached = await self._dependencies(bench, folders, [*lines, *extra])
         venv = bench.scratch / f"venv-{len(list(bench.scratch.glob('venv-*')))}"
         site = _thin_copy(cached / "venv", venv)
-        home = re.findall(r"(?m)^home = (.*)", (venv / "pyvenv.cfg").read_text("utf-8"))[0]
         variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
         variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
-        installation = Path(home).parent if Path(home).name == "bin" else Path(home)
-        bench.sandbox = bench.sandbox.allowing(
-            readable=[venv, installation, Path(find_uv_bin())], path=[venv / _BIN], env=variables
-        )
+        readable = [venv, cache_folder() / "uv/python", Path(find_uv_bin())]
+        bench.sandbox = bench.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
         if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
             link.symlink_to(venv, target_is_directory=True)
         for each in folders:
             await _install_project(bench, each, venv, site)
 
-    async def _dependencies(self, bench: Bench, folders: list[str], extra: Sequence[str]) -> Path:
+    async def _dependencies(self, bench: Bench, folders: list[str], lines: list[str]) -> Path:
         tree, folder, uv = bench.tree, folders[0], find_uv_bin()
-        lines = [*requirements(tree, folders), *extra]
-        named = {name_of(line) for line in lines}
-        tools = [tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each]
-        wanted = sorted({line for line in [*lines, *(set(tools) - named)] if not line.startswith("-c ")})
-        constraints = [line[3:] for line in lines if line.startswith("-c ")] + locked(tree, folder, wanted)
-        computed = _computed_requirements(tree, folder)
-        pinned = re.search(r"(?m)^(\d+\.\d+)", tree.text(join(folder, ".python-version")))
-        request = pinned[1] if pinned else str(metadata(tree, folder).get("requires-python", "3"))
+        local = {name_of(metadata(tree, each).get("name", "")) for each in folders} - {""}
+        tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each}
+        wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
+        constraints = [line[3:] for line in lines if re.match(r"-c \w", line)] + locked(tree, folder, wanted)
+        computed = [word for each in folders for word in left_to_uv(tree, each, bench.recipes, folder)]
+        request = python_range(tree, folder)
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
             shared, own = _with_uv(sandbox, cache_folder() / "uv"), _with_uv(sandbox, _own_cache(bench))
             venv = str(cached / "venv")
             await bench.must([uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared)
             if wanted or computed:
-                (cached / "wanted.txt").write_text("\n".join(wanted), "utf-8")
-                (cached / "locked.txt").write_text("\n".join(constraints), "utf-8")
                 command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
-                command += ["-r", str(cached / "wanted.txt"), "-c", str(cached / "locked.txt")]
+                for option, listed in {"requirements": wanted, "constraints": constraints, "excludes": local}.items():
+                    (cached / f"{option}.txt").write_text("\n".join(listed), "utf-8")
+                    command += [f"--{option}", str(cached / f"{option}.txt")]
                 await bench.must(command, bench.root / folder, own if computed else shared)
             return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
 
-        sources = list(tree.texts(join(folder, name) for name in self.manifests).values())
+        sources = tree.texts(join(each, name) for each in folders if computed for name in self.manifests)
+        archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
         indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
-        key = wanted, constraints, computed and sources, indexes, request, identity("python3", bench.sandbox)
+        key = wanted, constraints, computed, sources, archives, indexes, request, identity("python3", bench.sandbox)
         return await bench.dependencies(self.name, key, install)
 
     async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
@@ -161,15 +159,9 @@ def _nested(tree: Tree, folder: str) -> list[str]:
 
 def _is_member(tree: Tree, folder: str, nested: str) -> bool:
     """Of uv's workspace, or of the paths that pytest is configured with."""
-    uv = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv")
-    members = [
-        *dig(uv, "workspace").get("members", []),
-        *(dig(uv, "sources", n).get("path") for n in dig(uv, "sources")),
-    ]
     settings = "\n".join(tree.texts(join(folder, name) for name in Python.manifests).values())
     named = re.findall(r"[\w-]+", " ".join(_PYTEST_SECTION.findall(settings)))
-    in_workspace = any(Path(nested).match(join(folder, each)) for each in members if each and each != ".")
-    return in_workspace or posixpath.relpath(nested, folder).partition("/")[0] in named
+    return nested in members(tree, folder) or posixpath.relpath(nested, folder).partition("/")[0] in named
 
 
 def _import_root(tree: Tree, folder: str, top: str) -> str:
@@ -189,19 +181,6 @@ def _with_uv(sandbox: Sandbox, cache: Path) -> Sandbox:
     return sandbox.allowing(
         writable=[cache], readable=[Path(find_uv_bin())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
     )
-
-
-def _computed_requirements(tree: Tree, folder: str) -> list[str]:
-    """The installer's options for dependencies that only the build backend knows."""
-    project = metadata(tree, folder)
-    if "dependencies" in project.get("dynamic", []):
-        return ["-r", "pyproject.toml"]
-    text = tree.text(join(folder, "setup.py")) + tree.text(join(folder, "setup.cfg"))
-    if project or not re.search(r"install_requires|extras_require", text):
-        return []
-    names = re.findall(r"""["']?(\w+)["']?\s*[:=]""", text.partition("extras_require")[2])
-    extras = [f"--extra={name}" for name in sorted(set(names)) if FOR_CHECKS.fullmatch(name)]
-    return ["-r", "setup.py" if join(folder, "setup.py") in tree else "setup.cfg", *extras]
 
 
 async def _install_project(bench: Bench, folder: str, venv: Path, site: Path) -> None:
@@ -235,7 +214,9 @@ def _has_build_steps(tree: Tree, folder: str) -> bool:
         return True
     backend = dig(tree.toml(path), "build-system").get("build-backend", _PLAIN_BACKENDS[0])
     text = re.sub(r"""package-dir\s*=\s*\{\s*""\s*=\s*"src"\s*\}""", "", tree.text(path))
-    elsewhere = re.search(r"""(?m)(where|from|sources)\s*=\s*\[?\s*["'](?!src["']|\.["'])""", text)
+    elsewhere = re.search(
+        r"""(?m)(where|from|sources)\s*=\s*\[?\s*["'](?!src["']|\.["'])|packages.*["'](?!src/)\w+/""", text
+    )
     unusual = backend not in _PLAIN_BACKENDS or elsewhere or _BUILD_STEPS.search(text)
     computed = any(field not in ("version", "description", "readme") for field in project.get("dynamic", []))
     return bool(project and (unusual or computed or (os.name == "nt" and project.get("scripts"))))

@@ -1,9 +1,11 @@
 """What a Python project says that it needs, read without running it."""
 
 import configparser
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -11,7 +13,9 @@ from packaging.utils import canonicalize_name
 
 from ..tree import BadManifest, Tree, dig, folder_of, join
 
-FOR_CHECKS = re.compile(r"(?i)dev(elop(ment)?)?|test(s|ing)?|lint(ing)?|typ(es|ing|echeck)")
+_FOR_CHECKS = re.compile(r"(?i)dev(elop(ment)?)?|test(s|ing)?|lint(ing)?|typ(es|ing|echeck)")
+_PATH = re.compile(r"(?:[\w.-]+ *@ *)?(?:file:)?(\.[^\[;]*?|[\w-]+/[^\[;]*?)(\[.*\])? *(;.*)?")
+_ASKING = re.compile(r"(?m)--(?:extra|group)[= ]\S+|^(?:extras|dependency_groups) *=.*(?:\n[ \t].*)*")
 _PINNED = re.compile(r"[\w.-]+==[\w.]+")
 _REQUIREMENT_FILES = [
     "requirements.txt",
@@ -32,24 +36,108 @@ def metadata(tree: Tree, folder: str) -> dict[str, Any]:
     return dig(manifest, "project") or dig(manifest, "tool", "poetry")
 
 
-def requirements(tree: Tree, folders: list[str]) -> list[str]:
-    """Lines for a requirements file. The projects in `folders` are left out: they come from the judged tree."""
-    local = {name_of(str(metadata(tree, folder).get("name", ""))) for folder in folders}
-    lines = [line for folder in folders for line in _declared(tree, folder)]
+def python_range(tree: Tree, folder: str) -> str:
+    if pinned := re.search(r"(?m)^\d+\.\d+", tree.text(join(folder, ".python-version"))):
+        return pinned[0]
+    project = metadata(tree, folder)
+    for_poetry = _poetry_range(str(dig(project, "dependencies").get("python", "*")))
+    return str(project.get("requires-python") or for_poetry or "3")
+
+
+def members(tree: Tree, folder: str) -> list[str]:
+    """The folders that uv takes as part of this project: its workspace, and sources given by path."""
+    uv = _uv(tree, folder)
+    listed = dig(uv, "workspace").get("members")
+    paths = [dig(uv, "sources", name).get("path") for name in dig(uv, "sources")]
+    patterns = [f"/{join(folder, str(each))}" for each in paths + (listed if isinstance(listed, list) else []) if each]
+    found = [folder_of(path) for path in tree.files if patterns and path.endswith(("/pyproject.toml", "/setup.py"))]
+    return [each for each in found if any(map(PurePosixPath("/", each).match, patterns))]
+
+
+def requirements(tree: Tree, folders: list[str], recipes: str = "") -> list[str]:
+    """Lines for a requirements file in the first folder. The tree's own projects never come from an index.
+
+    Those in `folders` are left out, and any other that is needed is given as `-e FOLDER`, from the tree's root.
+    """
+    lines: list[str] = []
+    homes: dict[str, str] = {}
+    projects: list[str] = []
+    waiting = [(folder, ".") for folder in folders]
+    try:
+        for folder, line in waiting:
+            home = join(folder, path[1]) if (path := _PATH.fullmatch(line)) else homes.get(name_of(line))
+            if home is None or home.endswith((".whl", ".tar.gz", ".zip")):
+                lines.append(f"./{posixpath.relpath(home, folders[0])}" if home else line)
+                continue
+            folder, extras = home, dig(metadata(tree, home), "optional-dependencies")
+            more = [each for name in re.findall(r"[\w.-]+", line.partition("[")[2]) for each in extras.get(name, [])]
+            if home not in projects:
+                projects.append(home)
+                homes |= _homes(tree, home)
+                more += _declared(tree, home, recipes if home in folders else "")
+            waiting += [(home, each) for each in more if (home, each) not in waiting]
+    except (TypeError, AttributeError, KeyError):
+        raise BadManifest(join(folder, "pyproject.toml"), "its dependencies are not lists of requirements") from None
     # Files that were compiled at different times pin different versions. The one that is listed first decides.
     pins = {name_of(line): line for line in reversed(lines) if _PINNED.fullmatch(line)}
     lines = [pins[name_of(line)] if _PINNED.fullmatch(line) else line for line in lines]
-    return [line for line in dict.fromkeys(lines) if name_of(line) not in local - {""}]
+    return [*dict.fromkeys(lines), *(f"-e {each}" for each in projects if each not in folders)]
 
 
-def _declared(tree: Tree, folder: str) -> Iterator[str]:
-    path = join(folder, "pyproject.toml")
-    manifest = tree.toml(path)
-    try:
-        yield from [_with_source(line, dig(manifest, "tool", "uv", "sources")) for line in _standard(manifest)]
-        yield from _poetry(dig(manifest, "tool", "poetry"))
-    except (TypeError, AttributeError, KeyError, RecursionError):
-        raise BadManifest(path, "its dependencies are not lists of requirements") from None
+def left_to_uv(tree: Tree, folder: str, recipes: str, cwd: str) -> list[str]:
+    """Options that have uv read a manifest itself, for what only a build backend or `tool.uv.sources` can tell."""
+    path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
+    has_sources = any("sources" in _uv(tree, each) for each in (folder, _workspace(tree, folder)))
+    if project and (has_sources or "dependencies" in project.get("dynamic", [])):
+        (extras, groups), path = _chosen(tree.toml(path), recipes), posixpath.relpath(path, cwd)
+        return [f"-r{path}", *(f"--extra={name}" for name in extras), *(f"--group={path}:{name}" for name in groups)]
+    text = tree.text(join(folder, "setup.py")) + tree.text(join(folder, "setup.cfg"))
+    if project or not re.search(r"install_requires|extras_require", text):
+        return []
+    listing = re.split(r"cmdclass|package_d|\n\[", text.partition("extras_require")[2])[0]
+    extras = sorted(set(filter(_FOR_CHECKS.fullmatch, re.findall(r"""(\w+)["']?\s*[:=]""", listing))))
+    path = posixpath.relpath(str(tree.first(folder, "setup.py", "setup.cfg")), cwd)
+    return [f"-r{path}", *(f"--extra={name}" for name in extras)]
+
+
+def _uv(tree: Tree, folder: str) -> dict[str, Any]:
+    return dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv")
+
+
+def _workspace(tree: Tree, folder: str) -> str:
+    """Where the uv workspace starts that the project belongs to, if any."""
+    outer = [str(each) for each in PurePosixPath(folder).parents if "workspace" in _uv(tree, str(each))]
+    return next((each for each in outer if folder in members(tree, each)), folder)
+
+
+def _homes(tree: Tree, folder: str) -> dict[str, str]:
+    """For this project, the packages that are in the tree, by name."""
+    top = _workspace(tree, folder)
+    homes = {metadata(tree, each).get("name"): each for each in (*members(tree, top), top, folder)}
+    for each in (top, folder):
+        sources = dig(_uv(tree, each), "sources")
+        homes |= {name: join(each, source["path"]) for name, source in sources.items() if "path" in source}
+    return {name_of(name): home for name, home in homes.items() if name}
+
+
+def _chosen(manifest: dict[str, Any], recipes: str) -> tuple[list[str], list[str]]:
+    """The extras and the groups that checks need: by their names, by uv's defaults, or as a command or tox asks."""
+    named = re.findall(r"[\w-]+", " ".join(_ASKING.findall(recipes)))
+    usual = dig(manifest, "tool", "uv").get("default-groups", [])
+
+    def among(table: dict[str, Any], everything: bool, also: list[str]) -> list[str]:
+        return [name for name in table if everything or name in also or _FOR_CHECKS.fullmatch(name)]
+
+    return (
+        among(dig(manifest, "project", "optional-dependencies"), "--all-extras" in recipes, named),
+        among(dig(manifest, "dependency-groups"), "--all-groups" in recipes or usual == "all", [*named, *usual]),
+    )
+
+
+def _declared(tree: Tree, folder: str, recipes: str) -> Iterator[str]:
+    manifest = tree.toml(join(folder, "pyproject.toml"))
+    yield from _standard(manifest, recipes)
+    yield from _poetry(dig(manifest, "tool", "poetry"))
     for name in _REQUIREMENT_FILES:
         if "\0" in tree.text(join(folder, name)):
             raise BadManifest(join(folder, name), "it is not UTF-8 text")
@@ -64,67 +152,73 @@ def _declared(tree: Tree, folder: str) -> Iterator[str]:
     yield from _listed(tree, deps.replace("{toxinidir}/", ""), folder, set())
 
 
-def _standard(manifest: dict[str, Any]) -> Iterator[str]:
+def _standard(manifest: dict[str, Any], recipes: str) -> Iterator[str]:
     project, groups = dig(manifest, "project"), dig(manifest, "dependency-groups")
-    extras, own_name = dig(project, "optional-dependencies"), name_of(project.get("name", ""))
     waiting = [project.get("dependencies", []), dig(manifest, "tool", "uv").get("dev-dependencies", [])]
-    waiting += [table[name] for table in (extras, groups) for name in table if FOR_CHECKS.fullmatch(name)]
+    for table, names in zip((dig(project, "optional-dependencies"), groups), _chosen(manifest, recipes), strict=True):
+        waiting += [table[name] for name in names]
     for listed in waiting:
         if not isinstance(listed, list):
             raise TypeError
         for item in listed:
-            if isinstance(item, dict):
-                more = [groups[item["include-group"]]]
-            elif name_of(item) == own_name:
-                more = [extras[extra] for extra in re.findall(r"[\w-]+", item.partition("[")[2]) if extra in extras]
-            else:
-                more = []
-                yield item
-            waiting += [each for each in more if each not in waiting]
-
-
-def _with_source(line: str, sources: dict[str, Any]) -> str:
-    source = dig(sources, name_of(line))
-    return _direct(name_of(line), source) or line
-
-
-def _direct(name: str, source: dict[str, Any]) -> str | None:
-    if "git" in source:
-        revision = source.get("rev") or source.get("tag") or source.get("branch")
-        return f"{name} @ git+{source['git']}" + (f"@{revision}" if revision else "")
-    return f"{name} @ {source['url']}" if "url" in source else None
+            if not isinstance(item, dict):
+                yield item.strip()
+            elif (included := groups[item["include-group"]]) not in waiting:
+                waiting.append(included)
 
 
 def _poetry(poetry: dict[str, Any]) -> Iterator[str]:
+    # Otherwise a private package would be taken from whoever has its name on the public index.
+    yield from (f"--extra-index-url {source['url']}" for source in poetry.get("source", []) if "url" in source)
     groups = [dig(group, "dependencies") for group in dig(poetry, "group").values() if not group.get("optional")]
     for table in (dig(poetry, "dependencies"), dig(poetry, "dev-dependencies"), *groups):
         for name, value in table.items():
-            spec = value if isinstance(value, dict) else {"version": value if isinstance(value, str) else "*"}
-            if name != "python" and not spec.get("optional") and "path" not in spec:
-                extras = f"[{','.join(spec['extras'])}]" if spec.get("extras") else ""
-                marker = f" ; {spec['markers']}" if "markers" in spec else ""
-                yield _direct(name, spec) or f"{name}{extras}{_poetry_range(spec.get('version', '*'))}{marker}"
+            for each in value if isinstance(value, list) else [value]:
+                spec = {"version": each} if isinstance(each, str) else each
+                if name != "python" and not spec.get("optional"):
+                    yield _poetry_line(name, spec)
+
+
+def _poetry_line(name: str, spec: dict[str, Any]) -> str:
+    extras = f"[{','.join(spec['extras'])}]" if spec.get("extras") else ""
+    if "path" in spec:
+        return f"./{spec['path']}{extras}"
+    revision = next((f"@{spec[key]}" for key in ("rev", "tag", "branch") if key in spec), "")
+    inside = f"#subdirectory={spec['subdirectory']}" if "subdirectory" in spec else ""
+    address = f"git+{spec['git']}{revision}{inside}" if "git" in spec else spec.get("url")
+    pythons = re.findall(r"([<>=!~]+)\s*([\d.*]+)", _poetry_range(spec.get("python", "*")))
+    markers = [f"python_full_version {sign} '{number}'" for sign, number in pythons]
+    markers += [f"sys_platform == '{spec['platform']}'"] if "platform" in spec else []
+    markers += [f"({spec['markers']})"] if "markers" in spec else []
+    which = f" @ {address}" if address else _poetry_range(spec.get("version", "*"))
+    return f"{name}{extras}{which} ; {' and '.join(markers)}".removesuffix(" ; ")
 
 
 def _poetry_range(version: str) -> str:
-    if match := re.fullmatch(r"([\^~])\s*((\d+(?:\.\d+)*)\S*)", version):
-        parts = [int(part) for part in match[3].split(".")]
-        first_nonzero = next((at for at, part in enumerate(parts) if part), len(parts) - 1)
-        bumped = first_nonzero if match[1] == "^" else min(1, len(parts) - 1)
-        return f">={match[2]},<{'.'.join(map(str, [*parts[:bumped], parts[bumped] + 1]))}"
-    return "" if version == "*" or "|" in version else f"=={version}" if version[:1].isdigit() else version
+    """As a standard specifier, which cannot say "or"."""
+    clauses = []
+    for sign, number in re.findall(r"([\^~<>=!]*)\s*(\d[\w.*+]*)", "" if "|" in version else version):
+        if sign in ("^", "~"):
+            parts = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", number)[0])]
+            first_nonzero = next((at for at, part in enumerate(parts) if part), len(parts) - 1)
+            bumped = first_nonzero if sign == "^" else min(1, len(parts) - 1)
+            clauses += [f">={number}", f"<{'.'.join(map(str, [*parts[:bumped], parts[bumped] + 1]))}"]
+        else:
+            clauses.append(("==" if sign in ("", "=") else sign) + number)
+    return ",".join(clauses)
 
 
 def _listed(tree: Tree, text: str, folder: str, seen: set[str]) -> Iterator[str]:
     for raw in text.replace("\\\n", " ").splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
-        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(\S+)", line):
-            if (path := join(folder, included[1])) not in seen:
-                yield from _listed(tree, tree.text(path), folder_of(path), seen | {path})
-        elif constraint := re.fullmatch(r"(?:-c|--constraint)[ =]*(\S+)", line):
-            yield from (f"-c {each}" for each in _listed(tree, tree.text(join(folder, constraint[1])), "", seen))
-        elif line and not re.match(r"(-e\s*|--editable[ =])?(\.|file:\.)", line):
-            yield re.sub(r"^(-e|--editable)[ =]*", "", line)
+        if included := re.fullmatch(r"(-r|--requirement|-c|--constraint)[ =]*(\S+)", line):
+            if (path := join(folder, included[2])) not in seen:
+                lines, binding = _listed(tree, tree.text(path), folder_of(path), seen | {path}), "-c" in included[1]
+                yield from (f"-c {each.removeprefix('-c ')}" if binding else each for each in lines)
+        elif editable := re.fullmatch(r"(?:-e|--editable)[ =]*(.+)", line):
+            yield editable[1] if ":" in editable[1] else f"./{editable[1]}"
+        elif line:
+            yield line
 
 
 def locked(tree: Tree, folder: str, wanted: list[str]) -> list[str]:

@@ -49,7 +49,7 @@ class Observer:
     def pytest_runtest_protocol(self, item):
         test_id, file = _identify(item)
         test = {"id": test_id, "file": file, "line": line_of(getattr(item, "function", None), file)}
-        test["inline"] = type(item).__name__ == "DoctestItem" and file.endswith(".py")
+        test["inline"] = not isinstance(item, pytest.Function) and file.endswith(".py")  # A doctest, or a linter's.
         self.result = result = dict(test, outcome="skipped", seconds=0, message="It was not run.")
         with Running(**test) as self.running:
             yield

@@ -30,8 +30,10 @@ def attach(suites):
         test, started = _identify(self), perf_counter()
         with Running(**test) as running:
             watched = _Watched(result, running)
-            run_case(self, watched)
-        emit(seconds=perf_counter() - started, **dict(test, **watched.seen))
+            try:
+                run_case(self, watched)
+            finally:  # Django's parallel runner raises an error for a failure that it cannot pickle.
+                emit(seconds=perf_counter() - started, **dict(test, **watched.seen))
         if REQUEST["stop_early"] and watched.seen.get("asserted"):
             result.stop()
         return result
@@ -86,7 +88,7 @@ class _Watched:
     """Stands between one test and the runner's result."""
 
     def __init__(self, result, running):
-        vars(self).update(_result=result, _running=running, seen={"outcome": "skipped"})
+        vars(self).update(_result=result, _running=running, seen={"outcome": "started"})
 
     def __setattr__(self, name, value):
         setattr(self._result, name, value)
@@ -114,5 +116,7 @@ class _Watched:
             self.seen.update(outcome="passed")
         elif event == "addUnexpectedSuccess":
             self.seen.update(outcome="failed", message="It is marked as an expected failure, and passed.")
+        elif event == "addExpectedFailure":
+            self.seen.update(outcome="skipped")
         elif event == "addSkip" and self.seen["outcome"] != "passed":
-            self.seen.update(message=str(detail))
+            self.seen.update(outcome="skipped", message=str(detail))
