@@ -1,12 +1,12 @@
 """Static analyzers, run in the sandbox with no network. What they find is a lead for a model, never a verdict."""
 
 import asyncio
-import hashlib
 import os
 import re
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from ..core.paths import cache_folder
 from ..core.record import Record
 from ..core.sandbox import Sandbox
 from ..core.status import GauntletError
-from ..core.text import one_line
+from ..core.text import digest, one_line
 from ..core.worktrees import Worktree
 from .analyzers_catalog import CATALOG, SEMGREP_RULES, Analyzer
 
@@ -57,7 +57,9 @@ async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: S
     analyzer, project = CATALOG[name], worktree.path / worktree.store.checkout.subfolder
     program, needed = await _locate(analyzer, project, sandbox)
     python = shutil.which("python", path=sandbox.env["PATH"]) or os.path.realpath(sys.executable)
+    subjects = [Path(os.path.relpath(worktree.path / file, project)) for file in files if file.endswith(analyzer.needs)]
     output: list[str] = []
+    ended, deadline = [], time.monotonic() + TIMEOUT_SECONDS
     with tempfile.TemporaryDirectory(prefix="gauntlet-analyzer-") as scratch:
         readable = (*sandbox.readable, *sandbox.writable, *worktree.readable, worktree.path, SEMGREP_RULES, *needed)
         confined = replace(sandbox, readable=readable, writable=(Path(scratch),), network=False, ports=()).allowing(
@@ -65,16 +67,17 @@ async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: S
             env={"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1", "MYPYPATH": "src", "PYTHONUTF8": "1", "NO_COLOR": "1"}
         )
         options = [word.replace("{scratch}", scratch).replace("{python}", python) for word in analyzer.command[1:]]
-        if (project / "__init__.py").exists():  # mypy cannot take a package for the base of packages.
-            options = [word for word in options if word != "--explicit-package-bases"]
-        done = await confined.run([program, *options], cwd=project, timeout=TIMEOUT_SECONDS, on_line=output.append)
-    if done.exit_code is None:
-        raise GauntletError(f"It did not finish in {TIMEOUT_SECONDS} seconds.")
-    lines = analyzer.as_lines(output) if done.exit_code in (0, analyzer.found) else []
+        for more in analyzer.runs(project, sorted(subjects)):
+            command, left = [program, *options, *more], deadline - time.monotonic()
+            ended.append(await confined.run(command, cwd=project, timeout=left, on_line=output.append))
+            if ended[-1].exit_code is None:
+                raise GauntletError(f"It did not finish in {TIMEOUT_SECONDS} seconds.")
+    lines = dict.fromkeys(analyzer.as_lines(output))
     matches = [match for line in lines if (match := re.match(analyzer.pattern, line[:2000]))]
-    if done.exit_code and not matches:  # A crash can have the exit code of findings.
-        said = " ".join(output[:2] + done.output.splitlines()[-4:])
-        raise GauntletError(f"It exited with {done.exit_code}: {one_line(said, 400)}")
+    for done in ended:
+        if done.exit_code and not (matches and done.exit_code in analyzer.found):  # A crash can have the same code.
+            said = " ".join(output[:2] + done.output.splitlines()[-4:])
+            raise GauntletError(f"It exited with {done.exit_code}: {one_line(said, 400)}")
     # The files that git does not list are installed dependencies.
     findings = [each for each in _read(matches, project, worktree.path) if each.file in files]
     kept = sorted(findings, key=lambda each: _SEVERITIES.index(each.severity))[:MAX_FINDINGS]
@@ -93,6 +96,10 @@ def _read(matches: list[re.Match[str]], project: Path, root: Path) -> Iterator[F
 
 async def _locate(analyzer: Analyzer, project: Path, sandbox: Sandbox) -> tuple[str, list[Path]]:
     """The program, and the folders that it must be able to read."""
+    # Only the project's own mypy can import the plugins that its settings name.
+    own = sandbox.env.get("VIRTUAL_ENV") and shutil.which("mypy", path=Path(sandbox.env["VIRTUAL_ENV"], _PROGRAMS))
+    if own and analyzer is CATALOG["mypy"]:
+        return own, []
     if analyzer.package:
         folder = await _provide(analyzer.package, sandbox)
         return str(folder / _PROGRAMS / analyzer.command[0]), [folder, Path(sys.base_prefix)]
@@ -103,13 +110,22 @@ async def _locate(analyzer: Analyzer, project: Path, sandbox: Sandbox) -> tuple[
     return program, [each for each in Path(program).resolve().parents[:2] if (each / "pyvenv.cfg").exists()]
 
 
+def _newest_python(sandbox: Sandbox) -> str:
+    """The project's or Gauntlet's. Analyzers need a recent one, and cannot parse syntax that is newer than theirs."""
+    if venv := sandbox.env.get("VIRTUAL_ENV"):
+        minor = re.findall(r"version_info = 3\.(\d+)", Path(venv, "pyvenv.cfg").read_text("utf-8"))
+        if minor and int(minor[0]) > sys.version_info.minor and os.name != "nt":
+            return os.path.realpath(Path(venv, "bin/python"))
+    return os.path.realpath(sys.executable)
+
+
 async def _provide(package: str, sandbox: Sandbox) -> Path:
     """An environment in Gauntlet's cache that holds the package, made on first use."""
     from filelock import AsyncFileLock
     from uv import find_uv_bin
 
-    python, uv = os.path.realpath(sys.executable), find_uv_bin()
-    folder = cache_folder() / "analyzers" / hashlib.sha256(f"{package} {python}".encode()).hexdigest()[:16]
+    python, uv = _newest_python(sandbox), find_uv_bin()
+    folder = cache_folder() / "analyzers" / digest(package, python)
     environment, ready = folder / "environment", folder / "ready"
     folder.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(folder.with_suffix(".lock")):

@@ -1,10 +1,13 @@
 """How to start each analyzer, and how to read a line of what it prints."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..core.paths import SHIPPED
+from .layout import is_own_code
 
 SEMGREP_RULES = SHIPPED / "checks/data/semgrep.yaml"
 _PYTHON = (".py",)
@@ -22,11 +25,13 @@ class Analyzer:
     """It applies to a project that has a file whose name ends in one of these."""
     package: str = ""
     """What Gauntlet installs for it. Without one, the command must be on PATH."""
-    found: int = 1
-    """The exit code that means findings."""
+    found: tuple[int, ...] = (1,)
+    """The exit codes that mean findings."""
     remedy: str = ""
     """What to say when the command is missing."""
     as_lines: Callable[[list[str]], list[str]] = list
+    runs: Callable[[Path, list[Path]], list[list[str]]] = lambda project, files: [[]]
+    """The further options of each run, given the project's folder and the files that it `needs`."""
 
 
 def _bandit_lines(output: list[str]) -> list[str]:
@@ -37,7 +42,25 @@ def _bandit_lines(output: list[str]) -> list[str]:
         return []
     skipped = ["{filename}:1: MEDIUM Not analyzed: {reason}".format_map(each) for each in report["errors"]]
     line = "{filename}:{line_number}: {issue_severity} {test_id} {issue_text}"
-    return skipped + [line.format_map(each) for each in report["results"]]
+    return skipped + [line.format_map(each) for each in report["results"] if each["test_id"] != "B101"]  # `assert`.
+
+
+def _bandit_runs(project: Path, files: list[Path]) -> list[list[str]]:
+    return [["--configfile=pyproject.toml"] if (project / "pyproject.toml").is_file() else []]
+
+
+def _mypy_runs(project: Path, files: list[Path]) -> list[list[str]]:
+    """It cannot take a package for the base of packages."""
+    return [[] if (project / "__init__.py").exists() else ["--explicit-package-bases"]]
+
+
+def _tsc_runs(project: Path, files: list[Path]) -> list[list[str]]:
+    """It follows references only when it builds, and a tsconfig.json may hold nothing else."""
+    configs = [project / file for file in files if is_own_code(file.as_posix())]
+    for config in configs[:]:
+        named = re.findall(r'"path"\s*:\s*"([^"]+\.json)"', config.read_text("utf-8", "replace"))
+        configs += [config.parent / name for name in named]
+    return [["--project", str(config)] for config in dict.fromkeys(configs)]
 
 
 def _ruff(rules: str) -> Analyzer:
@@ -51,23 +74,16 @@ CATALOG = {
     "ruff-simplify": _ruff("SIM,C4,PIE,RET"),
     "ruff-dead-code": _ruff("F401,F811,F841,ARG,ERA"),
     "bandit": Analyzer(
-        ("bandit", "--quiet", "--recursive", "--skip=B101", "--format=json", "."),
+        ("bandit", "--quiet", "--recursive", "--format=json", "."),
         # The password checks end by quoting the password.
         _PLACE + r": (?:(?P<high>HIGH)|(?P<medium>MEDIUM)|LOW) (?P<message>B10[567] [^:]+|.+)",
         _PYTHON,
         "bandit>=1.9,<2",
         as_lines=_bandit_lines,
+        runs=_bandit_runs,
     ),
     "semgrep": Analyzer(
-        (
-            "semgrep",
-            "scan",
-            f"--config={SEMGREP_RULES}",
-            "--metrics=off",
-            "--disable-version-check",
-            "--error",
-            "--vim",
-        ),
+        ("semgrep", "scan", "--metrics=off", "--disable-version-check", "--error", "--vim", f"-f{SEMGREP_RULES}"),
         _PLACE + r":\d+:(?:(?P<high>E)|(?P<medium>W)|I):[^:]*?(?P<message>[\w-]+:.+)",
         _PYTHON + _SCRIPT,
         remedy="semgrep is not on PATH. It is large, so install it yourself: `uv tool install semgrep`.",
@@ -75,12 +91,12 @@ CATALOG = {
     "mypy": Analyzer(
         (
             *("mypy", "--cache-dir={scratch}/mypy", "--python-executable={python}", "--no-pretty", "--no-color-output"),
-            *("--explicit-package-bases", "--ignore-missing-imports", "--disallow-untyped-defs"),
-            *("--exclude=(^|/)(tests?|docs?|examples?)/", "."),
+            *("--ignore-missing-imports", "--disallow-untyped-defs", "--exclude=(^|/)(tests?|docs?|examples?)/", "."),
         ),
         _PLACE + r"[:\d]*: error: (?P<message>.+\[no-untyped-def\]|(?P<medium>.+))",
         _PYTHON,
         "mypy>=2.5,<3",
+        runs=_mypy_runs,
     ),
     "pyright": Analyzer(
         ("pyright", "--pythonpath", "{python}"),
@@ -92,10 +108,11 @@ CATALOG = {
         ("tsc", "--noEmit", "--pretty", "false", "--incremental", "--tsBuildInfoFile", "{scratch}/tsc"),
         r"(?P<file>.+?)\((?P<line>\d+),\d+\): (?P<medium>error) (?P<message>.+)",
         ("tsconfig.json",),
-        found=2,
+        found=(1, 2),
+        runs=_tsc_runs,
         remedy="The project has no tsc. Add `typescript` to its devDependencies.",
     ),
-    "vulture": Analyzer(("vulture", "."), _PLACE + r": (?P<message>.+)", _PYTHON, "vulture>=2.17,<3", found=3),
+    "vulture": Analyzer(("vulture", "."), _PLACE + r": (?P<message>.+)", _PYTHON, "vulture>=2.17,<3", found=(3,)),
     "codegraph-unused": Analyzer(
         (),
         needs=_PYTHON + _SCRIPT,

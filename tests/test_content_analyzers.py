@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import git, repository
+from verifier_support import Subject
 
 from gauntlet.checks import analyzers
 from gauntlet.checks.analyzers import ANALYZERS, MAX_FINDINGS, analyze
@@ -133,13 +134,40 @@ def test_analysis_has_no_network_even_if_the_projects_tests_do(analyses, monkeyp
 
 
 @pytest.mark.slow
-def test_the_projects_own_tsc_is_used(analyses):
+def test_the_projects_own_tsc_checks_what_each_configuration_refers_to(analyses):
     def install(folder):
         subprocess.run(["npm", "install", "--silent", "--no-audit", "typescript@7"], cwd=folder, check=True)
 
-    files = {"package.json": "{}", "tsconfig.json": "{}", "a b.ts": "\nconst n: number = 'one';\n"}
+    files = {
+        "package.json": "{}",
+        "web/tsconfig.json": '{"files": [], "references": [{"path": "./tsconfig.app.json"}]}',
+        "web/tsconfig.app.json": "{}",
+        "web/a b.ts": "\nconst n: number = 'one';\n",
+    }
     found = analyses(["tsc", "mypy"], files, prepare=install)
-    assert {name: places(each) for name, each in found.items()} == {"tsc": [("a b.ts", 2, "medium")]}
+    assert {name: places(each) for name, each in found.items()} == {"tsc": [("web/a b.ts", 2, "medium")]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings", [{"pyproject.toml": '[tool.bandit]\nskips = ["B404"]'}, {".bandit": "[bandit]\nskips=B404"}]
+)
+def test_bandit_skips_what_the_project_tells_it_to(analyses, settings):
+    found = analyses(["bandit"], {"a.py": "import subprocess\nassert eval(input())\n", **settings})
+    assert [finding.title[:4] for finding in found["bandit"].findings] == ["B307"]
+
+
+@pytest.mark.slow
+def test_the_projects_own_mypy_loads_its_plugins(tmp_path):
+    files = {"requirements.txt": "mypy\npydantic\n", "mypy.ini": "[mypy]\nplugins = pydantic.mypy\n"}
+    subject = Subject(tmp_path, {**files, "a.py": "n: int = ''\n"})
+
+    async def visit():
+        verifier = subject.verifier()
+        async with subject.worktrees.open(subject.head) as worktree:
+            return await analyze(["mypy"], worktree, await verifier.equip(worktree))
+
+    assert places(*asyncio.run(visit())) == [("a.py", 1, "medium")]
 
 
 def test_a_missing_tool_is_named_with_its_remedy(analyses, monkeypatch):
