@@ -33,7 +33,8 @@ _MONEY = re.compile(
     | stop[ -]loss | (?:buy|sell)(?:s|ing)?\ (?:stocks?|shares)
     | stock\ (?:market|exchange|portfolio) | (?:interest|exchange|tax)\ rates? | compound\ interest | shopping\ cart
     | bank\ (?:account|transfer|statement)s? | account\ balances? | (?:credit|debit)\ cards?
-    | split\w{0,4}\ (?:\w+\ ){0,2}bills? | (?:transfer|withdraw|deposit)s?\ funds )\b"""
+    | split\w{0,4}\ (?:\w+\ ){0,2}bills? | (?:transfer|withdraw|deposit)s?\ funds | backtest\w* | debits? | income
+    | crypto\ wallets? | charg(?:e|es|ing)\ (?:the\ )?(?:customer|card)s? )\b"""
 )
 _DEFINED = re.compile(r"\b(?:def|class|function|func|fn|struct|interface)\s+(?:\([^()\n]{0,80}\)\s*)?(\w+)")
 _MONEY_LIBRARY = re.compile(

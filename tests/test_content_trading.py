@@ -83,6 +83,10 @@ def stored(tmp_path):
         "Issue refunds",
         "Convert between currencies",
         "Show each account balance",
+        "Backtest a momentum strategy",
+        "A ledger of debits and credits",
+        "Build a crypto wallet",
+        "Charge customers each month",
     ],
 )
 def test_money_and_orders_are_recognised(text):
