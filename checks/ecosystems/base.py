@@ -58,9 +58,9 @@ class Ecosystem(ABC):
     def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
         """What the project in this folder declares, or what its layout implies."""
 
-    @abstractmethod
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
         """Whether the manifest in `nested` is a member of the project in `folder`."""
+        return False
 
     @abstractmethod
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:

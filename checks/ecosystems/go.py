@@ -32,9 +32,6 @@ class Go(Ecosystem):
         manifest = tree.first(folder, "go.mod")
         return {"test": Command("go test ./...", manifest)} if manifest else {}
 
-    def includes(self, tree: Tree, folder: str, nested: str) -> bool:
-        return False
-
     async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
         bench.which("go")
         tree, top = bench.tree, bench.tree.store.checkout.subfolder

@@ -74,10 +74,9 @@ class Python(Ecosystem):
             return {"test": Command(pytest, source)}
         # Discovery enters only packages, so it has to start where the tests' own packages end.
         starts = {_import_root(tree, folder_of(path), folder) for path in tests if not is_aside(path)} or {folder}
-        if len(starts) > 1 or not all(Path(path).name.startswith("test") for path in tests):
-            return {"test": Command(pytest, tests[0])}
-        start = Path(os.path.relpath(starts.pop(), folder)).as_posix()
-        if not re.fullmatch(r"[\w./-]+", start):
+        start = posixpath.relpath(min(starts), folder)
+        discoverable = len(starts) == 1 and all(Path(path).name.startswith("test") for path in tests)
+        if not (discoverable and re.fullmatch(r"[\w./-]+", start)):
             return {"test": Command(pytest, tests[0])}
         return {"test": Command("python -m unittest discover" + ("" if start == "." else f" -s {start}"), tests[0])}
 
