@@ -1,90 +1,21 @@
 """R4, and the loop's locked tests: earlier tests must pass on the new code, in their earlier form."""
 
 import asyncio
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Sequence
 
 from ..core.evidence import Block, TestResult
-from ..core.store import Entry
-from .ecosystems import ECOSYSTEMS
+from .earlier_form import in_earlier_form
 from .ecosystems.base import Selection
 from .judgement import Judgement, block_on, last_lines
 from .lab import EVERYTHING, Lab, Outcome
-from .layout import configures_runner, could_be_test_data, in_test_folder, is_test_file
 from .projects import Project
-from .syntax import language_of, with_doctests_of
-from .tree import Tree, folder_of
+from .tree import Tree
 
 _RESTORE = "Restore the behaviour that it checks. If the requirement really changed, ask for a waiver that names it."
 _PUT_BACK = "Put it back, or a test that takes its place. If it is rightly gone, ask for a waiver that names it."
 _TRIES_AT_BASE = 6
-
-
-def in_earlier_form(
-    tree: Tree,
-    project: Project,
-    earlier: Tree,
-    then: Project,
-    tests: Sequence[TestResult] = (),
-    only: Collection[str] | None = None,
-) -> tuple[Tree, Project]:
-    """The new code and dependencies, under the earlier tests, data, runner configuration and commands."""
-    holders = {test.file for test in tests if not test.inline}
-    with_doctests = {test.file for test in tests if test.inline and test.file.endswith(".py")}
-    files: dict[str, Entry | bytes | None] = {}
-    data = {}
-    for path, (was, _) in tree.store.changes(earlier.commit, tree.commit).items():
-        if not then.owns(path) or (only is not None and path not in only):
-            continue
-        runs_checks = path in then.scripts and then.scripts[path] != project.scripts.get(path)
-        mixer = next((each for each in ECOSYSTEMS if each.mixes_tests_in(path)), None)
-        if path in holders or then.is_test(path) or configures_runner(path) or runs_checks:
-            files[path] = was
-        elif path in tree and (mixer or path in with_doctests):
-            old, new = earlier.text(path), tree.text(path)
-            text = mixer.with_tests_of(path, old, new) if mixer else with_doctests_of(old, new)
-            files |= {path: text.encode()} if text != new else {}
-        elif was and could_be_test_data(path) and not language_of(path):
-            data[path] = was
-    named_like_tests = [path for path in files if path not in holders and not in_test_folder(then.inner(path))]
-    for path in _imported_by_code(named_like_tests, tree, project):
-        del files[path]
-    files |= {path: data[path] for path in _read_only_by_tests(data, earlier, then)}
-    parts = project.parts + [part for part in then.parts if part[0] not in {each for each, _ in project.parts}]
-    restored = replace(project, parts=parts, commands=project.commands | then.commands, scripts=then.scripts)
-    return tree.with_files(files), restored
-
-
-def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> list[str]:
-    """A module such as speed_test.py can be part of the product."""
-    stems = {path: PurePosixPath(path).stem for path in paths if language_of(path) and is_test_file(path)}
-    stems = {path: stem for path, stem in stems.items() if stem not in ("test", "tests")}
-    if not stems:
-        return []
-    code = "\n".join(tree.texts(filter(project.is_source, tree.mentioning(*stems.values()))).values())
-    imports = re.findall(r"(?m)(?:^\s*(?:import|from) | from ['\"]|require\().*", code)
-    imported = set(re.findall(r"[\w-]+", " ".join(imports)))
-    return [path for path, stem in stems.items() if stem in imported]
-
-
-def _read_only_by_tests(paths: Collection[str], earlier: Tree, then: Project) -> list[str]:
-    """Expected results can be kept anywhere, and be found by their own name or by their folder's."""
-    if not paths:
-        return []
-    with_code = {folder_of(path) for path in earlier.files if language_of(path)}
-    folders = {path: PurePosixPath(path).parent.name for path in paths if folder_of(path) not in with_code}
-    readers = earlier.mentioning(*map(posixpath.basename, paths), *filter(None, folders.values()))
-    by_tests, by_code = set[str](), set[str]()
-    for path, text in earlier.texts(filter(language_of, readers)).items():
-        names = re.findall(r"""(?<=['"`/])[\w.-]+(?=['"`/])|(?<![\w.-])[\w.-]+\.\w+""", text)
-        (by_tests if then.is_test(path) else by_code).update(names)
-    by_tests -= by_code
-    unnamed_by_code = [path for path in paths if posixpath.basename(path) not in by_code]
-    return [path for path in unnamed_by_code if posixpath.basename(path) in by_tests or folders.get(path) in by_tests]
 
 
 async def run_earlier_form(

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from ..core.evidence import Block, CommandRun
 from ..core.text import clip
-from .baseline import in_earlier_form
+from .earlier_form import in_earlier_form
 from .ecosystems.base import Command
 from .failures import could_not_finish, explained, setup_failed
 from .judgement import Judgement, last_lines, unchecked

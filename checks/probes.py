@@ -14,8 +14,9 @@ from .failures import hides_failure
 from .judgement import block_on, last_lines, unchecked
 from .lab import Lab, Outcome, Trial
 from .memo import together
+from .planting import plant
 from .projects import Project
-from .syntax import Breakage, language_of, plant
+from .syntax import Breakage, language_of
 from .targets import Targets
 from .tree import Tree
 

@@ -1,21 +1,20 @@
-"""Editing source on purpose: a failure planted in a test, or a wrong result in the code."""
+"""Reading source, and the edits that make code give a wrong result."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode, SgRoot
 
-from ..core.evidence import TestResult
 from ..core.text import one_line
 
 _SUFFIXES = {"python": "py", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go"}
 _SUFFIXES |= {"rust": "rs", "java": "java", "kotlin": "kt", "c": "c", "cpp": "cc cpp", "csharp": "cs", "ruby": "rb"}
 _SUFFIXES |= {"php": "php", "swift": "swift", "bash": "sh", "lua": "lua"}
 LANGUAGES = {f".{suffix}": language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_SCRIPTS = ("javascript", "typescript", "tsx")
-_FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
+SCRIPTS = ("javascript", "typescript", "tsx")
+FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
 _LEFT_ALONE = re.compile(  # What is no result, and what would more likely hang than be wrong.
     r"(raise|throw|assert|import\w*|while|use)_(statement|declaration|expression)|decorator|attribute_item"
     r"|type|type_\w+|\w*parameters|parameter_list|comment|macro_invocation|interface_declaration|subscript\w*"
@@ -40,7 +39,6 @@ _WRONG_IN_SCRIPT = (
 # Objects that the two ways of making a value wrong leave as they are, or nearly.
 _VOID_IN_PYTHON = '(lambda v: None if __import__("gauntlet_observer").wrong(v) == v else v)'
 _VOID_IN_SCRIPT = "((v{0}){0} => Object(v) === v && !Array.isArray(v) ? undefined : v)"
-_PLANTED = "Gauntlet planted this failure"
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Breakage:
     def voided(self, text: str) -> str | None:
         """For a returned value: the file in which it is nothing at all, if it is of a kind that cannot be altered."""
         language = language_of(self.file)
-        if language not in ("python", *_SCRIPTS):
+        if language not in ("python", *SCRIPTS):
             return None
         void = _VOID_IN_PYTHON if language == "python" else _in_script(_VOID_IN_SCRIPT, language)
         return f"{text[: self.start]}{void}(({text[self.start : self.end]})){text[self.end :]}"
@@ -83,8 +81,8 @@ def breakages(path: str, text: str) -> list[Breakage]:
         kind = node.kind()
         if _LEFT_ALONE.fullmatch(kind) or is_test_module(node) or (node.parent() and _NOISE.match(node.text())):
             continue
-        if _FUNCTION.fullmatch(kind):
-            function, name = node, _name(node) or name
+        if FUNCTION.fullmatch(kind):
+            function, name = node, name_of(node) or name
         for target, replacement, change, rank in _edits(node, function, language):
             at, whole = target.range(), (function or node).range()
             span, place = (whole.start.line + 1, whole.end.line + 1), (at.start.line + 1, at.start.index, at.end.index)
@@ -117,7 +115,7 @@ def is_test_module(node: SgNode) -> bool:
     return False
 
 
-def _name(function: SgNode) -> str:
+def name_of(function: SgNode) -> str:
     places = [function.field("name"), function.field("declarator")]
     if (parent := function.parent()) and function.kind() in ("arrow_function", "function_expression"):
         places += [parent.field("name"), parent.field("key"), parent.field("left")]
@@ -162,7 +160,7 @@ def _edits(node: SgNode, function: SgNode | None, language: str) -> Iterator[tup
             yield node, f"x{node.text()[1:]}x", f"changed the text `{one_line(node.text(), 60)}`", 2
     elif kind == "call" and language == "python" and function and parent and parent.kind() == "expression_statement":
         yield node, "None", f"removed `{one_line(node.text(), 60)}`", 2
-    elif kind == "call_expression" and language in _SCRIPTS and parent and parent.kind() == "expression_statement":
+    elif kind == "call_expression" and language in SCRIPTS and parent and parent.kind() == "expression_statement":
         yield node, "void 0", f"removed `{one_line(node.text(), 60)}`", 2
 
 
@@ -197,7 +195,7 @@ def _wrong(value: str, function: SgNode, language: str) -> str | None:
         return f'__import__("gauntlet_observer").wrong(({value}))'
     if re.match(r"[(\s]*<", value):
         return None  # Markup, whose text is broken in its place.
-    if language in _SCRIPTS:
+    if language in SCRIPTS:
         return f"{_in_script(_WRONG_IN_SCRIPT, language)}({value})"
     declared = function.field("result") or function.field("return_type") or function.field("type")
     result = declared.text().strip("()").split(",")[0].split()[-1:] if declared else []
@@ -214,81 +212,3 @@ def _wrong(value: str, function: SgNode, language: str) -> str | None:
 
 def _in_script(function: str, language: str | None) -> str:
     return function.format("" if language == "javascript" else ": any")
-
-
-def with_doctests_of(old: str, new: str) -> str:
-    """The Python source `new`, with the doctests that `old` has in the same places."""
-
-    def doctests(root: SgNode) -> dict[tuple[str, ...], SgNode]:
-        strings = root.find_all(kind="string", regex=r"(?m)^\s*>>> ")
-        return {tuple(map(_name, string.ancestors())): string for string in strings}
-
-    root = SgRoot(new, "python").root()
-    before, now = doctests(SgRoot(old, "python").root()), doctests(root)
-    edits = [now[place].replace(before[place].text()) for place in now.keys() & before.keys()]
-    return new[: root.range().start.index] + root.commit_edits(edits)
-
-
-def plant(path: str, text: str, tests: Sequence[TestResult]) -> tuple[str, list[TestResult]]:
-    """The file with a failure at the start of each of these tests, and those of them that could be found."""
-    language = language_of(path)
-    if language not in ("python", "go", "rust", "java", *_SCRIPTS):
-        return text, []
-    named: dict[str, list[SgNode]] = {}
-    waiting = [SgRoot(text, language).root()]
-    while waiting:
-        node = waiting.pop()
-        if _FUNCTION.fullmatch(node.kind()):
-            named.setdefault(_title(node) if language in _SCRIPTS else _name(node), []).append(node)
-        if language in _SCRIPTS or not _FUNCTION.fullmatch(node.kind()):
-            waiting += node.named_children()
-    edits, found = dict[int, tuple[int, str]](), []
-    for test in tests:
-        name = test.id.rpartition("::")[2] if language in _SCRIPTS else re.split(r"[\[(]", test.id)[0].split("::")[-1]
-        functions = named.get(name, [])
-        if language == "python" and (test.line or len(functions) > 1):
-            below = [each for each in functions if test.line and each.range().start.line + 1 >= test.line]
-            functions = sorted(below, key=lambda each: each.range().start.line)[:1]
-        if planted := [edit for function in functions if (edit := _failure(function, language))]:
-            edits |= {start: (end, failure) for start, end, failure in planted}
-            found.append(test)
-    pieces, at = [], 0
-    for start, (end, failure) in sorted(edits.items()):
-        pieces += [text[at:start], failure]
-        at = end
-    return "".join([*pieces, text[at:]]), found
-
-
-def _title(function: SgNode) -> str:
-    """The title of the `test(...)` or `it(...)` that a function is the body of."""
-    arguments = function.parent()
-    call = arguments.parent() if arguments and arguments.kind() == "arguments" else None
-    if not (arguments and call and re.match(r"(\w+\.)?(test|it|specify)\b", call.text())):
-        return ""
-    return re.sub(r"\\(.)", r"\1", arguments.named_children()[0].text()[1:-1])
-
-
-def _failure(function: SgNode, language: str) -> tuple[int, int, str] | None:
-    body = function.field("body")
-    if body is None:
-        return None
-    start = body.range().start
-    if language == "python":
-        own_line = start.line > (function.field("return_type") or function.field("parameters") or body).range().end.line
-        indent = function.text()[: start.index - function.range().start.index].rpartition("\n")[2]
-        return start.index, start.index, f'raise AssertionError("{_PLANTED}")' + (f"\n{indent}" if own_line else "; ")
-    if language in _SCRIPTS:
-        failure = f'if (Date.now()) throw new Error("{_PLANTED}");'
-        if body.kind() != "statement_block":
-            return start.index, body.range().end.index, f"{{ {failure} return {body.text()}; }}"
-    elif language == "go":
-        if not (parameter := re.match(r"func \w+\((\w+) \*testing\.T\)", function.text())) or parameter[1] == "_":
-            return None
-        failure = f'{parameter[1]}.Fatal("{_PLANTED}");'
-    elif language == "rust":
-        if any("should_panic" in each.text() for each in function.prev_all()[:2] if each.kind() == "attribute_item"):
-            return None
-        failure = f'assert!(std::env::args().count() == 0, "{_PLANTED}");'
-    else:
-        failure = f'if (true) throw new AssertionError("{_PLANTED}");'
-    return start.index + 1, start.index + 1, failure

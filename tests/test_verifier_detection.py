@@ -7,8 +7,9 @@ import pytest
 from verifier_support import FEES, NODE, PYTEST, UNITTEST, Subject, outcomes, package
 
 from gauntlet.checks.ecosystems.python_manifests import locked, requirements
+from gauntlet.checks.planting import plant
 from gauntlet.checks.reports import read_junit
-from gauntlet.checks.syntax import breakages, plant
+from gauntlet.checks.syntax import breakages
 from gauntlet.checks.tree import Tree
 from gauntlet.core import evidence
 from gauntlet.core.status import GauntletError
@@ -214,3 +215,8 @@ def test_edits_leave_valid_python():
         functions = [node for node in ast.walk(ast.parse(text)) if getattr(node, "name", "") == "test_a"]
         assert planted == [test]
         assert [isinstance(each.body[0], ast.Raise) for each in functions] == [line == 1, line == 3]
+
+
+def test_a_test_with_an_empty_title_is_not_found_in_every_function():
+    code = "const helper = () => 1;\nit('', () => {});\n"
+    assert plant("a.test.js", code, [evidence.TestResult(id="a.test.js::", outcome="passed")]) == (code, [])

@@ -388,3 +388,11 @@ def test_a_generator_that_only_delegates_can_be_broken(tmp_path):
     code = "def fees(count):\n    yield from range(count)\n"
     files = {"fees.py": code, TESTS: case("import fees\nself.assertEqual(list(fees.fees(2)), [0, 1])")}
     assert_clean(Subject(tmp_path, files).verify())
+
+
+@pytest.mark.parametrize(("divisor", "expected", "broken"), [(5, 40, ["R4"]), ("(5 * 2)", 20, [])])
+def test_a_module_that_holds_its_own_tests_is_judged_by_their_base_form(tmp_path, divisor, expected, broken):
+    module = "import pytest\n\n\ndef fee(a):\n    return a // {}\n\n\n@pytest.mark.parametrize(\n    'a', [200]\n)\n"
+    module += "def test_fee(a):\n    assert fee(a) == {}\n"
+    subject = Subject(tmp_path, {"pytest.ini": "[pytest]\npython_files = *.py\n", "fees.py": module.format(10, 20)})
+    assert rules(subject.change({"fees.py": module.format(divisor, expected)}).check(subject.base)) == broken
