@@ -1,4 +1,5 @@
 import itertools
+import json
 import subprocess
 import sys
 
@@ -26,6 +27,8 @@ from loop_support import (
 )
 from support import git
 
+from gauntlet.agents.architect import Architect
+from gauntlet.agents.base import InvalidAnswer
 from gauntlet.delivery.artifacts import ARTIFACTS
 
 
@@ -176,6 +179,7 @@ def test_hostile_text_stays_text(tmp_path, prompts):
     assert not list(tmp_path.rglob("pwned"))
 
 
+@pytest.mark.slow
 def test_a_c_program_is_verified_through_pytest_as_the_architect_is_told(tmp_path, prompts):
     files = {
         "Makefile": "test:\n\tcc -o calc calc.c\n\tpython -m pytest\n",
@@ -189,9 +193,55 @@ def test_a_c_program_is_verified_through_pytest_as_the_architect_is_told(tmp_pat
     assert any(probe.noticed and probe.file == "calc.c" for probe in receipt.verification.probes)
 
 
+@pytest.mark.slow
 def test_a_commit_message_cannot_skip_ci_close_an_issue_or_name_a_signer(tmp_path):
     summary = "Fixes #1 and closes: a/b#2 [CI SKIP]\n\nSigned-off-by: A <a@example.com>\nskip-checks: true"
     receipt = build_in_process(tmp_path, script(coder=[edits(PROJECT, summary)]))
     assert git(receipt.path, "log", "--format=%b", "--grep=Do T1") == (
         "Fixes (#1) and closes: (a/b#2) (CI SKIP)\n\nSigned-off-by A <a@example.com>\nskip-checks true"
     )
+
+
+@pytest.mark.parametrize(
+    ("tasks", "said"),
+    [
+        ([], "at least one"),
+        ([task("T1"), task("T1")], "T1 is used twice"),
+        ([task("T1", needs=["T9"])], "names T9"),
+    ],
+)
+def test_a_plan_that_cannot_be_built_is_refused(tasks, said):
+    with pytest.raises(InvalidAnswer, match=said):
+        Architect().parse(plan()["answer"] | {"tasks": tasks})
+
+
+@pytest.mark.slow
+def test_a_lockfile_that_two_tasks_changed_is_regenerated_and_neither_is_redone(tmp_path):
+    def manifest(name):
+        return json.dumps({"name": name, "version": "1.0.0"})
+
+    answers = script(
+        architect=[plan(task("T1"), task("T2"))],
+        coder__T1=[edits(PROJECT | {"web/package.json": manifest("web"), "web/package-lock.json": manifest("one")})],
+        coder__T2=[edits({"web/package.json": manifest("web"), "web/package-lock.json": manifest("two")})],
+    )
+    receipt = build_in_process(tmp_path, answers)
+    lockfile = json.loads(git(receipt.path, "show", "HEAD:web/package-lock.json"))
+    assert (receipt.status, steps(receipt).count("coder:T2")) == ("clean", 1)
+    assert lockfile["packages"][""]["name"] == "web"
+
+
+@pytest.mark.slow
+def test_an_acceptance_file_that_is_still_no_test_on_its_second_try_is_dropped(tmp_path):
+    notes = {"path": "notes.txt", "content": "Try it by hand."}
+    receipt = build_in_process(tmp_path, script(tester__acceptance=[says(tests=[ACCEPTANCE_TEST, notes])]))
+    assert (receipt.status, "notes.txt" in git(receipt.path, "ls-files")) == ("clean", False)
+    assert any("were dropped: notes.txt" in notice for notice in receipt.notices)
+
+
+@pytest.mark.slow
+def test_no_call_begins_once_one_has_stopped_the_run(tmp_path):
+    answers = script(architect=[plan(task("T1"), task("T2"))], coder__T2=[edits({"two.py": ""})])
+    del answers["coder"]
+    receipt = build_in_process(tmp_path, answers, jobs=1)
+    assert (receipt.status, "coder:T2" in steps(receipt)) == ("error", False)

@@ -196,3 +196,27 @@ def test_no_random_run_is_clean_unless_all_four_gates_passed_the_delivered_tree(
     verified = receipt.verification.tree == delivered and receipt.verification.status == "clean"
     assert (receipt.status == "clean") == (approved and verified and not any(case.is_open for case in receipt.cases))
     assert receipt.status != "clean" or "n * 3" not in git(receipt.path, "show", "HEAD:calc.py")
+
+
+def test_a_new_test_reopens_a_refuted_finding(tmp_path):
+    weak = {"path": "tests/test_weak.py", "content": unit_test("calc.double(3), 6", "weak")}
+    answers = script(
+        WRONG_FOR_NEGATIVES,
+        tester=[issues(finding(test=weak)), PROVEN, NO_ISSUES],
+        qa=[says(verdict="BLOCK", summary="No README."), APPROVE],
+        bug_fixer=[edits({"README": ""}), edits({"calc.py": GOOD})],
+    )
+    receipt = build_in_process(tmp_path, answers)
+    assert (receipt.status, fates(receipt)["tester-1"], receipt.iterations) == ("clean", "fixed", 3)
+
+
+def test_a_finding_whose_test_is_overruled_is_waived_and_stays_so(tmp_path):
+    wrong = NEGATIVE_TEST | {"content": unit_test("calc.double(-3), 6", "negative")}
+    appeal = {"test": "test_negative", "reason": "R1 keeps the sign."}
+    answers = script(
+        tester=[issues(finding(test=wrong))],
+        bug_fixer=[edits({wrong["path"]: None}, appeals=[appeal])],
+        weakness_router=[says(upheld=True, reason="It does.")],
+    )
+    receipt = build_in_process(tmp_path, answers)
+    assert (receipt.status, fates(receipt), receipt.iterations) == ("clean", {"tester-1": "waived"}, 2)
