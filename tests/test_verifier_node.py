@@ -78,6 +78,49 @@ def test_node_runner(tmp_path, runner):
     assert outcomes(subject.run_files(broken)) == {broken: "error"}
 
 
+FLAT = """\
+test("fee", async (t) => { t.deepEqual(fee(200), 20); });
+test("label", async (t) => t.deepEqual(label("a"), "A"));
+test.skip("later", async () => {});
+"""
+
+
+@pytest.mark.parametrize(
+    ("runner", "version", "script"), [("ava", "6", "ava"), ("tape", "5", "node test/fees.test.js")]
+)
+def test_a_runner_that_wraps_crashes_as_failed_assertions(tmp_path, runner, version, script):
+    file, spec = "test/fees.test.js", f'const test = require("{runner}");\n{REQUIRE}{FLAT}'
+    manifest = package(script, devDependencies={runner: version})
+    subject = Subject(tmp_path, {**NODE, "package.json": manifest, file: spec})
+    assert_clean(verdict := subject.verify())
+    assert outcomes(verdict.tests) == {
+        f"{file}::fee": "passed",
+        f"{file}::label": "passed",
+        f"{file}::later": "skipped",
+    }
+
+    subject.change({"fees.js": FEES_JS.replace("/ 10", "/ 5").replace("name.to", "name.absent.to")})
+    failed = {test.id: test for test in subject.run_files(file) if test.failing}
+    assert {name: test.asserted for name, test in failed.items()} == {f"{file}::fee": True, f"{file}::label": False}
+    assert "40" in failed[f"{file}::fee"].message
+
+    subject.change({"fees.js": FEES_JS.replace("amount / 10", "process.exit(0)")})
+    assert outcomes(subject.run_files(file))[f"{file}::fee"] == "failed"
+
+
+def test_mocha_is_seen_under_an_old_nyc(tmp_path):
+    manifest = package("nyc mocha", devDependencies={"mocha": "3.5.3", "nyc": "13"})
+    subject = Subject(tmp_path, {**NODE, "package.json": manifest, "test/fees.test.js": RUNNERS["mocha"][2]})
+    assert subject.check().count("passed") == 2
+
+
+def test_a_script_that_needs_the_registry_fails_soon_and_says_why(tmp_path):
+    manifest = package(scripts={"posttest": "npm view ms"})
+    [block] = Subject(tmp_path, {**NODE, "package.json": manifest}, timeout_seconds=30).check().blocks
+    assert "--allow-network" in block.remedy
+    assert "timed out" not in block.title
+
+
 def test_an_old_mocha_that_bails(tmp_path):
     manifest = package("mocha --bail", devDependencies={"mocha": "3.5.3"})
     subject = Subject(tmp_path, {**NODE, "package.json": manifest, "test/fees.test.js": RUNNERS["mocha"][2]})

@@ -1,4 +1,4 @@
-"""Node and TypeScript: npm, yarn, pnpm and bun, with node:test, Jest, Vitest, Mocha and bun's runner.
+"""Node and TypeScript: npm, yarn, pnpm and bun, with node:test, Jest, Vitest, Mocha, AVA, tape and bun's runner.
 
 The installed packages are cached and read-only. Each bench gets `node_modules` folders of links to them.
 """
@@ -38,6 +38,7 @@ _RELOCK = {"npm": "--package-lock-only", "pnpm": "--lockfile-only", "bun": "--lo
 _YARN_SETTINGS = {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
 # Each would look for the network before a script runs. From version 11, pnpm reads only its own prefix.
 _NPM_OFFLINE = {"npm_config_update_notifier": "false"}
+_NPM_OFFLINE |= {"npm_config_fetch_retry_mintimeout": "500", "npm_config_fetch_retry_maxtimeout": "500"}  # Not 70 s.
 _PNPM_OFFLINE = {"npm_config_verify_deps_before_run": "false", "npm_config_manage_package_manager_versions": "false"}
 _PNPM_OFFLINE |= {"pnpm_config_verify_deps_before_run": "false", "pnpm_config_pm_on_fail": "ignore"}
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {

@@ -1,8 +1,10 @@
 // Loaded into every Node process of a test run. When the process is a test runner, it adds that runner's observer.
+const Module = require("node:module");
 const path = require("node:path");
 
-const script = (process.argv[1] || "").split(path.sep).join("/");
-const isProgram = (names) => new RegExp(`/node_modules/(\\.bin/(${names})|(${names})/(bin/[^/]+|[^/]+\\.m?js))$`).test(script);
+let script;
+const isProgram = (names) => new RegExp(`/node_modules/(\\.bin/(${names})|(${names})/((bin|entrypoints)/[^/]+|[^/]+\\.m?js))$`).test(script);
+const mainScript = () => (process.argv[1] || "").split(path.sep).join("/");
 const here = (name) => path.join(__dirname, name);
 
 /** Vite may refuse to load a file from outside the project. It leaves one in node_modules to Node. */
@@ -15,6 +17,7 @@ function insideProject(name) {
 }
 
 function attach() {
+  script = mainScript();
   const { request, fromRoot, selected } = require("./report.cjs");
   const files = (request.files || []).map((file) => path.join(request.root, file));
   const escape = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
@@ -43,7 +46,24 @@ function attach() {
     if (request.files && !process.argv.includes("--passWithNoTests")) process.argv.push("--passWithNoTests");
   } else if (isProgram("_?mocha") || /\/mocha\/lib\/cli\/cli\.c?js$/.test(script)) {
     if (!process.argv.includes(here("mocha.cjs"))) process.argv.push("--require", here("mocha.cjs"));
+  } else if (isProgram("ava")) {
+    Object.assign(process.env, inside);
+    require("./ava.cjs");
   }
 }
 
-if (process.env.GAUNTLET_OBSERVE && !process.env.GAUNTLET_INSIDE_TEST && !process.versions.bun) attach();
+if (process.env.GAUNTLET_OBSERVE && !process.env.GAUNTLET_INSIDE_TEST && !process.versions.bun) {
+  attach();
+  const { runMain } = Module;
+  const { load } = Module.prototype;
+  // Before version 15, nyc starts a script of its own, which then makes the runner the main module.
+  Module.runMain = (...given) => {
+    if (script !== mainScript()) attach();
+    return runMain(...given);
+  };
+  // tape needs no program: any script that loads it is a runner.
+  Module.prototype.load = function (file) {
+    load.call(this, file);
+    if (/[\\/]tape[\\/]lib[\\/]results\.js$/.test(file) && !process.env.GAUNTLET_INSIDE_TEST) require("./tape.cjs")(this.exports);
+  };
+}
