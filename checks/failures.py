@@ -113,6 +113,8 @@ def _failed(test: TestResult) -> Block:
     if test.flaky:
         what = "is flaky: it failed, then passed on the same tree"
         remedy = "Remove what makes it depend on time, chance or an earlier run, or waive it."
+    elif absent := re.search(r"No module named '(\w+)'", test.message):
+        remedy = f"If {absent[1]} is a package to install, list it in the `test` extra or group. Otherwise: {remedy}"
     return block_on("R1", test, what, test.message, remedy)
 
 

@@ -223,7 +223,17 @@ url = "https://example.com/simple"
     [
         ({"pyproject.toml": EXTRAS + GROUPS}, "uv run pytest", []),
         ({"pyproject.toml": EXTRAS}, "uv run --extra fast pytest", ["six"]),
-        ({"pyproject.toml": EXTRAS}, "[testenv]\nextras =\n    all\n", ["six"]),
+        ({"pyproject.toml": EXTRAS, "tox.ini": "[testenv]\nextras =\n    all\n"}, "pytest", ["six"]),
+        ({"pyproject.toml": EXTRAS, "tox.ini": "[testenv:docs]\nextras = all\n"}, "pytest", []),
+        ({"pyproject.toml": EXTRAS, "Justfile": "sync:\n  uv sync --all-extras\n"}, "", ["six"]),
+        ({"pyproject.toml": EXTRAS + "[tool.uv]\nconflicts = []", "Makefile": "a:\n\tuv sync --all-extras"}, "", []),
+        ({"pyproject.toml": '[tool.pdm.dev-dependencies]\ndev = ["six", "-e a"]\ndoc = ["b"]'}, "", ["six"]),
+        (
+            {"pyproject.toml": '[tool.hatch.envs]\ndefault.dependencies = ["six"]\ndocs.dependencies = ["b"]'},
+            "",
+            ["six"],
+        ),
+        ({"pyproject.toml": EXTRAS, "hatch.toml": '[envs.hatch-test]\nfeatures = ["fast"]'}, "", ["six"]),
         ({"pyproject.toml": EXTRAS, "requirements-dev.txt": "-e .[all]"}, "", ["six"]),
         ({"pyproject.toml": GROUPS}, "uv run --all-groups pytest", ["six"]),
         ({"pyproject.toml": GROUPS + '[tool.uv]\ndefault-groups = ["unit"]'}, "", ["six"]),
@@ -244,6 +254,14 @@ url = "https://example.com/simple"
 def test_requirements_are_those_that_the_projects_own_installer_would_take(tmp_path, files, recipes, expected):
     subject = Subject(tmp_path, files)
     assert requirements(Tree(subject.store, subject.head, {}), ["."], recipes) == expected
+
+
+def test_an_extra_that_tox_asks_for_is_taken_from_setup_cfg(tmp_path):
+    settings = "[metadata]\nname = fees\n[options]\npy_modules = fees\n[options.extras_require]\nold-api =\n    six\n"
+    files = {"setup.py": "from setuptools import setup\nsetup()\n", "setup.cfg": settings}
+    subject = Subject(tmp_path, PYTEST | files | {"tests/test_fees.py": "import six\n" + PYTEST_TESTS})
+    assert "If six is a package to install" in subject.check().blocks[0].remedy
+    assert subject.change({"tox.ini": "[testenv]\nextras = old-api\n"}).check().blocks == []
 
 
 LINTER = """\

@@ -4,7 +4,7 @@ import configparser
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -15,7 +15,8 @@ from ..tree import BadManifest, Tree, dig, folder_of, join
 
 _FOR_CHECKS = re.compile(r"(?i)dev(elop(ment)?)?|test(s|ing)?|lint(ing)?|typ(es|ing|echeck)")
 _PATH = re.compile(r"(?:[\w.-]+ *@ *)?(?:file:)?(\.[^\[;]*?|[\w-]+/[^\[;]*?)(\[.*\])? *(;.*)?")
-_ASKING = re.compile(r"(?m)--(?:extra|group)[= ]\S+|^(?:extras|dependency_groups) *=.*(?:\n[ \t].*)*")
+_ASKING = re.compile(r"--(?:extra|group)[= ]\S+")
+_TASK_FILES = ("Makefile", "makefile", "Justfile", "justfile", "noxfile.py")
 _PINNED = re.compile(r"[\w.-]+==[\w.]+")
 _REQUIREMENT_FILES = [
     "requirements.txt",
@@ -89,13 +90,13 @@ def left_to_uv(tree: Tree, folder: str, recipes: str, cwd: str) -> list[str]:
     path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
     has_sources = any("sources" in _uv(tree, each) for each in (folder, _workspace(tree, folder)))
     if project and (has_sources or "dependencies" in project.get("dynamic", [])):
-        (extras, groups), path = _chosen(tree.toml(path), recipes), posixpath.relpath(path, cwd)
+        (extras, groups), path = _chosen(tree, folder, recipes), posixpath.relpath(path, cwd)
         return [f"-r{path}", *(f"--extra={name}" for name in extras), *(f"--group={path}:{name}" for name in groups)]
     text = tree.text(join(folder, "setup.py")) + tree.text(join(folder, "setup.cfg"))
     if project or not re.search(r"install_requires|extras_require", text):
         return []
     listing = re.split(r"cmdclass|package_d|\n\[", text.partition("extras_require")[2])[0]
-    extras = sorted(set(filter(_FOR_CHECKS.fullmatch, re.findall(r"""(\w+)["']?\s*[:=]""", listing))))
+    extras = _asked(tree, folder, recipes, sorted(set(re.findall(r"""([\w-]+)["']?\s*[:=]""", listing))))
     path = posixpath.relpath(str(tree.first(folder, "setup.py", "setup.cfg")), cwd)
     return [f"-r{path}", *(f"--extra={name}" for name in extras)]
 
@@ -120,42 +121,53 @@ def _homes(tree: Tree, folder: str) -> dict[str, str]:
     return {name_of(name): home for name, home in homes.items() if name}
 
 
-def _chosen(manifest: dict[str, Any], recipes: str) -> tuple[list[str], list[str]]:
-    """The extras and the groups that checks need: by their names, by uv's defaults, or as a command or tox asks."""
-    named = re.findall(r"[\w-]+", " ".join(_ASKING.findall(recipes)))
-    usual = dig(manifest, "tool", "uv").get("default-groups", [])
+def _chosen(tree: Tree, folder: str, recipes: str) -> tuple[list[str], list[str]]:
+    """The extras and the groups that checks need."""
+    manifest, uv = tree.toml(join(folder, "pyproject.toml")), _uv(tree, folder)
+    extras, groups = list(dig(manifest, "project", "optional-dependencies")), list(dig(manifest, "dependency-groups"))
+    # A project that installs every extra to work on itself has tests that count on them.
+    tasks = tree.texts(join(folder, name) for name in _TASK_FILES)
+    if "--all-extras" not in "\n".join([recipes, *(() if "conflicts" in uv else tasks.values())]):
+        extras = _asked(tree, folder, recipes, extras)
+    if "--all-groups" not in recipes and (usual := uv.get("default-groups", [])) != "all":
+        groups = _asked(tree, folder, recipes, groups, usual)
+    return extras, groups
 
-    def among(table: dict[str, Any], everything: bool, also: list[str]) -> list[str]:
-        return [name for name in table if everything or name in also or _FOR_CHECKS.fullmatch(name)]
 
-    return (
-        among(dig(manifest, "project", "optional-dependencies"), "--all-extras" in recipes, named),
-        among(dig(manifest, "dependency-groups"), "--all-groups" in recipes or usual == "all", [*named, *usual]),
-    )
+def _asked(tree: Tree, folder: str, recipes: str, names: list[str], usual: Sequence[str] = ()) -> list[str]:
+    """Those that are named for checks, or that a command or tox's default environment asks for."""
+    by_tox = [_tox(tree, folder, key) for key in ("extras", "dependency_groups")]
+    named = re.findall(r"[\w-]+", " ".join([*_ASKING.findall(recipes), *by_tox, *usual]))
+    return [name for name in names if name in named or _FOR_CHECKS.fullmatch(name)]
 
 
-def _declared(tree: Tree, folder: str, recipes: str) -> Iterator[str]:
-    manifest = tree.toml(join(folder, "pyproject.toml"))
-    yield from _standard(manifest, recipes)
-    yield from _poetry(dig(manifest, "tool", "poetry"))
-    for name in _REQUIREMENT_FILES:
-        if "\0" in tree.text(join(folder, name)):
-            raise BadManifest(join(folder, name), "it is not UTF-8 text")
-        yield from _listed(tree, tree.text(join(folder, name)), folder_of(join(folder, name)), set())
+def _tox(tree: Tree, folder: str, key: str) -> str:
+    """A setting of `[testenv]`, without the lines for one of tox's factors and those that need its substitutions."""
     tox = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         tox.read_string(tree.text(join(folder, "tox.ini")))
     except configparser.Error as error:
         raise BadManifest(join(folder, "tox.ini"), error) from None
-    # Leave out lines for one of tox's factors, and those that need its substitutions.
-    deps = re.sub(r"(?m)^([\w!{},-]+: .*|.*\{(?!toxinidir).*)$", "", tox.get("testenv", "deps", fallback=""))
-    yield from _listed(tree, deps.replace("{toxinidir}/", ""), folder, set())
+    lines = re.sub(r"(?m)^([\w!{},-]+: .*|.*\{(?!toxinidir).*)$", "", tox.get("testenv", key, fallback=""))
+    return lines.replace("{toxinidir}/", "")
 
 
-def _standard(manifest: dict[str, Any], recipes: str) -> Iterator[str]:
+def _declared(tree: Tree, folder: str, recipes: str) -> Iterator[str]:
+    manifest = tree.toml(join(folder, "pyproject.toml"))
+    yield from _standard(manifest, _chosen(tree, folder, recipes))
+    yield from _poetry(dig(manifest, "tool", "poetry"))
+    yield from _pdm_and_hatch(dig(manifest, "tool"), dig(tree.toml(join(folder, "hatch.toml")), "envs"))
+    for name in _REQUIREMENT_FILES:
+        if "\0" in tree.text(join(folder, name)):
+            raise BadManifest(join(folder, name), "it is not UTF-8 text")
+        yield from _listed(tree, tree.text(join(folder, name)), folder_of(join(folder, name)), set())
+    yield from _listed(tree, _tox(tree, folder, "deps"), folder, set())
+
+
+def _standard(manifest: dict[str, Any], chosen: tuple[list[str], list[str]]) -> Iterator[str]:
     project, groups = dig(manifest, "project"), dig(manifest, "dependency-groups")
     waiting = [project.get("dependencies", []), dig(manifest, "tool", "uv").get("dev-dependencies", [])]
-    for table, names in zip((dig(project, "optional-dependencies"), groups), _chosen(manifest, recipes), strict=True):
+    for table, names in zip((dig(project, "optional-dependencies"), groups), chosen, strict=True):
         waiting += [table[name] for name in names]
     for listed in waiting:
         if not isinstance(listed, list):
@@ -165,6 +177,16 @@ def _standard(manifest: dict[str, Any], recipes: str) -> Iterator[str]:
                 yield item.strip()
             elif (included := groups[item["include-group"]]) not in waiting:
                 waiting.append(included)
+
+
+def _pdm_and_hatch(tool: dict[str, Any], environments: dict[str, Any]) -> Iterator[str]:
+    groups = [*dig(tool, "pdm", "dev-dependencies").items()]
+    for name, each in (dig(tool, "hatch", "envs") | environments).items():
+        listed = [*each.get("dependencies", []), *each.get("extra-dependencies", [])]
+        groups.append((name, listed + [f".[{extra}]" for extra in each.get("features", [])]))
+    for name, listed in groups:
+        if name in ("default", "hatch-test", "dev", "test", "tests"):
+            yield from (line for line in listed if "{" not in line and line[:1] != "-")  # Those need the tool itself.
 
 
 def _poetry(poetry: dict[str, Any]) -> Iterator[str]:
