@@ -52,6 +52,12 @@ class Worktree:
                 remove(self.path / folder / ".git")
             new = self.store.untracked(self.git)
         self.left_out = {name: why for name in new if (why := _unfit_to_commit(self.path / name))}
+        if self.left_out and (deleted := self.git.fields("ls-files", "-z", "--stage", "--deleted")):
+            # Leaving out a file that was only moved would delete it from the project.
+            moved = {entry.split()[1] for entry in deleted}
+            self.left_out = {
+                name: why for name, why in self.left_out.items() if self.git("hash-object", "--", name) not in moved
+            }
         return self.store.stage(self.git, [name for name in new if name not in self.left_out])
 
 

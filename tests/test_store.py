@@ -62,6 +62,19 @@ def test_a_reused_worktree_keeps_nothing_of_its_last_user(repo, tmp_path):
     assert not (path / ".git/hooks").exists()
 
 
+def test_a_file_that_is_unfit_to_add_is_not_lost_when_it_is_moved(repo, tmp_path):
+    files = {"program": b"\x7fELF", "big": bytes(MAX_FILE_BYTES + 1)}
+    head, store = commit(repo, files), store_for(repo)
+
+    def move(worktree):
+        write(worktree.path, dict.fromkeys(files) | {f"data-{name}": content for name, content in files.items()})
+        write(worktree.path, {"built": b"\x7fELF anew"})
+        return worktree.snapshot()
+
+    tree = within(Worktrees(store, tmp_path / "work"), head, move)
+    assert sorted(store.entries(tree)) == [".gitignore", "a.txt", "data-big", "data-program"]
+
+
 def test_nothing_that_an_agent_puts_in_git_runs_or_hides_its_edits(repo, tmp_path):
     store, marker = store_for(repo), tmp_path / "ran"
 
