@@ -78,7 +78,7 @@ class Caller:
             call = journalled or await self._call(agent, step, commit, asked)
             commit = call.after or commit
             if call.fault == _SHARE_SPENT:  # No fault of the call's. It gets a larger share, or the run pauses.
-                asked = manner.telling("You were interrupted. Any edits are still in place. Go on from there.")
+                asked = self._going_on(asked, step)
                 continue
             hit_own_limit = call.fault.startswith(_OWN_LIMITS)
             if hit_own_limit and manner.limits:
@@ -101,6 +101,14 @@ class Caller:
             if not journalled and failures % 2 == 0:
                 self._stopped = GauntletError(f"On its second try too, {step.name} {problem}.", remedy)
                 raise self._stopped
+
+    def _going_on(self, manner: Manner, step: Step) -> Manner:
+        """After a call has used up its share. A round has only what is left of its own cap."""
+        if limits := manner.limits:
+            lost = [call for call in self._run.journal.all(LOST_CALL) if call.step == step]
+            spent = next((call.cost_usd or 0 for call in reversed(lost) if call.fault == _SHARE_SPENT), 0)
+            limits = limits.model_copy(update={"max_budget_usd": limits.max_budget_usd - spent})
+        return replace(manner, limits=limits).telling("You were interrupted. Any edits are still in place. Go on.")
 
     def _next_step(self, agent: Agent[A], commit: str, redo: int) -> Step:
         """The step's next attempt, passing over any that was journalled for another tree."""
@@ -187,8 +195,9 @@ class Caller:
                 fault = ""
                 self._slots.widen()
             except Fault as trouble:
-                had_less = trouble.trouble is Trouble.SPEND_LIMIT and allowed < wanted and meter.cost_usd
-                fault = _SHARE_SPENT if had_less else one_line(str(trouble), 300)
+                had_less = allowed < wanted and 0 < (meter.cost_usd or 0) < wanted
+                is_share = had_less and trouble.trouble is Trouble.SPEND_LIMIT
+                fault = _SHARE_SPENT if is_share else one_line(str(trouble), 300)
                 if trouble.trouble is Trouble.RATE_LIMITED:
                     self._slots.narrow()
                 raise

@@ -123,6 +123,26 @@ def test_a_round_fails_at_its_own_cap_but_not_at_the_end_of_its_share(tmp_path, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("cap", "outcome", "caps"), [(5, "committed", [5, 4]), (0.9, "stopped", [0.9])])
+def test_a_round_that_outlasts_its_share_has_the_rest_of_its_cap(tmp_path, monkeypatch, prompts, cap, outcome, caps):
+    repo = existing(tmp_path, {".claude/rounds/tidy.md": f"---\nmax_budget_usd: {cap}\n---\nTidy."})
+    failing_first(monkeypatch, "round", Trouble.SPEND_LIMIT, 1)
+    chosen = options(tmp_path, {"round": [edits({"notes.md": ""})]}, budget_usd=0.5, quality={"rounds": ["tidy"]})
+    api.quality(repo, options=chosen)
+    resumed = api.resume(repo, options=api.Options(settings={"budget_usd": 20}))
+    assert [each.request.limits.max_budget_usd for each in prompts.values()] == caps
+    assert resumed.rounds[0].outcome == outcome
+
+
+@pytest.mark.slow
+def test_a_call_that_outlasts_its_share_stays_on_the_stronger_model(tmp_path, monkeypatch, prompts):
+    failing_first(monkeypatch, "architect", Trouble.CONTEXT_OVERFLOW, 1)
+    failing_first(monkeypatch, "architect", Trouble.SPEND_LIMIT, 2)
+    build_in_process(tmp_path, script(), budget_usd=3)
+    assert [each.request.escalated for each in prompts.values()] == [False, True, True]
+
+
+@pytest.mark.slow
 def test_an_answer_that_was_given_for_another_tree_is_never_reused(tmp_path):
     asks = says(remedy="ask_user", text="Is it right?")
     answers = script(qa=[gap(), APPROVE], weakness_router=[asks])
