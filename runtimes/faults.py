@@ -41,7 +41,7 @@ _BY_STATUS = {
     422: Trouble.BAD_REQUEST,
     429: Trouble.RATE_LIMITED,
 }
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_SECONDS_IN = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def fault_of(message: str, status: int | None = None, codes: Iterable[object] = ()) -> Fault:
@@ -75,11 +75,11 @@ def unfinished(ending: str | None) -> Fault:
 
 
 def asked_in(message: str) -> float | None:
-    """A rate limit inside a stream has no header. OpenAI writes its wait as 28ms, 2.5s or 1h2m0s."""
-    if not (wait := re.search(r"try again in (\d\S*)", message)):
+    """A rate limit inside a stream has no header. Its message may say 28ms, 1h2m0.5s or 4 days 20 hours."""
+    part = rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_SECONDS_IN)})[a-z]* ?"
+    if not (wait := re.search(rf"[Tt]ry again in (?:{part})+", message)):
         return None
-    parts = re.findall(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)", wait[1])
-    return time.time() + sum(float(count) * _SECONDS_IN[unit] for count, unit in parts)
+    return time.time() + sum(float(count) * _SECONDS_IN[unit] for count, unit in re.findall(part, wait[0]))
 
 
 def _retry_at(header: str) -> float | None:

@@ -177,13 +177,16 @@ def test_one_bad_request_in_mid_call_does_not_rule_the_runtime_out(bench, client
     assert (len(bench.tries), bench.resets) == (2, 0)
 
 
-@pytest.mark.parametrize(("wait", "seconds"), [("2m30.5s", 150.5), ("1h0m0s", 3600), ("90000ms", 90)])
+@pytest.mark.parametrize(
+    ("wait", "seconds"),
+    [("2m30.5s", 150.5), ("1h0m0s", 3600), ("90000ms", 90), ("1 day 2 hours 5 minutes", 93_900), ("2 weeks", None)],
+)
 def test_a_wait_that_only_the_message_gives_is_honoured(bench, wait, seconds):
     bench.configure(only("responses"))
     error = {"code": "rate_limit_exceeded", "message": f"Rate limit reached. Please try again in {wait}. Visit us."}
     with pytest.raises(Paused, match="rate limited") as caught:
         bench.call([Reply(error=error)])
-    assert caught.value.until == pytest.approx(time.time() + seconds, abs=15)
+    assert caught.value.until == (seconds and pytest.approx(time.time() + seconds, abs=15))
 
 
 def test_a_long_wait_in_mid_call_does_not_use_up_the_calls_time(bench):

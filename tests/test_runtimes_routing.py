@@ -111,8 +111,8 @@ def test_a_gateway_gets_its_own_token_and_not_the_vendors_key(bench, monkeypatch
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "for-the-gateway")
     bench.configure(only(client))
     bench.call([DONE])
-    sent = str(bench.server.asked[0].headers)
-    assert "for-the-gateway" in sent and DUMMY_KEY not in sent
+    sent = bench.server.asked[0].headers
+    assert (sent.get("authorization"), DUMMY_KEY in str(sent)) == ("Bearer for-the-gateway", False)
 
 
 def test_a_broken_cli_gives_way_to_its_api(bench, tmp_path):
