@@ -46,7 +46,7 @@ _NAME = re.compile(rb"[\w-]*(?:secret|token|pass|pwd|credential|key)[\w-]*", re.
 # Whole words only: a next_token is harmless, and a NEXTAUTH_SECRET is not.
 _HARMLESS_NAME = re.compile(
     r"(^|_)(public|publishable|hashed|tokeniz)|(site|cache|gpg|idempotency)_?key$|"
-    r"(page|next|cursor|continuation|csrf|xsrf|middleware|idempotency)_?token$|"
+    r"(page|next|forward|backward|sequence|cursor|continuation|csrf|xsrf|middleware|idempotency)_?token$|"
     r"_(hash|digest|sha\d+|checksum|address|pattern|regex|chars|alphabet|id|name|url|uri|path|file|arn|type)s?$"
 )
 _LOCAL_HOST = re.compile(

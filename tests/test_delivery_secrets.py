@@ -120,7 +120,7 @@ def test_a_secret_is_found_however_it_is_named_and_assigned(scanner, line):
 ORDINARY = [
     *(
         f'{name} = "{SECRETS["constant"][0]}"'
-        for name in ("nextPageToken", "CACHE_KEY", "secret_id", "hashed_password")
+        for name in ("nextPageToken", "nextForwardToken", "CACHE_KEY", "secret_id", "hashed_password")
     ),
     "self._auth = HTTPBasicAuth(u1,p2x)",
     "_auth = make_oauth2_v3_client()",
