@@ -16,6 +16,7 @@ from gauntlet.core.status import GauntletError
 from gauntlet.verifier import is_lockfile, is_test_file
 
 MAKEFILE = {"Makefile": "test: deps\n\tpytest\n"}
+UV_MODULE = "uv run python -m pytest"
 GO = {"go.mod": "module m\n"}
 CARGO = {"Cargo.toml": '[package]\nname = "m"\n'}
 
@@ -45,6 +46,7 @@ def tree_of(tmp_path, files):
         ({**NODE, "package.json": package("x", {"type-check": "tsc"})}, ["npm test", "npm run type-check"]),
         ({**NODE, "package.json": package('echo "Error: no test specified" && exit 1')}, ["node --test"]),
         ({**PYTEST, "pyproject.toml": "", "uv.lock": ""}, ["uv run pytest"]),
+        ({**PYTEST, "tox.ini": "[pytest]\n[testenv]\ncommands = coverage run -m pytest", "uv.lock": ""}, [UV_MODULE]),
         (UNITTEST, ["python -m unittest discover -s tests"]),
         ({**UNITTEST, "tests/__init__.py": ""}, ["python -m unittest discover"]),
         ({**UNITTEST, "requirements-dev.txt": "pytest\n"}, ["python -m pytest"]),

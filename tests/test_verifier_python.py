@@ -264,6 +264,12 @@ def test_an_extra_that_tox_asks_for_is_taken_from_setup_cfg(tmp_path):
     assert subject.change({"tox.ini": "[testenv]\nextras = old-api\n"}).check().blocks == []
 
 
+def test_a_project_that_has_a_packages_name_does_not_keep_it_from_others(tmp_path):
+    for name, expected in (("iniconfig", 1), ("fees", 0)):
+        files = {"pyproject.toml": PROJECT.replace("fees", name), "requirements.txt": "pytest!=0.0.1\n"}
+        assert Subject(tmp_path / name, files).shell("python -c 'import iniconfig'").exit_code == expected
+
+
 LINTER = """\
 import pytest
 class Lint(pytest.Item):

@@ -53,9 +53,11 @@ class Python(Ecosystem):
     def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
         apart = [each for each in _nested(tree, folder) if not self.includes(tree, folder, each)]
         tests = [path for path in _test_modules(tree, folder) if not any(is_under(path, each) for each in apart)]
-        pytest = "uv run pytest" if join(folder, "uv.lock") in tree else "python -m pytest"
-        pytest += "".join(f" --ignore={shlex.quote(posixpath.relpath(each, folder))}" for each in apart)
         settings = tree.texts(join(folder, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
+        pytest = "python -m pytest"
+        if join(folder, "uv.lock") in tree:  # Tests that are run with -m may count on it to import from this folder.
+            pytest = f"uv run {pytest if '-m pytest' in ''.join(settings.values()) else 'pytest'}"
+        pytest += "".join(f" --ignore={shlex.quote(posixpath.relpath(each, folder))}" for each in apart)
         configured = tree.first(folder, "pytest.ini", ".pytest.ini", "pytest.toml")
         if apart and not tests:
             return {}
@@ -103,7 +105,7 @@ class Python(Ecosystem):
 
     async def _dependencies(self, bench: Bench, folders: list[str], lines: list[str]) -> Path:
         tree, folder, uv = bench.tree, folders[0], find_uv_bin()
-        local = {name_of(metadata(tree, each).get("name", "")) for each in folders} - {""}
+        local = sorted({name_of(metadata(tree, each).get("name", "")) for each in folders} - {""})
         tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each}
         wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
         constraints = [line[3:] for line in lines if re.match(r"-c \w", line)] + locked(tree, folder, wanted)
@@ -125,7 +127,8 @@ class Python(Ecosystem):
         sources = tree.texts(join(each, name) for each in folders if computed for name in self.manifests)
         archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
         indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
-        key = wanted, constraints, computed, sources, archives, indexes, request, identity("python3", bench.sandbox)
+        python = request, identity("python3", bench.sandbox)
+        key = wanted, constraints, local, computed, sources, archives, indexes, python
         return await bench.dependencies(self.name, key, install)
 
     async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
