@@ -112,7 +112,8 @@ class Verifier:
             if not blocks and not any(each.suite.tests for each in gathered):
                 blocks.append(failures.no_tests(tree, gathered[0].project))
             outcomes = [outcome for each in gathered for outcome in (each.suite, each.checks)]
-            runs = [run for outcome in outcomes for run in outcome.commands]
+            # A failed setup stops the suite and the checks alike.
+            runs = {(run.project, run.kind, run.command): run for each in outcomes for run in each.commands}.values()
             return Verification(
                 tree=tree.id,
                 base=base,

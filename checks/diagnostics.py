@@ -37,7 +37,8 @@ async def judge_checks(
             if base and failed:
                 block = _compared(run, tree, failed, base[0], judgement)
             else:
-                block = _failed(run, f"exited with {run.exit_code}", last_lines(run.output))
+                way_out = "" if base else f" If it was broken already, pass --base, or --waive {run.kind}."
+                block = _failed(run, f"exited with {run.exit_code}", last_lines(run.output), way_out)
         if block and not any(each.title == block.title for each in judgement.blocks):
             judgement.blocks.append(await explained(block, run, lab, tree))
 
@@ -84,8 +85,8 @@ def _dropped(kind: str, command: Command) -> Block:
     )
 
 
-def _failed(run: CommandRun, how: str, evidence: str) -> Block:
-    remedy = f"Correct what the {run.kind} command reports, without turning the check off."
+def _failed(run: CommandRun, how: str, evidence: str, way_out: str = "") -> Block:
+    remedy = f"Correct what the {run.kind} command reports, without turning the check off.{way_out}"
     return Block(rule="R5", title=f"`{run.command}` {how}", evidence=evidence, remedy=remedy, subject=run.kind)
 
 

@@ -32,9 +32,9 @@ _OPERATIONS = re.compile(
 _REJECTS = re.compile(r"\b(raise|throw)\b|\b(panic!?|Err|Errorf|errors\.New|[eE]xit)\(|return .*\b[eE]rr")
 _BOOLEANS = {"True": "False", "False": "True", "true": "false", "false": "true"}
 _WRONG_IN_SCRIPT = (
-    '((v{0}){0} => typeof v === "number" ? v + 1 : typeof v === "string" ? "?" + v.slice(1) + "?" : '
-    'typeof v === "boolean" ? !v : Array.isArray(v) ? v.slice(1) : '
-    "v && v.constructor === Object ? {{ ...v, wrong: true }} : v)"
+    '(function wrong(v{0}){0} {{ return typeof v === "number" ? v + 1 : typeof v === "boolean" ? !v : '
+    'typeof v === "string" ? "?" + v.slice(1) + "?" : Array.isArray(v) ? v.slice(1) : !v || !v.constructor ? v : '
+    'v.constructor.name === "Promise" ? v.then(wrong) : v.constructor === Object ? {{ ...v, wrong: true }} : v; }})'
 )
 # Objects that the two ways of making a value wrong leave as they are, or nearly.
 _VOID_IN_PYTHON = '(lambda v: None if __import__("gauntlet_observer").wrong(v) == v else v)'

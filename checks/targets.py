@@ -25,7 +25,8 @@ def _words(text: str) -> set[str]:
 
 def _module(path: str) -> str:
     stem = posixpath.basename(path).partition(".")[0]
-    return posixpath.basename(posixpath.dirname(path)) if stem in ("__init__", "__main__", "index", "mod") else stem
+    folder = posixpath.basename(posixpath.dirname(path))
+    return folder if folder and stem in ("__init__", "__main__", "index", "mod") else stem
 
 
 class Targets:
@@ -123,10 +124,11 @@ class Targets:
         return found
 
     def _spread(self, candidates: Iterable[Breakage], preferred: set[Breakage]) -> list[Breakage]:
-        """One from each function before a second from any, and first the functions that tests name."""
+        """One from each function before a second from any, and first the functions and modules that tests name."""
         groups: dict[tuple[str, str], list[Breakage]] = defaultdict(list)
         pool = list(candidates)
         for each in sorted(self._random.sample(pool, len(pool)), key=lambda each: (each not in preferred, each.rank)):
             groups[each.file, each.function].append(each)
-        ordered = sorted(groups.values(), key=lambda group: group[0].function not in self._by_word)
+        ordered = sorted(groups.values(), key=lambda group: _module(group[0].file) not in self._by_file_word)
+        ordered.sort(key=lambda group: group[0].function not in self._by_word)
         return [each for row in itertools.zip_longest(*ordered) for each in row if each]

@@ -57,7 +57,8 @@ def test_no_waiver_makes_a_repository_without_tests_clean(tmp_path):
 
 def test_only_new_lint_errors_block(tmp_path):
     subject = Subject(tmp_path, {**UNITTEST, "Makefile": make(lint="! grep -Hn TODO *.py"), "old.py": "# TODO one\n"})
-    assert rules(subject.check()) == ["R5"]
+    [block] = subject.check().blocks
+    assert (block.rule, "--waive lint" in block.remedy) == ("R5", True)
     for change in ({}, {"old.py": "\n\n# TODO one\n"}):
         verdict = subject.change(change).check(subject.base)
         assert verdict.blocks == []

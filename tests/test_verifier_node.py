@@ -108,6 +108,28 @@ def test_a_runner_that_wraps_crashes_as_failed_assertions(tmp_path, runner, vers
     assert outcomes(subject.run_files(file))[f"{file}::fee"] == "failed"
 
 
+def test_a_promised_value_is_made_wrong_in_the_module_that_the_tests_load(tmp_path):
+    tests = NODE_TESTS.partition("test(")[0].replace("fees.js", "index.js")
+    tests += 'test("it", async () => assert.equal(await fee(200), 200));\n'
+    files = {"fees.js": None, "index.js": "exports.fee = (n) => Promise.resolve(n);\n", "test/fees.test.js": tests}
+    files["tool.js"] = "".join(f"function unused{n}(a) {{ return a; }}\n" for n in range(20))
+    verdict = Subject(tmp_path, NODE).change(files).verify()
+    assert_clean(verdict)
+    assert sum(probe.file == "tool.js" for probe in verdict.probes) <= 1
+
+
+def test_a_failed_install_is_listed_once(tmp_path):
+    manifest = package(scripts={"lint": "true"}, dependencies={"absent": "file:absent.tgz"})
+    assert [run.kind for run in Subject(tmp_path, {**NODE, "package.json": manifest}).check().commands] == ["setup"]
+
+
+def test_tests_are_seen_through_turborepo(tmp_path):
+    top = {"name": "top", "workspaces": ["fees"], "packageManager": "npm@10.0.0", "devDependencies": {"turbo": "2"}}
+    files = {"package.json": package("turbo run test", **top), "turbo.json": '{"tasks": {"test": {}}}'}
+    subject = Subject(tmp_path, files | {f"fees/{name}": text for name, text in NODE.items()})
+    assert subject.check().count("passed") == 2
+
+
 def test_mocha_is_seen_under_an_old_nyc(tmp_path):
     manifest = package("nyc mocha", devDependencies={"mocha": "3.5.3", "nyc": "13"})
     subject = Subject(tmp_path, {**NODE, "package.json": manifest, "test/fees.test.js": RUNNERS["mocha"][2]})

@@ -144,7 +144,8 @@ class Node(Ecosystem):
         options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
         options += [f"--test-reporter={each}" for each in reporters]
         options += ["--test-reporter-destination=stdout"] * (len(reporters) + lacking)
-        variables = {"NODE_OPTIONS": " ".join(options)}
+        # Turborepo would withhold the observers' variables, or replay a log in place of a run.
+        variables = {"NODE_OPTIONS": " ".join(options), "TURBO_ENV_MODE": "loose", "TURBO_FORCE": "true"}
         if "NODE_OPTIONS" in bench.recipes and os.name != "nt":  # A script that sets it would drop the observers.
             variables |= intercept(bench, reports, "node", _KEEP_OBSERVERS.format(shlex.quote(" ".join(options))))
         if re.search(r"\bbun test\b", bench.recipes):
