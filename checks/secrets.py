@@ -127,6 +127,7 @@ class SecretScanner:
         revisions = "\n".join([commit, *(f"^{each}" for each in excluding)]).encode()
         listed = store.git("rev-list", "--boundary", "--stdin", stdin=revisions).split()
         commits, edges = [each for each in listed if each[0] != "-"], [each[1:] for each in listed if each[0] == "-"]
+        store.checkout.fetch_history(commit, edges)
         found: list[Located] = []
         for each, raw in zip(commits, store.read_many(commits), strict=True):
             found += [Located(hit, "", f"the message of commit {each[:12]}") for hit in self._hits(raw)]

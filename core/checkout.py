@@ -72,10 +72,20 @@ class Checkout:
         is_branch = name.startswith(("refs/heads/", "refs/remotes/"))
         return self.resolve((is_branch and self.git.maybe("merge-base", commit, "HEAD")) or commit)
 
-    def _fetch_missing_files(self, commit: str) -> None:
+    def fetch_history(self, commit: str, edges: list[str]) -> None:
+        """Have the files of the commits at the `edges`, and of all from there to `commit`."""
+        if self._is_partial():
+            for edge in edges:
+                self._fetch_missing_files(edge)
+            # Packing asks for all the content that it needs in one request.
+            self.git.run("pack-objects", "--revs", "--stdout", "-q", stdin="\n^".join([commit, *edges]).encode())
+
+    def _is_partial(self) -> bool:
         """A partial clone fetches content as it is needed, which a repository that borrows its objects cannot do."""
-        is_partial = self.git_dir and any(self.git_dir.glob("objects/pack/*.promisor"))
-        if is_partial and self.git("rev-list", "--quiet", "--no-walk", "--objects", "--missing=print", commit):
+        return self.git_dir is not None and any(self.git_dir.glob("objects/pack/*.promisor"))
+
+    def _fetch_missing_files(self, commit: str) -> None:
+        if self._is_partial() and self.git("rev-list", "--quiet", "--no-walk", "--objects", "--missing=print", commit):
             empty_tree = self.git("hash-object", "-t", "tree", "--stdin")
             # A diff asks for all that it needs in one request.
             if self.git.maybe("diff-tree", "-r", "--shortstat", empty_tree, commit) is None:

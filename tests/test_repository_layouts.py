@@ -51,6 +51,21 @@ def test_it_is_verified_and_a_round_changes_only_what_its_author_did(tmp_path, l
     assert (receipt.status, git(repo, "diff", "--numstat", "HEAD", receipt.branch)) == ("clean", "1\t1\tdocs/guide.md")
 
 
+@pytest.mark.parametrize("lacking", ["blob:none", "tree:0"])
+def test_history_that_a_partial_clone_lacks_is_scanned_and_pushed_to_a_fork_that_is_behind(tmp_path, lacking):
+    origin = cloned(tmp_path).with_name("origin")
+    git(tmp_path, "clone", "--quiet", "--bare", origin, "fork.git")
+    for version in "123":
+        commit(origin, {"docs/guide.md": version})
+    git(tmp_path, "clone", "--quiet", f"--filter={lacking}", "--origin=upstream", origin.as_uri(), "partial")
+    git(tmp_path / "partial", "remote", "add", "origin", tmp_path / "fork.git")
+    answers = {"round": [edits({"docs/guide.md": "new\n"})]}
+    chosen = options(tmp_path, answers, quality={"rounds": ["tidy"]}, delivery={"push": True})
+    receipt = api.quality(tmp_path / "partial", options=chosen)
+    assert receipt.status == "clean", receipt.reason
+    assert git(tmp_path / "fork.git", "show", f"{receipt.branch}:docs/guide.md") == "new"
+
+
 def test_a_partial_clone_whose_remote_is_gone_is_named_as_the_cause(tmp_path):
     repo = cloned(tmp_path, "--filter=blob:none")
     shutil.rmtree(tmp_path / "origin")
