@@ -75,10 +75,7 @@ class Sandbox:
         env: Mapping[str, str] = {},
         path: Sequence[Path] = (),
     ) -> Self:
-        """A wider sandbox. The folders in `path` go first on PATH, and are readable.
-
-        A shared folder stays out of view: the installation around `~/.local/bin/python` is not all of `~/.local`.
-        """
+        """A wider sandbox, but never by a shared folder. Those in `path` go first on PATH, and are readable."""
         env = {**self.env, **env}
         env["PATH"] = os.pathsep.join([*map(str, path), env["PATH"]])
         readable = [each for each in (*readable, *path) if not is_shared(each)]
