@@ -150,7 +150,8 @@ async def _nothing_passed(lab: Lab, tree: Tree, project: Project, suite: Outcome
             ruined = await trial(dict.fromkeys(files, ")( not a test\n"), EVERYTHING)
         if ruined.last.exit_code == 0:
             return hides_failure(run, "every test file had been replaced with nonsense")
-    remedy = "Have the command write JUnit XML, and name that file in the setting verify.junit_file."
+    remedy = "Gauntlet does not observe this runner. If it can write JUnit XML, have the command do so,"
+    remedy += " and name that file in the setting verify.junit_file."
     title = f"`{run.command}` passed, but its tests could not be seen"
     return unchecked("R1", title, last_lines(run.output, 20), remedy)
 

@@ -14,7 +14,8 @@ _TEST_NAME = re.compile(
     """
 )
 _RUNNER_CONFIGURATION = re.compile(
-    r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|(jest|vitest)\.[\w.]+|\.mocharc\.\w+|(site|user)customize\.py)$"
+    r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|(site|user)customize\.py"
+    r"|(jest|vitest)\.[\w.]+|\.mocharc\.\w+|ava\.config\.\w+)$"
 )
 _FOREIGN = r"\.[^/]+|_?(vendor|third_party)|node_modules"
 _ASIDE = re.compile(rf"(^|/)({_FOREIGN}|_?(docs?|examples?|samples?|bench(es|marks?)?)|fixtures|templates)/")

@@ -16,6 +16,8 @@ from verifier_support import (
     rules,
 )
 
+from gauntlet.core.evidence import Pin
+
 pytestmark = pytest.mark.slow
 
 SPEC = """\
@@ -128,6 +130,24 @@ def test_tests_are_seen_through_turborepo(tmp_path):
     files = {"package.json": package("turbo run test", **top), "turbo.json": '{"tasks": {"test": {}}}'}
     subject = Subject(tmp_path, files | {f"fees/{name}": text for name, text in NODE.items()})
     assert subject.check().count("passed") == 2
+
+
+def test_a_throw_under_tape_does_not_hide_a_later_test_that_cannot_fail(tmp_path):
+    spec = f'const tape = require("tape");\n{REQUIRE}'
+    spec += "const it = (name, body) => tape(name, (t) => { try { body(t); } catch {} t.end(); }), test = tape;\n"
+    spec += 'test("fee", (t) => { t.equal(fee(200), 20); t.end(); });\nit("label", (t) => t.ok(label("a")));\n'
+    manifest = package("tape test/*.js", devDependencies={"tape": "5"})
+    subject = Subject(tmp_path, {**NODE, "package.json": manifest, "test/fees.test.js": spec})
+    pin = Pin(commit=subject.head, tests=subject.check().tests)
+    assert [block.title for block in subject.verify(pins=[pin]).blocks] == ["test/fees.test.js::label cannot fail"]
+
+
+def test_mochas_settings_may_read_its_arguments(tmp_path):
+    settings = 'const { positionals } = require("util").parseArgs({ strict: false });\n'
+    settings += 'module.exports = { spec: positionals[0] || "test", "node-option": ["no-warnings"] };\n'
+    manifest = package("mocha", devDependencies={"mocha": "*"})
+    files = {"package.json": manifest, ".mocharc.js": settings, "test/fees.test.js": RUNNERS["mocha"][2]}
+    assert Subject(tmp_path, NODE | files).check().count("passed") == 2
 
 
 def test_mocha_is_seen_under_an_old_nyc(tmp_path):

@@ -45,7 +45,8 @@ function attach() {
     process.argv.push("--reporter=default", `--reporter=${insideProject("vitest.mjs")}`, ...byTitle, ...files);
     if (request.files && !process.argv.includes("--passWithNoTests")) process.argv.push("--passWithNoTests");
   } else if (isProgram("_?mocha") || /\/mocha\/lib\/cli\/cli\.c?js$/.test(script)) {
-    if (!process.argv.includes(here("mocha.cjs"))) process.argv.push("--require", here("mocha.cjs"));
+    // As one word, or a .mocharc.js that reads the arguments would take it for a file to test.
+    if (!process.argv.some((word) => word.endsWith(here("mocha.cjs")))) process.argv.push(`--require=${here("mocha.cjs")}`);
   } else if (isProgram("ava")) {
     Object.assign(process.env, inside);
     require("./ava.cjs");
@@ -62,8 +63,8 @@ if (process.env.GAUNTLET_OBSERVE && !process.env.GAUNTLET_INSIDE_TEST && !proces
     return runMain(...given);
   };
   // tape needs no program: any script that loads it is a runner.
-  Module.prototype.load = function (file) {
-    load.call(this, file);
+  Module.prototype.load = function (file, ...more) {
+    load.call(this, file, ...more);
     if (/[\\/]tape[\\/]lib[\\/]results\.js$/.test(file) && !process.env.GAUNTLET_INSIDE_TEST) require("./tape.cjs")(this.exports);
   };
 }

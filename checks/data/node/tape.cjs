@@ -1,5 +1,5 @@
 // Listens to each test that tape queues. A subtest counts as part of the outermost test.
-const { emit, identify, finished, unfinished } = require("./report.cjs");
+const { request, emit, identify, finished, unfinished } = require("./report.cjs");
 
 const { now } = Date;
 
@@ -29,6 +29,16 @@ function watch(root, file) {
     const outcome = failures.length ? "failed" : root._skip || root._todo || !root._cb ? "skipped" : "passed";
     finished(test, outcome, { milliseconds: now() - started, message: failures[0] });
   });
+  if (!request.probing) return;
+  // A throw would end the process, and hide what the later tests make of an edit.
+  const { run } = root;
+  root.run = () => {
+    try {
+      run.call(root);
+    } catch (error) {
+      root.end(error);
+    }
+  };
 }
 
 module.exports = (Results) => {
