@@ -206,11 +206,11 @@ class _Search:
         tree, witnesses = self.targets.tree, {test.id for test in chosen or self.targets.tests}
         selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=not self._unsteady)
         runs = [self.trial({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
-        if chosen:  # A test can fail just for being run without the others.
-            runs.append(self.trial({}, selection))
-        outcomes = await _unless_hanging(runs, witnesses)
-        if chosen:
-            witnesses &= (outcomes.pop() or Outcome()).passed
+        # A test can fail just for being run without the others. Nothing counts without this run, so it is waited for.
+        control = [self.trial({}, selection)] if chosen else []
+        outcomes, unedited = await together([_unless_hanging(runs, witnesses), _unless_hanging(control, ())])
+        for each in filter(None, unedited):
+            witnesses &= each.passed
         for breakage, outcome in zip(batch, outcomes, strict=True):
             if outcome is None:
                 continue

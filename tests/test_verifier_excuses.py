@@ -19,6 +19,8 @@ from verifier_support import (
     waiver,
 )
 
+from gauntlet.checks.probes import _Search
+
 pytestmark = pytest.mark.slow
 
 
@@ -119,3 +121,14 @@ def test_the_second_try_with_a_build_starts_afresh(tmp_path):
     test = case("try:\n    open('made').close()\nfinally:\n    open('made', 'w').close()")
     files = {**UNITTEST, "tests/test_a.py": test, "Makefile": make(build="true")}
     assert rules(Subject(tmp_path, files).check()) == ["R1"]
+
+
+def test_a_slow_control_run_is_waited_for(tmp_path, monkeypatch):
+    alone = "import os, time, fees\nself.assertEqual(fees.fee(20), 20)\nos.path.exists('ran') or time.sleep(7)"
+    files = {"fees.py": "def fee(amount):\n    return amount\n", "tests/test_b.py": case(alone)}
+    files["tests/test_a.py"] = case("import time\ntime.sleep(0.4)\nopen('ran', 'w').close()")
+    subject, log = Subject(tmp_path, files), []
+    real = _Search._fully
+    monkeypatch.setattr(_Search, "_fully", lambda *given: log.append(given) or real(*given))
+    assert subject.verify().status == "clean"
+    assert not log, "The breakage was tried again on the whole suite"
