@@ -19,6 +19,7 @@ from ..core.status import GauntletError
 from ..core.text import digest, one_line
 from ..core.worktrees import Worktree
 from .analyzers_catalog import CATALOG, SEMGREP_RULES, Analyzer
+from .bench import uv_program
 
 ANALYZERS = tuple(CATALOG)
 MAX_FINDINGS = 50
@@ -122,9 +123,8 @@ def _newest_python(sandbox: Sandbox) -> str:
 async def _provide(package: str, sandbox: Sandbox) -> Path:
     """An environment in Gauntlet's cache that holds the package, made on first use."""
     from filelock import AsyncFileLock
-    from uv import find_uv_bin
 
-    python, uv = _newest_python(sandbox), find_uv_bin()
+    python, uv = _newest_python(sandbox), uv_program()
     folder = cache_folder() / "analyzers" / digest(package, python)
     environment, ready = folder / "environment", folder / "ready"
     folder.mkdir(parents=True, exist_ok=True)

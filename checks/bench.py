@@ -123,3 +123,10 @@ def identity(program: str, sandbox: Sandbox) -> object:
     """What changes when the program is replaced, found without starting it."""
     found = shutil.which(program, path=sandbox.env.get("PATH"))
     return found and (os.path.realpath(found), Path(found).stat().st_mtime_ns)
+
+
+def uv_program() -> str:
+    """By its real path, since a sandbox does not follow a link that lies in a worktree or the cache."""
+    from uv import find_uv_bin
+
+    return os.path.realpath(find_uv_bin())

@@ -12,13 +12,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from ...core.files import write_atomically
 from ...core.paths import cache_folder
 from ...core.sandbox import Sandbox
 from ...core.text import digest
-from ..bench import DATA, Bench, identity
+from ..bench import DATA, Bench, identity, uv_program
 from ..layout import is_aside, is_test_file
 from ..tree import Tree, dig, folder_of, is_under, join
 from .base import Command, Ecosystem, Kind, Selection
@@ -96,7 +94,7 @@ class Python(Ecosystem):
         site = _thin_copy(cached / "venv", venv)
         variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
         variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
-        readable = [venv, cache_folder() / "uv/python", Path(find_uv_bin())]
+        readable = [venv, cache_folder() / "uv/python", Path(uv_program())]
         bench.sandbox = bench.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
         if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
             link.symlink_to(venv, target_is_directory=True)
@@ -104,7 +102,7 @@ class Python(Ecosystem):
             await _install_project(bench, each, venv, site)
 
     async def _dependencies(self, bench: Bench, folders: list[str], lines: list[str]) -> Path:
-        tree, folder, uv = bench.tree, folders[0], find_uv_bin()
+        tree, folder, uv = bench.tree, folders[0], uv_program()
         local = sorted({name_of(metadata(tree, each).get("name", "")) for each in folders} - {""})
         tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each}
         wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
@@ -134,7 +132,7 @@ class Python(Ecosystem):
     async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
         command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
         sandbox = _with_uv(bench.sandbox.for_installing(locking=True), bench.kept / "uv")
-        await bench.must([find_uv_bin(), *command], bench.root / folder, sandbox)
+        await bench.must([uv_program(), *command], bench.root / folder, sandbox)
 
     def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
         # The venv loads the observer by itself. This is for a command that names another interpreter.
@@ -181,7 +179,7 @@ def _with_uv(sandbox: Sandbox, cache: Path) -> Sandbox:
     cache.mkdir(parents=True, exist_ok=True)
     variables = {"UV_CACHE_DIR": str(cache / "packages"), "UV_PYTHON_INSTALL_DIR": str(cache / "python")}
     return sandbox.allowing(
-        writable=[cache], readable=[Path(find_uv_bin())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
+        writable=[cache], readable=[Path(uv_program())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
     )
 
 
@@ -202,7 +200,7 @@ async def _install_project(bench: Bench, folder: str, venv: Path, site: Path) ->
             return
     before = set(bench.untracked())
     installing = _with_uv(bench.sandbox.for_installing(), _own_cache(bench)).allowing(writable=[venv])
-    command = [find_uv_bin(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
+    command = [uv_program(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
     await bench.must(command, bench.root / folder, installing)
     generated = [name for name in set(bench.untracked()) - before if not name.endswith(".egg-info/")]
     if noted and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
@@ -240,8 +238,8 @@ def _thin_copy(cached: Path, venv: Path) -> Path:
     lines = [f"import site; site.addsitedir({str(packages)!a})", str(observer)]
     lines += [f"import os; os.path.isdir({str(observer)!a}) and __import__('gauntlet_observer')"]
     (site / "zz_gauntlet.pth").write_text("\n".join(lines), "utf-8")
-    if not (uv := venv / _BIN / Path(find_uv_bin()).name).exists():
-        copy_or_link(find_uv_bin(), str(uv))
+    if not (uv := venv / _BIN / Path(uv_program()).name).exists():
+        copy_or_link(uv_program(), str(uv))
     return site
 
 
