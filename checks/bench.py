@@ -130,3 +130,9 @@ def uv_program() -> str:
     from uv import find_uv_bin
 
     return os.path.realpath(find_uv_bin())
+
+
+def write_shim(shim: Path, script: str, real: str) -> None:
+    """A program that runs a shell script, and then the real one."""
+    shim.write_text(f'#!/bin/sh\n{script}\nexec {shlex.quote(real)} "$@"\n', "utf-8")
+    shim.chmod(0o755)

@@ -61,8 +61,7 @@ def in_earlier_form(
 
 def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> list[str]:
     """A module such as speed_test.py can be part of the product."""
-    stems = {path: PurePosixPath(path).stem for path in paths}
-    stems = {path: stem for path, stem in stems.items() if stem not in ("test", "tests")}
+    stems = {path: stem for path in paths if (stem := PurePosixPath(path).stem) not in ("test", "tests")}
     if not stems:
         return []
     code = "\n".join(tree.texts(filter(project.is_source, tree.mentioning(*stems.values()))).values())

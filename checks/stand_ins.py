@@ -2,12 +2,11 @@
 
 import os
 import re
-import shlex
 import shutil
 import tempfile
 from pathlib import Path
 
-from .bench import Bench
+from .bench import Bench, write_shim
 
 # The dependencies are in place already, and there is no network.
 _INSTALLS = ["uv sync", "uv pip install", "npm ci"]
@@ -30,7 +29,5 @@ def stand_ins(bench: Bench, edited: bool = False) -> list[Path]:
         real = shutil.which(program, path=bench.sandbox.env["PATH"]) or "false"
         patterns = "|".join(f"'{step} '*" for step in steps)
         skip = f'case "{program} $* " in {patterns}) echo Skipped by Gauntlet.; exit 0;; esac'
-        lines = ["#!/bin/sh", f'[ -z "$GAUNTLET_INSIDE_TEST" ] && {skip}', f'exec {shlex.quote(real)} "$@"', ""]
-        (folder / program).write_text("\n".join(lines), "utf-8")
-        (folder / program).chmod(0o755)
+        write_shim(folder / program, f'[ -z "$GAUNTLET_INSIDE_TEST" ] && {skip}', real)
     return [folder]

@@ -70,7 +70,8 @@ class Checkout:
         commit = self.resolve(ref)
         name = self.git.maybe("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", ref) or ""
         is_branch = name.startswith(("refs/heads/", "refs/remotes/"))
-        return self.resolve((is_branch and self.git.maybe("merge-base", commit, "HEAD")) or commit)
+        fork = is_branch and self.git.maybe("merge-base", commit, "HEAD")
+        return self.resolve(fork) if fork else commit
 
     def fetch_history(self, commit: str, edges: list[str]) -> None:
         """Have the files of the commits at the `edges`, and of all from there to `commit`."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...core.evidence import TestResult
-from ..bench import Bench
+from ..bench import Bench, write_shim
 from ..tree import Tree
 
 Kind = Literal["test", "build", "lint", "typecheck"]
@@ -91,6 +90,5 @@ def intercept(bench: Bench, reports: Path, program: str, script: str) -> dict[st
     """The variables under which a shell script runs before each start of the program. Not for Windows."""
     shim = reports / "bin" / program
     shim.parent.mkdir(exist_ok=True)
-    shim.write_text(f'#!/bin/sh\n{script}\nexec {shlex.quote(bench.which(program))} "$@"\n', "utf-8")
-    shim.chmod(0o755)
+    write_shim(shim, script, bench.which(program))
     return {"PATH": f"{shim.parent}{os.pathsep}{bench.sandbox.env['PATH']}"}
