@@ -2,13 +2,13 @@
 
 from ..core.evidence import Verification
 from ..core.status import Status
-from ..core.text import command_line, counted, digest, one_line
+from ..core.text import counted, digest, one_line
 from ..engine.baseline import SHOWN, check_baseline, failing
-from ..engine.entries import SITTING, WAIVER, Result
+from ..engine.entries import WAIVER, Result
 from ..engine.leads import bind_trading_rules
-from ..engine.receipts import shown_path
 from ..engine.run import Run
 from .ledger import Ledger, QualityJob
+from .restart import start_from_command
 from .schedule import GUARD, Schedule
 
 
@@ -38,28 +38,8 @@ async def quality(run: Run) -> Result:
     status, reason, next_step = verification.status, f"{reason}. {verification.reason}", ""
     if results[-1].outcome == "stopped":
         status, reason = Status.FAILED, f"{results[-1].name} failed its hard gate: {results[-1].reason} {reason}"
-        next_step = _start_from(run, job.first_number + len(results) - 1)
+        next_step = start_from_command(run, job.first_number + len(results) - 1)
     return Result(status=status, reason=reason, next_step=next_step, commit=ledger.head, verification=verification)
-
-
-def _start_from(run: Run, number: int) -> str:
-    """The command that tries that round again, with the choices that this run was given."""
-    sitting, settings = run.journal.all(SITTING)[-1], run.settings
-    flags = {
-        "--project-dir": shown_path(run.store.checkout.project),
-        "--config": sitting.config,
-        "--replay": sitting.replay,
-        "--profile": sitting.chosen.get("profile"),
-        "--budget": settings.budget_counts_subscriptions and f"{settings.budget_usd:g}",
-        "--rounds": " ".join(settings.quality.rounds or ()),
-        "--test-command": settings.verify.test_command,
-        "--worktree-symlinks": " ".join(settings.verify.carry),
-        "--start-from": str(number),
-    }
-    switches = {"--allow-red": run.start.allow_red, "--no-sandbox": not settings.sandbox.enabled}
-    switches |= {"--review": settings.quality.review is True, "--no-review": settings.quality.review is False}
-    words = [word for flag, value in flags.items() if value for word in (flag, value)]
-    return command_line("gauntlet", "quality", *filter(switches.get, switches), *words)
 
 
 def _unfit(baseline: Verification, lacks_only_tests: bool) -> Result:
