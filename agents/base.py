@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import ValidationError
 
 from ..core.answers import Part, Plan
+from ..core.documents import TOO_DEEP, is_too_deep
 from ..core.paths import SHIPPED
 from ..core.settings import Role
 from ..core.standards import Standards
@@ -72,6 +73,8 @@ class Agent(Generic[A]):
         data = parsed(raw) if isinstance(raw, str) else raw
         if not isinstance(data, dict):
             raise InvalidAnswer("the answer is not one JSON object" if raw else "no structured answer was given")
+        if is_too_deep(data):
+            raise InvalidAnswer(TOO_DEEP)
         try:
             answer: A = self.answers.model_validate(data)  # type: ignore[assignment]
             self.check(answer)

@@ -1,12 +1,11 @@
 """The files of one commit, read from the store with no checkout."""
 
-import json
 import posixpath
-import tomllib
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
+from ..core.documents import parse_json, parse_toml
 from ..core.store import LINK_MODE, SUBMODULE_MODE, Entry, Store
 
 
@@ -52,10 +51,10 @@ class Tree:
         return self.texts([path]).get(path, "") if path else ""
 
     def toml(self, path: str) -> dict[str, Any]:
-        return self._parse(path, tomllib.loads)
+        return self._parse(path, parse_toml)
 
     def json(self, path: str) -> dict[str, Any]:
-        return self._parse(path, json.loads)
+        return self._parse(path, parse_json)
 
     def _parse(self, path: str, parse: Callable[[str], object]) -> dict[str, Any]:
         try:

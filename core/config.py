@@ -56,16 +56,35 @@ def merged(lower: Layer, upper: Layer) -> dict[str, Any]:
 def validated(model: type[M], values: object, source: str) -> M:
     """Validate what a user wrote, turning the first fault into one message with its remedy."""
     try:
-        return model.model_validate(values)
+        result = model.model_validate(values)
     except ValidationError as error:
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise _refusal(model, error, source) from None
+    _refuse_switches_as_numbers(values, result.model_dump(), source)
+    return result
+
+
+def _refuse_switches_as_numbers(given: object, read: object, source: str, at: tuple[str, ...] = ()) -> None:
+    """Pydantic reads `true` as 1 where it wants a number, so `max_retries: yes` would pass."""
+    if isinstance(given, bool) and type(read) in (int, float):
+        raise GauntletError(f"{'.'.join(at)} in {source} cannot be {given}.", "Give a number.")
+    if isinstance(given, Mapping) and isinstance(read, Mapping):
+        for key, value in given.items():
+            _refuse_switches_as_numbers(value, read.get(key), source, (*at, key))
+    elif isinstance(given, list) and isinstance(read, list):
+        for given_item, read_item in zip(given, read, strict=False):
+            _refuse_switches_as_numbers(given_item, read_item, source, at)
+
+
+def _refusal(model: type[BaseModel], error: ValidationError, source: str) -> GauntletError:
+    # A mistyped key also makes the right one missing, and is the better thing to report.
+    fault = min(error.errors(include_url=False), key=lambda fault: fault["type"] != "extra_forbidden")
     where = ".".join(str(part) for part in fault["loc"] if part != "[key]")
     if fault["type"] == "extra_forbidden":
-        raise _unknown_key(where, source, _keys_at(model, fault["loc"][:-1]))
+        return _unknown_key(where, source, _keys_at(model, fault["loc"][:-1]))
     if fault["type"] == "missing":
-        raise GauntletError(f"{where} is missing from {source}.", "Add it.")
+        return GauntletError(f"{where} is missing from {source}.", "Add it.")
     problem = fault["msg"].removeprefix("Value error, ")
-    raise GauntletError(f"{where or 'The content'} in {source} cannot be {fault['input']!r:.80}.", f"{problem}.")
+    return GauntletError(f"{where or 'The content'} in {source} cannot be {fault['input']!r:.80}.", f"{problem}.")
 
 
 def read_layer(path: Path) -> Layer:

@@ -1,30 +1,47 @@
 """Reading the files that users write, and writing ours so that a crash leaves no half of one."""
 
-import json
+import io
 import os
-import re
 import shutil
 import stat
 import uuid
 from pathlib import Path
 from typing import Any
 
+from .documents import parse_json
 from .status import GauntletError
 
 MAX_TEXT_BYTES = 1_000_000
+MAX_ALIAS_CHARACTERS = 1_000_000
+
+_SAVE_AS_TEXT = "Save it as plain text in UTF-8."
+# How a file begins: what it is, and the remedy. Some of these are valid UTF-8, so decoding would not tell.
+_NOT_TEXT = {
+    b"%PDF-": ("a PDF document", _SAVE_AS_TEXT),
+    b"{\\rtf": ("a rich text (RTF) document", _SAVE_AS_TEXT),
+    b"%!PS": ("a PostScript document", _SAVE_AS_TEXT),
+    b"version https://git-lfs.github.com/spec/": ("a Git LFS pointer", "Fetch its content with `git lfs pull`."),
+    b"PK\x03\x04": ("an office document or a zip archive", _SAVE_AS_TEXT),
+    b"\xff\xfe": ("in UTF-16 or UTF-32", _SAVE_AS_TEXT),
+    b"\xfe\xff": ("in UTF-16", _SAVE_AS_TEXT),
+}
 
 
 def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
     """Read UTF-8 text, with any BOM dropped and line ends made plain. `what` names the file's purpose."""
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)
+        with path.open("rb") as file:
+            start = file.peek()  # The file may be a pipe, which can be read only once.
+            for signature, (kind, remedy) in _NOT_TEXT.items():
+                if start.startswith(signature):
+                    raise GauntletError(f"The {what} {path} is {kind}, not UTF-8 text.", remedy)
+            text = io.TextIOWrapper(file, encoding="utf-8-sig").read(limit + 1)
     except OSError as error:
         raise GauntletError(f"Cannot read the {what} {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise GauntletError(f"The {what} {path} is not UTF-8 text.", "Save it as plain text in UTF-8.")
+        raise GauntletError(f"The {what} {path} is not UTF-8 text.", _SAVE_AS_TEXT)
     if len(text) > limit:
         raise GauntletError(f"The {what} {path} is over the limit of {limit:,} characters.", "Shorten or split it.")
     return text
@@ -33,41 +50,28 @@ def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
 def read_mapping(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> dict[str, Any]:
     """Read a JSON or YAML file, by its extension, that holds keys and values."""
     text = read_text(path, what, limit)
+    source = f"The {what} {path}"
     if is_yaml(path):
-        return parse_yaml(text, f"The {what} {path}")
+        return parse_yaml(text, source)
     try:
-        return _mapping(json.loads(text, object_pairs_hook=_without_repeats), f"The {what} {path}")
+        return _mapping(parse_json(text, unique_keys=True), source)
     except ValueError as error:
-        raise GauntletError(f"The {what} {path} is not valid JSON: {error}.", "Correct it and try again.") from None
+        raise GauntletError(f"{source} is not valid JSON: {error}.", "Correct it and try again.") from None
 
 
 def is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def parse_yaml(text: str, source: str) -> dict[str, Any]:
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-            _without_repeats([(str(key.value), None) for key, _ in node.value])
-            return super().construct_mapping(node, deep)
+def parse_yaml(text: str, source: str, alias_limit: int = MAX_ALIAS_CHARACTERS) -> dict[str, Any]:
+    """Parse YAML that holds keys and values, or nothing. `source` begins the message that refuses it."""
+    from .yaml_loader import load_yaml
 
     try:
-        return _mapping(yaml.load(text, Loader) or {}, source)
-    except (yaml.YAMLError, ValueError) as error:
-        problem = re.sub(r'\s*in "<unicode string>"(, line \d+, column \d+):\n.*\n *\^', r"\1", str(error))
-        raise GauntletError(f"{source} is not valid YAML: {' '.join(problem.split())}.", "Correct it.") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Both parsers would let the last of two equal keys win in silence."""
-    mapping: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise ValueError(f"the key {key!r} is given twice")
-        mapping[key] = value
-    return mapping
+        value = load_yaml(text, alias_limit)
+    except ValueError as error:
+        raise GauntletError(f"{source} is not valid YAML: {error}.", "Correct it and try again.") from None
+    return {} if value is None else _mapping(value, source)
 
 
 def _mapping(value: object, source: str) -> dict[str, Any]:

@@ -1,18 +1,18 @@
 """Reading a journal as a receipt."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 
 from ..core.answers import Plan
 from ..core.calls import Call
 from ..core.evidence import Verification
-from ..core.files import write_atomically
+from ..core.files import read_mapping, write_atomically
 from ..core.journal import Journal
 from ..core.paths import state_folder
 from ..core.receipt import Receipt, Trace
 from ..core.status import Status
 from ..core.text import command_line
+from ..delivery.receipts import MAX_RECEIPT_CHARACTERS
 from . import entries
 from .entries import End, Locked
 from .folders import RunFolder
@@ -80,7 +80,14 @@ def latest_verify(name: str) -> Path | None:
     """`verify` leaves no run, only a receipt. This finds one by its id, or by the folder that it judged."""
     files = sorted(state_folder().glob("receipts/*.json"), key=lambda file: -file.stat().st_mtime)
     folder = str(Path(name).resolve())
-    return next((file for file in files if file.stem == name or json.loads(file.read_bytes())["path"] == folder), None)
+    for file in files:
+        if file.stem == name or _folder_judged_by(file) == folder:
+            return file
+    return None
+
+
+def _folder_judged_by(receipt_file: Path) -> object:
+    return read_mapping(receipt_file, "receipt", MAX_RECEIPT_CHARACTERS).get("path")
 
 
 def end_of(folder: RunFolder, journal: Journal) -> End:

@@ -19,8 +19,7 @@ from ..core.status import GauntletError
 
 MAX_JOBS = 10_000
 MAX_FILE_CHARACTERS = 3_000_000
-MAX_ARGUMENT_CHARACTERS = 10_000_000
-"""In all, once YAML's aliases are spelled out."""
+MAX_ALIAS_CHARACTERS = 15_000_000
 FILE_OPTIONS = ("config", "replay", "requirements_file")
 _NUMBER_OPTIONS = ("--budget", "--jobs", "--max-iterations", "--allow-port")
 _LOGIN = re.compile(r"(?i)https?://([^/]*@|.*\?)|\w+://[^/@]*:[^/]*@")
@@ -36,7 +35,7 @@ class JobsFile(Section):
     name: str | int | date = ""
     """Tells apart batches that are otherwise the same."""
     budget: Amount | None = None
-    jobs: list[Job] = Field(min_length=1)
+    jobs: list[Job] = Field(min_length=1, fail_fast=True)
 
 
 class Manifest(Record):
@@ -65,11 +64,14 @@ class Submitted(Record):
 
 def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Manifest:
     """`flags_of` parses a job's command line, and raises if the fleet cannot run it."""
-    values = parse_yaml(read_text(path, "jobs file", MAX_FILE_CHARACTERS), f"The jobs file {path}")
+    text = read_text(path, "jobs file", MAX_FILE_CHARACTERS)
+    values = parse_yaml(text, f"The jobs file {path}", MAX_ALIAS_CHARACTERS)
     given = validated(JobsFile, values, str(path))
     if len(given.jobs) > MAX_JOBS:
         raise GauntletError(f"{path} has {len(given.jobs):,} jobs, over the limit of {MAX_JOBS:,}.", "Split it.")
-    jobs, caps, files, size = [], [], {}, 0
+    jobs = []
+    caps = []
+    files = {}
 
     @cache
     def cap_of(config: Path | None, budget: float | None) -> float | None:
@@ -79,8 +81,6 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Manif
     for number, listed in enumerate(given.jobs, 1):
         try:
             job = Job(repo=None if listed.repo is None else _address(listed.repo, path), args=_words(listed.args))
-            if (size := size + sum(len(word) + 1 for word in job.args)) > MAX_ARGUMENT_CHARACTERS:
-                raise GauntletError(f"The arguments pass {MAX_ARGUMENT_CHARACTERS:,} characters.", "Split the batch.")
             flags = flags_of(job)
             travelling = {name: file for name in FILE_OPTIONS if (file := flags.get(name)) and not file.is_absolute()}
             for name, file in travelling.items():
