@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from .checks import baseline, diagnostics, failures
 from .checks.bench import SetupFailed
@@ -22,6 +23,7 @@ from .checks.stand_ins import stand_ins
 from .checks.tree import BadManifest, Tree, is_under, join
 from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
 from .core.files import remove
+from .core.machine import raise_if_shortage
 from .core.sandbox import Sandbox
 from .core.settings import VerifySettings
 from .core.text import digest, one_line
@@ -60,9 +62,11 @@ class Verifier:
         settings: VerifySettings,
         sandbox: Sandbox,
         show: Callable[[str], None] = lambda line: None,
+        redact: Callable[[Any], Any] = lambda data: data,
     ) -> None:
+        """`redact` is applied to each result before it goes into the cache."""
         self._store, self._settings, self._show = worktrees.store, settings, show
-        self._lab = Lab(worktrees, settings, sandbox, show)
+        self._lab = Lab(worktrees, settings, sandbox, show, redact)
         self._memo = Memo()
         self._passed_probes: dict[object, Probed] = {}
         # Each holds a listing of the whole repository, so a long run must not keep them all.
@@ -147,7 +151,7 @@ class Verifier:
         async def run_suite() -> None:
             if "test" in project.commands:
                 evidence.suite = await lab.suite(tree, project)
-                timing = evidence.suite.last.model_copy(update={"output": ""})
+                timing = CommandRun(kind=evidence.suite.last.kind, command="", seconds=evidence.suite.last.seconds)
                 await asyncio.to_thread(remember, self._timing_key(project), timing)
 
         async def run_checks() -> None:
@@ -277,6 +281,8 @@ class Verifier:
                         await ecosystem.relock(bench, folder, name)
                         files[path] = (worktree.path / path).read_bytes()
                     except (SetupFailed, OSError) as failure:
+                        if isinstance(failure, OSError):
+                            raise_if_shortage(failure)
                         self._show(f"Could not regenerate {path}: {one_line(str(failure), 600)}")
         return await asyncio.to_thread(self._store.edited, commit, files)
 

@@ -11,8 +11,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..core import cache
 from ..core.answers import Finding, Severity
-from ..core.paths import cache_folder
+from ..core.machine import MachineFault
 from ..core.record import Record
 from ..core.sandbox import Sandbox
 from ..core.status import GauntletError
@@ -20,6 +21,7 @@ from ..core.text import digest, one_line
 from ..core.worktrees import Worktree
 from .analyzers_catalog import CATALOG, SEMGREP_RULES, Analyzer
 from .bench import uv_program
+from .memo import together
 
 ANALYZERS = tuple(CATALOG)
 MAX_FINDINGS = 50
@@ -47,11 +49,13 @@ async def analyze(names: Sequence[str], worktree: Worktree, sandbox: Sandbox) ->
         async with slots:
             try:
                 return await _run(name, worktree, files, sandbox)
+            except MachineFault:
+                raise
             except GauntletError as error:
                 return Analysis(analyzer=name, problem=str(error))
 
     applicable = [name for name in dict.fromkeys(names) if any(file.endswith(CATALOG[name].needs) for file in files)]
-    return await asyncio.gather(*map(run, applicable))
+    return await together(map(run, applicable))
 
 
 async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: Sandbox) -> Analysis:
@@ -73,6 +77,8 @@ async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: S
             ended.append(await confined.run(command, cwd=project, timeout=left, on_line=output.append))
             if ended[-1].exit_code is None:
                 raise GauntletError(f"It did not finish in {TIMEOUT_SECONDS} seconds.")
+            if ended[-1].over_cap:
+                raise GauntletError(f"It used {ended[-1].over_cap}.")
     lines = dict.fromkeys(analyzer.as_lines(output))
     matches = [match for line in lines if (match := re.match(analyzer.pattern, line[:2000]))]
     for done in ended:
@@ -125,12 +131,14 @@ async def _provide(package: str, sandbox: Sandbox) -> Path:
     from filelock import AsyncFileLock
 
     python, uv = _newest_python(sandbox), uv_program()
-    folder = cache_folder() / "analyzers" / digest(package, python)
+    entry = f"analyzers/{digest(package, python)}"
+    folder = cache.use(entry)
     environment, ready = folder / "environment", folder / "ready"
     folder.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(folder.with_suffix(".lock")):
         if ready.exists():
             return environment
+        cache.use(entry, writing=True)
         installer = sandbox.for_installing().allowing(writable=[folder], readable=[Path(uv), Path(sys.base_prefix)])
         for step in (
             ("venv", "--clear", "--python", python, str(environment)),

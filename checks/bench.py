@@ -7,12 +7,15 @@ import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import AsyncFileLock
 
+from ..core import cache
 from ..core.evidence import CommandRun
-from ..core.files import inside, remove
-from ..core.paths import SHIPPED, cache_folder
+from ..core.files import inside, remove, write_atomically
+from ..core.paths import SHIPPED
+from ..core.process import Completed
 from ..core.sandbox import Sandbox
 from ..core.text import digest
 from ..core.worktrees import Worktree
@@ -62,16 +65,13 @@ class Bench:
         done = await (sandbox or self.sandbox).run(command, cwd=cwd, timeout=INSTALL_SECONDS)
         if done.exit_code != 0:
             shown = command if isinstance(command, str) else shlex.join([Path(command[0]).name, *command[1:3]])
-            raise SetupFailed(
-                CommandRun(
-                    kind="setup", command=shown, exit_code=done.exit_code, seconds=done.seconds, output=done.output
-                )
-            )
+            raise SetupFailed(CommandRun(kind="setup", command=shown, output=done.output, **ending_of(done)))
         return done.output
 
     async def dependencies(self, name: str, key: object, install: Callable[[Path, Sandbox], Awaitable[str]]) -> Path:
         """A cached folder that the bench may read. `install` fills it, and returns the toolchain's version."""
-        folder = cache_folder() / "environments" / f"{name}-{digest(key)}"
+        entry = f"environments/{name}-{digest(key)}"
+        folder = cache.use(entry)
         ready = folder.with_suffix(".ready")
         if not (ready.exists() and folder.exists()):
             async with AsyncFileLock(folder.with_suffix(".lock")):
@@ -80,8 +80,13 @@ class Bench:
                     ready.unlink(missing_ok=True)
                     await asyncio.to_thread(remove, folder)
                     folder.mkdir()
-                    version = await install(folder, self.sandbox.for_installing().allowing(writable=[folder]))
-                    ready.write_text(version.strip(), "utf-8")
+                    try:
+                        version = await install(folder, self.sandbox.for_installing().allowing(writable=[folder]))
+                    except Exception:
+                        await asyncio.to_thread(remove, folder)  # Half an install may be what fills the disk.
+                        raise
+                    cache.use(entry, writing=True)
+                    write_atomically(ready, version.strip())
         self.tools[name] = ready.read_text("utf-8")
         self.sandbox = self.sandbox.allowing(readable=[folder])
         return folder
@@ -110,6 +115,11 @@ class Bench:
 
     def untracked(self) -> list[str]:
         return self.worktree.git.fields("ls-files", "-z", "--others", "--directory", "--exclude=__pycache__")
+
+
+def ending_of(done: Completed) -> dict[str, Any]:
+    """How a command ended, as fields of a `CommandRun`. One that a cap stopped counts as one that timed out."""
+    return {"exit_code": None if done.over_cap else done.exit_code, "over_cap": done.over_cap, "seconds": done.seconds}
 
 
 def _drop_bytecode(source: Path) -> None:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from xml.etree.ElementTree import ParseError
 
 from ..core.evidence import CommandRun, TestResult
@@ -21,7 +21,7 @@ from ..core.settings import VerifySettings
 from ..core.status import GauntletError
 from ..core.text import digest
 from ..core.worktrees import Worktree, Worktrees
-from .bench import DATA, Bench, SetupFailed, identity
+from .bench import DATA, Bench, SetupFailed, ending_of, identity
 from .ecosystems.base import Kind, Selection
 from .memo import Memo, recall, remember
 from .projects import Project
@@ -51,6 +51,10 @@ class Outcome(Record):
         return self.commands[-1]
 
     @property
+    def ids(self) -> set[str]:
+        return {test.id for test in self.tests}
+
+    @property
     def passed(self) -> set[str]:
         return {test.id for test in self.tests if test.outcome == "passed"}
 
@@ -71,9 +75,15 @@ Trial = Callable[[Mapping[str, str], Selection], Awaitable[Outcome]]
 
 class Lab:
     def __init__(
-        self, worktrees: Worktrees, settings: VerifySettings, sandbox: Sandbox, show: Callable[[str], None]
+        self,
+        worktrees: Worktrees,
+        settings: VerifySettings,
+        sandbox: Sandbox,
+        show: Callable[[str], None],
+        redact: Callable[[Any], Any],
     ) -> None:
         self.worktrees, self.settings, self.sandbox, self.show = worktrees, settings, sandbox, show
+        self._redact = redact
         if settings.junit_file and not _is_pattern_inside(Path(settings.junit_file)):
             raise GauntletError(
                 f"verify.junit_file is {settings.junit_file}, which is no file or pattern inside the project.",
@@ -247,13 +257,20 @@ class Lab:
                 return known
             result = await work()
             if key and getattr(result, "lasting", False):
-                remember(key, result)
+                await asyncio.to_thread(self._keep, key, result)
             return result
 
         result = await self._memo.once(digest(about), recalled_or_done)
         if getattr(result, "cut_short", False):
             self._memo.forget(digest(about))
         return result
+
+    def _keep(self, key: str, result: Record) -> None:
+        redacted = result.model_validate(self._redact(result.model_dump(exclude_defaults=True)))
+        # A test whose id was redacted would look like one that has gone, when compared with a fresh run.
+        if isinstance(result, Outcome) and isinstance(redacted, Outcome) and redacted.ids != result.ids:
+            return
+        remember(key, redacted)
 
     @cached_property
     def _circumstances(self) -> str:
@@ -273,7 +290,7 @@ async def _run(bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, lim
     whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
     folder, most = bench.root / project.folder, 10_000_000 if whole else 100_000
     done = await sandbox.run(project.commands[kind].text, cwd=folder, timeout=limit, max_output=most)
-    return project.record(kind, exit_code=done.exit_code, seconds=done.seconds, output=plain(done.output, bench.root))
+    return project.record(kind, output=plain(done.output, bench.root), **ending_of(done))
 
 
 def _is_pattern_inside(pattern: Path) -> bool:

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
+from ..core.cache import RESULTS
 from ..core.files import write_atomically
 from ..core.paths import cache_folder
 from ..core.record import Record
@@ -39,14 +41,19 @@ class Memo:
 
 
 def recall(key: str, kind: type[R]) -> R | None:
+    file = cache_folder() / RESULTS / f"{key}.json"
     with contextlib.suppress(OSError, ValueError):
-        return kind.model_validate_json((cache_folder() / "results" / f"{key}.json").read_bytes())
+        os.utime(file)  # Eviction goes by this time.
+        return kind.model_validate_json(file.read_bytes())
     return None
 
 
 def remember(key: str, record: Record) -> None:
+    """Keep a record that has been redacted. Where it cannot be kept, the work is done again next time."""
+    file = cache_folder() / RESULTS / f"{key}.json"
     with contextlib.suppress(OSError, ValueError):
-        write_atomically(cache_folder() / "results" / f"{key}.json", record.model_dump_json(exclude_defaults=True))
+        write_atomically(file, record.model_dump_json(exclude_defaults=True))
+        file.chmod(0o600)
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:

@@ -1,5 +1,6 @@
 """Finding secrets in bytes: Kingfisher's rules and ours, less what is plainly a word or a placeholder."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..core import cache
 from ..core.paths import cache_folder
 
 if TYPE_CHECKING:
@@ -90,7 +92,10 @@ class Detector:
 
 
 def _compiled_rules() -> "Rules":
-    """Kingfisher writes its cache atomically, checks its digest, and bypasses a folder that others could write to."""
+    """Kingfisher writes its cache atomically, checks its digest, and bypasses a folder that others could write to.
+
+    It also bypasses one that is full or is evicted meanwhile, at the price of compiling the rules again.
+    """
     from kingfisher_sdk import Rules
 
     of_user = cache_folder() / "secret-rules"
@@ -98,6 +103,8 @@ def _compiled_rules() -> "Rules":
         rules = Rules([RULE_FILE], confidence="low", cache_dir=BESIDE_CODE)
         if rules.cache_status != "bypassed":
             return rules
+    with contextlib.suppress(OSError):
+        cache.use(of_user.name, writing=True)
     return Rules([RULE_FILE], confidence="low", cache_dir=of_user)
 
 

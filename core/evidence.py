@@ -45,7 +45,9 @@ class CommandRun(Record):
     source: str = ""
     """Where the command came from."""
     exit_code: int | None = None
-    """None after a time-out."""
+    """None if it was stopped, by a time-out or a cap."""
+    over_cap: str = ""
+    """The cap that stopped it, such as "more than 500 MB of memory (sandbox.memory_mb)"."""
     seconds: float = 0
     output: str = ""
     """Its last lines."""

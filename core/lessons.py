@@ -117,6 +117,7 @@ class Lessons:
             lessons = self.all()
             yield lessons
             write_atomically(self.path, _Stored(lessons=lessons).model_dump_json(indent=1))
+            self.path.chmod(0o600)  # GAUNTLET_HOME may name a folder that others can enter.
 
 
 def _words(text: str) -> list[str]:

@@ -29,6 +29,8 @@ class Completed:
     """None if it timed out, 127 if the program is missing, 128 + N if signal N ended it."""
     output: str
     seconds: float
+    over_cap: str = ""
+    """The cap that stopped it, such as "more than 500 MB of memory (sandbox.memory_mb)"."""
 
 
 async def run(

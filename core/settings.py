@@ -1,4 +1,7 @@
-"""The shape of config.json. Defaults that are not simply "unset" live in the shipped file, and only there."""
+"""The shape of config.json. Defaults that are not simply "unset" live in the shipped file.
+
+A setting that 0.1 did not have repeats its default here, because that version's journals must load without it.
+"""
 
 from typing import Annotated, Literal
 
@@ -147,6 +150,8 @@ class Settings(Section):
     wait: bool = False
     """Wait out a subscription's usage limit instead of pausing."""
     trading_rules: Literal["auto", "always", "never"]
+    cache_mb: PositiveInt = 20_000
+    """After each run the cache is trimmed to this size, least recently used first."""
     call: CallSettings
     retry: RetrySettings
     verify: VerifySettings

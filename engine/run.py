@@ -12,6 +12,7 @@ from ..agents.base import Situation
 from ..checks.secrets import SecretScanner
 from ..core.evidence import Pin, TestResult, Verification, Waiver
 from ..core.journal import Journal
+from ..core.machine import naming_shortages
 from ..core.sandbox import Sandbox
 from ..core.settings import Settings
 from ..core.status import GauntletError
@@ -53,7 +54,9 @@ class Run:
 
     @cached_property
     def verifier(self) -> Verifier:
-        return Verifier(self.worktrees, self.settings.verify, self.sandbox, lambda action: _show.get()(action))
+        return Verifier(
+            self.worktrees, self.settings.verify, self.sandbox, lambda action: _show.get()(action), self.scanner.redact
+        )
 
     @cached_property
     def caller(self) -> Caller:
@@ -86,7 +89,7 @@ class Run:
 
     @contextlib.contextmanager
     def verifying(self, name: str) -> Iterator[None]:
-        with self.progress.activity(name) as show:
+        with self.progress.activity(name) as show, naming_shortages(self.worktrees.folder, self.store.path):
             token = _show.set(show)
             try:
                 yield

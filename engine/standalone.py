@@ -8,8 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..checks.secrets import SecretScanner
+from ..core import cache
 from ..core.checkout import Checkout
 from ..core.evidence import CommandRun, Verification, Waiver
+from ..core.machine import naming_shortages
 from ..core.paths import state_folder
 from ..core.receipt import Receipt
 from ..core.sandbox import Sandbox
@@ -31,7 +33,7 @@ def workbench(
     """Scratch worktrees and the sandbox for them. Without a run's `store`, a throwaway one is used."""
     hidden = [path for path in (checkout.root, checkout.git_dir) if path]
     sandbox = Sandbox.create(settings.sandbox, hidden=hidden, key_variables=settings.key_variables())
-    with scratch_folder() as scratch:
+    with cache.session(settings.cache_mb), scratch_folder() as scratch, naming_shortages(scratch):
         store = store or Store(scratch / "store.git", checkout)
         yield Worktrees(store, scratch, settings.verify.carry, read_only_links=sandbox.enabled), sandbox
 
@@ -79,7 +81,7 @@ async def _verify(
         commit = worktrees.store.snapshot(lambda name: checkout.root / name != left_out)
         verification = Verification(tree=worktrees.store.tree_of(commit))
         if expected_tree in (None, verification.tree):
-            verification = await Verifier(worktrees, settings.verify, sandbox, show).verify(
+            verification = await Verifier(worktrees, settings.verify, sandbox, show, scanner.redact).verify(
                 commit, base, waivers=waivers
             )
     await loading

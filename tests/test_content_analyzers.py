@@ -180,7 +180,7 @@ def test_a_missing_tool_is_named_with_its_remedy(analyses, monkeypatch):
 
 @pytest.mark.slow
 def test_a_failed_install_is_named_and_not_remembered(analyses, monkeypatch, tmp_path):
-    monkeypatch.setattr(analyzers, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setenv("GAUNTLET_CACHE", str(tmp_path / "cache"))
     with monkeypatch.context() as offline:
         offline.setenv("UV_DEFAULT_INDEX", (tmp_path / "no-index").as_uri())
         assert "could not be installed" in analyses(["vulture"], {"a.py": "import os\n"})["vulture"].problem

@@ -12,8 +12,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...core import cache
 from ...core.files import write_atomically
-from ...core.paths import cache_folder
 from ...core.sandbox import Sandbox
 from ...core.text import digest
 from ..bench import DATA, Bench, identity, uv_program
@@ -89,12 +89,13 @@ class Python(Ecosystem):
         folders = [folder, *(each for each in _nested(tree, folder) if _is_member(tree, folder, each))]
         lines = requirements(tree, folders, bench.recipes)
         folders += [line[3:] for line in lines if line.startswith("-e ")]
+        interpreters = cache.use(cache.INTERPRETERS)
         cached = await self._dependencies(bench, folders, [*lines, *extra])
         venv = bench.scratch / f"venv-{len(list(bench.scratch.glob('venv-*')))}"
         site = _thin_copy(cached / "venv", venv)
         variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
         variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
-        readable = [venv, cache_folder() / "uv/python", Path(uv_program())]
+        readable = [venv, interpreters, Path(uv_program())]
         bench.sandbox = bench.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
         if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
             link.symlink_to(venv, target_is_directory=True)
@@ -111,7 +112,7 @@ class Python(Ecosystem):
         request = python_range(tree, folder)
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
-            shared, own = _with_uv(sandbox, cache_folder() / "uv"), _with_uv(sandbox, _own_cache(bench))
+            shared, own = _with_uv(sandbox, _shared_cache()), _with_uv(sandbox, _own_cache(bench))
             venv = str(cached / "venv")
             await bench.must([uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared)
             if wanted or computed:
@@ -170,16 +171,21 @@ def _import_root(tree: Tree, folder: str, top: str) -> str:
     return folder
 
 
+def _shared_cache() -> Path:
+    cache.use(cache.INTERPRETERS, writing=True)
+    return cache.use("uv/packages", writing=True).parent
+
+
 def _own_cache(bench: Bench) -> Path:
     """For steps that run the project's own build code, which must not reach what other projects install from."""
-    return cache_folder() / "builds" / digest(bench.tree.store.checkout.root)
+    return cache.use(f"builds/{digest(bench.tree.store.checkout.root)}", writing=True)
 
 
-def _with_uv(sandbox: Sandbox, cache: Path) -> Sandbox:
-    cache.mkdir(parents=True, exist_ok=True)
-    variables = {"UV_CACHE_DIR": str(cache / "packages"), "UV_PYTHON_INSTALL_DIR": str(cache / "python")}
+def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
+    folder.mkdir(parents=True, exist_ok=True)
+    variables = {"UV_CACHE_DIR": str(folder / "packages"), "UV_PYTHON_INSTALL_DIR": str(folder / "python")}
     return sandbox.allowing(
-        writable=[cache], readable=[Path(uv_program())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
+        writable=[folder], readable=[Path(uv_program())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
     )
 
 
