@@ -5,6 +5,7 @@ A mistake that is caught before a run begins raises GauntletError. After that, t
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .agents.panel import reviewers
@@ -18,6 +19,8 @@ from .engine.branch import free_branch_name
 from .engine.existing import inheritance, starting_point
 from .engine.folders import run_to_resume
 from .engine.options import Options
+from .engine.plan_only import await_plan
+from .engine.run import Run
 from .engine.sitting import Job, Loop
 from .engine.standalone import verify_path
 from .orchestrator import build as build_loop
@@ -69,7 +72,8 @@ def refactor(path: Path | str, goal: str, *, allow_red: bool = False, options: O
 def audit(path: Path | str, *, base: str | None = None, options: Options = _DEFAULTS) -> Receipt:
     """Review the files as they stand, or their change since `base`."""
     checkout = Checkout.find(Path(path))
-    return _begin(Job(mode="audit", checkout=checkout, base=checkout.base(base) if base else None), options)
+    commit = None if base is None else checkout.base(base)
+    return _begin(Job(mode="audit", checkout=checkout, base=commit), options)
 
 
 def quality(
@@ -87,7 +91,7 @@ def quality(
 
 def resume(run: Path | str, *, options: Options = _DEFAULTS) -> Receipt:
     """Go on with a run, given by its id or its repository."""
-    return asyncio.run(sitting.resume(run_to_resume(str(run)), LOOPS, options))
+    return asyncio.run(sitting.resume(run_to_resume(str(run)), LOOPS, _keeping_plan_only(options)))
 
 
 def verify(
@@ -98,7 +102,16 @@ def verify(
 
 
 def _begin(job: Job, options: Options, *layers: Path) -> Receipt:
-    return asyncio.run(sitting.begin(job, LOOPS[job.mode], options, *layers))
+    return asyncio.run(sitting.begin(job, LOOPS[job.mode], _keeping_plan_only(options), *layers))
+
+
+def _keeping_plan_only(options: Options) -> Options:
+    def on_open(run: Run) -> None:
+        if run.start.mode in ("build", "refactor"):
+            await_plan(run, is_revised=bool(options.note))
+        options.on_open(run)
+
+    return replace(options, on_open=on_open) if options.plan_only else options
 
 
 def _checked(requirements: str) -> str:

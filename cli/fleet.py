@@ -16,6 +16,7 @@ from ..core.text import counted, dollars, one_line
 from .ending import Ending
 from .main import gauntlet, with_command_first
 from .options import FILE, json_option, options_from
+from .repeats import refuse_dropped_options
 
 if TYPE_CHECKING:
     from ..core.receipt import Receipt
@@ -56,7 +57,7 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
     """
     _require_temporal()
     from ..fleet import client
-    from ..fleet.jobs import read_jobs, state_of
+    from ..fleet.jobs import read_jobs, remember_options, state_of
 
     if cancel and resume:
         raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
@@ -64,8 +65,9 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
     batch, state = (manifest.id, manifest.state) if manifest else (jobs.name, state_of(jobs.name))
     if cancel or not manifest:
         asyncio.run(client.cancel(batch))
-        return _ending_of(asyncio.run(client.look(batch, state)))
+        return _ending_of(asyncio.run(client.look(batch, state)), jobs if manifest else None)
     if asyncio.run(client.submit(manifest, jobs.resolve(), task_queue, lease, resume)):
+        remember_options(batch, _typed_options(click.get_current_context()))
         said = f"Sent {batch}, of {counted(len(manifest.caps), 'job')}."
         if manifest.budget and sum(caps := [cap for cap in manifest.caps if cap]) > manifest.budget:
             width = max(1, int(manifest.budget // max(caps)))
@@ -76,9 +78,23 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
         said = f"{batch} was sent before, so nothing was begun. To run it anew, give it another `name`."
     if not wait:
         return Ending(Status.CLEAN, f"{said} Follow it with `gauntlet status {batch}`.", {"batch": batch})
-    click.echo(said, err=True)
-    asyncio.run(client.wait_for(batch, lambda news: click.echo(news, err=True)))
-    return _ending_of(asyncio.run(client.look(batch, state)))
+    _log(said)
+    asyncio.run(client.wait_for(batch, _log))
+    return _ending_of(asyncio.run(client.look(batch, state)), jobs)
+
+
+def _typed_options(context: click.Context) -> list[str]:
+    """The options of `submit` that did not take their default, from the command line or the environment."""
+    from ..engine.flags import option_words
+
+    words = []
+    for param in context.command.params:
+        if not isinstance(param, click.Option) or param.name == "resume":
+            continue
+        value = context.params.get(param.name or "")
+        if value and value != param.default:
+            words += [param.opts[0]] if param.is_flag else option_words(param.opts[0], value)
+    return words
 
 
 @click.command()
@@ -96,7 +112,7 @@ def worker(slots: int, task_queue: str) -> None:
     from ..fleet.worker import serve
 
     program = [sys.executable, "-P", "-m", __name__]
-    asyncio.run(serve(task_queue, slots, program, lambda text: click.echo(one_line(text, 4000), err=True)))
+    asyncio.run(serve(task_queue, slots, program, _log))
 
 
 def batch_status(batch_id: str) -> Ending:
@@ -107,6 +123,12 @@ def batch_status(batch_id: str) -> Ending:
     return _ending_of(asyncio.run(look(batch_id, state_of(batch_id))))
 
 
+def _log(text: str) -> None:
+    from .printing import print_lines
+
+    print_lines(one_line(text, 4000), stderr=True)
+
+
 def _require_temporal() -> None:
     if not importlib.util.find_spec("temporalio"):
         raise GauntletError(
@@ -115,9 +137,10 @@ def _require_temporal() -> None:
         )
 
 
-def _ending_of(overview: "Overview") -> Ending:
+def _ending_of(overview: "Overview", jobs_file: Path | None = None) -> Ending:
     def render() -> None:
-        from .printing import print_lines, print_table, print_verdict
+        from ..fleet.jobs import resume_command
+        from .printing import print_copyable, print_lines, print_table, print_verdict
 
         rows = overview.jobs
         print_table(
@@ -126,12 +149,14 @@ def _ending_of(overview: "Overview") -> Ending:
         )
         troubled = [row for row in rows if row.reason and row.status not in ("clean", "running")]
         print_lines(*(f"job {row.job}: {one_line(row.reason, 400)}" for row in troubled))
-        print_lines(*(f"job {row.job}: {row.fetch}" for row in rows if row.fetch))
+        for row in rows:
+            if row.fetch:
+                print_copyable(f"job {row.job}:", row.fetch)
         total = f"{overview.reason} Cost: {dollars(overview.cost_usd)}."
         print_lines(f"RUNNING  {total}") if overview.live else print_verdict(overview.status, total)
-        print_lines(f"  page     {overview.page}")
+        print_copyable("  page    ", overview.page)
         if not overview.live and any(row.status in ("paused", "error") for row in rows):
-            print_lines("  go on    submit it again with --resume")
+            print_copyable("  go on   ", resume_command(overview.batch, jobs_file))
 
     return Ending(overview.status, overview.reason, overview.model_dump(exclude={"status", "reason"}), render)
 
@@ -142,6 +167,7 @@ def _parse(args: list[str]) -> click.Context:
     if not command:
         raise GauntletError(f"{name!r} cannot be a job.", f"Choose from: {', '.join(NEW_PROJECT + EXISTING)}.")
     try:
+        refuse_dropped_options(command, rest)
         return command.make_context(name, rest, help_option_names=[])
     except click.ClickException as error:
         raise GauntletError(error.format_message(), f"See `gauntlet {name} --help`.") from None
@@ -171,14 +197,14 @@ def _run_job(
 ) -> "Receipt":
     from .. import api
     from ..delivery.receipts import read_receipt
-    from ..fleet.jobs import FILE_OPTIONS
+    from ..fleet.jobs import with_files_at
 
     with _parse(args) as context:
-        flags, context.obj = context.params, adjust
-        flags |= {name: files.get(file.as_posix(), file) for name in FILE_OPTIONS if (file := flags.get(name))}
+        context.obj = adjust
+        context.params = with_files_at(context.params, files)
         if not resumed:
             return read_receipt(Path(context.command.invoke(context).fields["receipt"]))
-        with options_from(flags) as options:
+        with options_from(context.params) as options:
             return api.resume(resumed, options=options)
 
 

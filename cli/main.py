@@ -1,7 +1,6 @@
 """The `gauntlet` command. Each command's module is imported only when it runs, so that help is instant."""
 
 import importlib
-import json
 import signal
 import sys
 from collections.abc import Callable
@@ -12,7 +11,8 @@ import click
 from .. import __version__
 from ..core.status import GauntletError, Stop
 from ..core.text import suggest
-from .ending import INTERRUPTED, Ending, fail
+from .ending import INTERRUPTED, Ending, crash, fail
+from .repeats import refuse_dropped_options
 
 # name: (module, summary)
 COMMANDS = {
@@ -31,6 +31,9 @@ COMMANDS = {
     "worker": ("fleet", "Take jobs from the fleet's queue."),
 }
 
+CODEX_PROFILE = ["--profile", "codex"]
+"""What the Codex start scripts put before the user's arguments, whatever the command."""
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -41,6 +44,14 @@ class Commands(click.Group):
             return None
         command: click.Command = getattr(importlib.import_module(f".{COMMANDS[cmd_name][0]}", __package__), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:  # Shell completion parses resiliently, and must not raise.
+            refuse_dropped_options(command, rest)
+        return name, command, rest
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -66,6 +77,8 @@ def gauntlet() -> None:
 
 def with_command_first(args: list[str]) -> list[str]:
     """Options may stand before the command, and without a command the arguments are `build`'s."""
+    if args[:2] == CODEX_PROFILE and args[2:3] in ([], ["-h"], ["--help"], ["--version"], ["help"]):
+        args = args[2:]
     if not args or args[0] in ("-h", "--help", "--version", *COMMANDS):
         return args or ["--help"]
     if args[0] == "help":
@@ -76,15 +89,26 @@ def with_command_first(args: list[str]) -> list[str]:
     words = (i for i, arg in enumerate(args) if not arg.startswith("-") and (i == 0 or args[i - 1] not in takes_value))
     first = next(words, None)
     if first is not None and args[first] in COMMANDS:
-        command = gauntlet.get_command(click.Context(gauntlet), args[first])
-        # The Codex start scripts put their profile before every command, and not every command calls a model.
-        is_unused = args[0] == "--profile" and command and "profile" not in (each.name for each in command.params)
-        return [args[first], *args[2 if is_unused else 0 : first], *args[first + 1 :]]
+        return [args[first], *_options_for(args[first], args[:first]), *args[first + 1 :]]
     if first is not None and len((word := args[first]).split()) == 1 and word.isascii():
         refuse_file_name(word)
         remedy = f"{suggest(word, [*COMMANDS, '--resume'])} To build something, put the whole request in quotes."
         raise GauntletError(f"There is no command {word[:80]!r}.", remedy)
     return ["build", *args]
+
+
+def _options_for(name: str, options: list[str]) -> list[str]:
+    """The options that stood before a command, without the Codex scripts' profile if the command calls no model."""
+    command = gauntlet.get_command(click.Context(gauntlet), name)
+    assert command
+    if options[:2] != CODEX_PROFILE or any(param.name == "profile" for param in command.params):
+        return options
+    if name in ("submit", "worker"):
+        raise GauntletError(
+            f"--profile codex, which the Codex start scripts add, has no effect on `{name}`.",
+            "Use start.sh or start.bat, and put the profile in the jobs' args or the workers' config.json.",
+        )
+    return options[2:]
 
 
 def main(args: list[str] | None = None, adjust: Callable[[Any], Any] | None = None) -> NoReturn:
@@ -113,10 +137,10 @@ def main(args: list[str] | None = None, adjust: Callable[[Any], Any] | None = No
         ending = INTERRUPTED
     except OSError as error:
         ending = fail(GauntletError(f"{error}.", "Mend that, and try again."))
+    except Exception as error:
+        ending = crash(error)
     if not isinstance(ending, Ending):
         sys.exit(ending or 0)
-    if "--json" in args:
-        click.echo(json.dumps({"status": ending.status, "reason": ending.reason, **ending.fields}))
     ending.show("--json" in args)
     sys.exit(ending.code or ending.status.exit_code)
 

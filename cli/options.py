@@ -53,7 +53,9 @@ def verifier_options(command: F) -> F:
         ),
         click.option("--allow-network", is_flag=True, help="Give the sandbox the whole network."),
         click.option("--forget-allowed", is_flag=True, help="Drop the --allow choices remembered for this repository."),
-        click.option("--no-sandbox", is_flag=True, help="Run the project's code unconfined."),
+        click.option(
+            "--no-sandbox", "sandbox", flag_value=False, default=None, help="Run the project's code unconfined."
+        ),
         json_option,
     )(command)
 
@@ -64,8 +66,8 @@ def model_options(command: F) -> F:
         click.option("--jobs", type=click.IntRange(1), metavar="N", help="Model calls at once (default 4)."),
         profile_option,
         click.option("--replay", type=FILE, metavar="FILE", help="Answer every model call from this script."),
-        click.option("--wait", is_flag=True, help="Wait out a subscription's usage limit."),
-        click.option("--note", default="", metavar="TEXT", help="Answer a question, or steer every role."),
+        click.option("--wait", is_flag=True, default=None, help="Wait out a subscription's usage limit."),
+        click.option("--note", multiple=True, metavar="TEXT", help="Answer a question, or steer every role."),
         click.option("--allow-secret", multiple=True, metavar="FINGERPRINT", help="This finding is not a secret."),
         verifier_options,
     )(command)
@@ -77,7 +79,13 @@ def push_option(command: F) -> F:
 
 def loop_options(command: F) -> F:
     return _all_of(
-        click.option("--requirements-file", type=FILE, metavar="FILE", help="Read the request from this file."),
+        click.option(
+            "--requirements-file",
+            type=FILE,
+            multiple=True,
+            metavar="FILE",
+            help="Read the request from each such file.",
+        ),
         click.option(
             "--max-iterations", type=click.IntRange(1), metavar="N", help="Times to face the gates (default 5)."
         ),
@@ -89,25 +97,24 @@ def loop_options(command: F) -> F:
 
 def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
     """Flags that were given, in the shape of config.json."""
+    from ..engine.flags import settings_of
 
-    def given(**values: Any) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if value not in (None, [], {})}
+    carried = list(flags.get("carry", ()))
+    for paths in flags.get("worktree_symlinks", ()):
+        carried += paths.split()
+    lists = {
+        "carry": list(dict.fromkeys(carried)) or None,
+        "allow_secret": _words(flags.get("allow_secret", ())),
+        "rounds": _words(flags.get("rounds", ())),
+    }
+    return settings_of(flags | lists)
 
-    flag = flags.get
-    carried = [*flag("carry", ()), *(flag("worktree_symlinks") or "").split()]
-    return given(
-        profile=flag("profile"),
-        jobs=flag("jobs"),
-        max_iterations=flag("max_iterations"),
-        budget_usd=flag("budget"),
-        budget_counts_subscriptions=bool(flag("budget")) or None,
-        wait=flag("wait") or None,
-        verify=given(test_command=flag("test_command"), carry=carried),
-        sandbox=given(enabled=False if flag("no_sandbox") else None),
-        secrets=given(allow=list(flag("allow_secret", ()))),
-        delivery=given(push=flag("push"), public=flag("public") or None),
-        quality=given(rounds=flag("rounds"), review=flag("review")),
-    )
+
+def _words(values: tuple[str, ...]) -> list[str] | None:
+    """The words of an option that may be repeated, with spaces or commas between them. None if it was not given."""
+    if not values:
+        return None
+    return " ".join(dict.fromkeys(values)).replace(",", " ").split()
 
 
 @contextlib.contextmanager
@@ -129,7 +136,7 @@ def options_from(flags: dict[str, Any]) -> Iterator["Options"]:
             config=flags.get("config"),
             settings=settings_from(flags),
             replay=flags.get("replay"),
-            note=flags.get("note", "").strip(),
+            note="\n".join(flags.get("note", ())).strip(),
             plan_only=bool(flags.get("plan_only")),
             grants=grants,
             forget_grants=bool(flags.get("forget_allowed")),

@@ -13,7 +13,7 @@ import click
 
 from ..core.paths import SHIPPED
 from ..core.status import GauntletError, Status
-from ..core.text import clip, one_line
+from ..core.text import clip_log, one_line
 from ..runtimes.native_mailbox import Mailbox, wait_until
 from .ending import Ending
 from .options import json_option
@@ -96,7 +96,7 @@ def next_steps(mailbox: Mailbox) -> None:
     time.sleep(GATHER_SECONDS)
     log, shown = mailbox.text("log"), mailbox.get("shown") or 0
     mailbox.put("shown", len(log))
-    click.echo(clip(log[shown:], MAX_OUTPUT // 2))
+    click.echo(clip_log(log[shown:], MAX_OUTPUT // 2))
     if not mailbox.is_live():
         click.echo(f"The run is over. {verdict(mailbox)}")
         return

@@ -68,6 +68,7 @@ def arguments_of(slash_command: str, typed: str) -> list[str]:
                 remedy = "Say what to build, or give a file with --requirements-file. See /pipeline --help."
                 raise GauntletError(f"{rest!r:.80} is not a request.", remedy)
             if paths == 0:
+                _refuse_options_at_end(rest, command)
                 return [*words, "--", rest]
             paths -= 1
         try:
@@ -75,3 +76,20 @@ def arguments_of(slash_command: str, typed: str) -> list[str]:
         except ValueError:
             raise GauntletError(f"A quote is not closed in: {rest[:80]}", "Close it, and try again.") from None
     return words
+
+
+def _refuse_options_at_end(request: str, command: click.Command) -> None:
+    """`Build a todo app --budget 5` would run with no such budget. Text of several lines is taken to be prose."""
+    if "\n" in request:
+        return
+    *_, before_last, last = ["", *request.split()]
+    for param in command.params:
+        # --json does nothing in a slash command, so there it is always about what to build.
+        if not isinstance(param, click.Option) or param.name == "json":
+            continue
+        for name in (*param.opts, *param.secondary_opts):
+            if name == last.partition("=")[0] or (name == before_last and not param.is_flag):
+                raise GauntletError(
+                    f"{name} comes after the request, where it would be read as text.",
+                    "Put options first. If it is part of the request, put it in backticks.",
+                )

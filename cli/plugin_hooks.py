@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.files import remove
 from ..core.status import Status
-from ..core.text import clip
+from ..core.text import clip, clip_log
 from ..runtimes.native_mailbox import PLUGIN, SESSION_ENDED, Mailbox, wait_until
 from .plugin_tools import NEXT, STOP, SUBCOMMAND, Json, rule_on
 
@@ -30,11 +30,11 @@ def verdict(mailbox: Mailbox) -> str:
     """In the engine's own words."""
     code, summary, log = mailbox.get("exit"), mailbox.text("summary").strip(), mailbox.text("log").strip()
     if not mailbox.get("begun"):  # A mistake in the command, its help or a dry run, whose exit code judges no code.
-        return clip(f"{log}\n{summary}".strip(), 8000)
+        return clip_log(f"{log}\n{summary}".strip(), 8000)
     if code is None:
-        summary = f"The engine was cut off; `gauntlet status` says how to go on.\n{log[-1000:]}"
+        summary = f"The engine was cut off; `gauntlet status` says how to go on.\n{clip_log(log, 1000)}"
     status = next((each for each in Status if each.exit_code == code), Status.PAUSED)
-    return f"Gauntlet's verdict: {status.replace('_', ' ')}.\n{clip(summary or log, 8000)}"
+    return f"Gauntlet's verdict: {status.replace('_', ' ')}.\n{clip_log(summary or log, 8000)}"
 
 
 def _start_engine(mailbox: Mailbox, event: Json) -> Json | None:

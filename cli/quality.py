@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--project-dir", type=FILE, default=".", metavar="DIR", help="Run there, and not in this folder.")
-@click.option("--rounds", metavar='"R1 R2"', help="Which rounds to run (default: all).")
+@click.option("--rounds", multiple=True, metavar='"R1 R2"', help="Which rounds to run (default: all).")
 @click.option("--start-from", type=int, metavar="N", help="Begin at round N, on the latest quality branch.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and what it can spend.")
 @click.option("--review/--no-review", default=None, help="Turn the reviewer on or off for every round.")
 @click.option("--allow-red", is_flag=True, help="Excuse the tests that fail already.")
 @click.option("--log-dir", type=FILE, metavar="DIR", help="Where each round's log goes.")
 @click.option("--worktree", is_flag=True, expose_value=False, help="Always true: work happens in a worktree.")
-@click.option("--worktree-symlinks", metavar='"D1 D2"', help="Like --carry, for several paths.")
+@click.option("--worktree-symlinks", multiple=True, metavar='"D1 D2"', help="Like --carry, for several paths.")
 @push_option
 @model_options
 def quality(

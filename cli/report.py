@@ -49,6 +49,7 @@ def _rendered(run: str, form: Any) -> tuple[str, Path]:
     from ..engine.folders import find_runs
     from ..engine.receipts import latest_verify, receipt_of
     from ..engine.standalone import scanner_for
+    from .printing import print_lines
 
     if Path(run).is_file():
         if form == "replay":
@@ -67,5 +68,5 @@ def _rendered(run: str, form: Any) -> tuple[str, Path]:
     script, inexact = replay_script(receipt.calls, Store(folder.store_folder, folder.checkout), scanner.redact)
     if inexact:
         names = one_line(", ".join(inexact), 500)
-        click.echo(f"A script holds plain text only, so these will not be as they were: {names}", err=True)
+        print_lines(f"A script holds plain text only, so these will not be as they were: {names}", stderr=True)
     return json.dumps(scanner.redact(script), indent=1), folder.path / "report"

@@ -35,20 +35,28 @@ def refuse_file_name(request: str) -> None:
         raise GauntletError(f"{request!r} is a file.", f"Use {command_line('--requirements-file', request)}.")
 
 
-def _request(text: str | None, file: Path | None) -> str:
+def _request(text: str | None, files: tuple[Path, ...]) -> str:
     from ..core.files import read_text
 
-    if file and text is not None:
+    if not files:
+        refuse_file_name(text or "")
+        return text or ""
+    if text is not None:
         raise GauntletError("The request is given twice.", "Give it as text or with --requirements-file, not both.")
-    refuse_file_name(text or "")
-    return read_text(file, "requirements file") if file else text or ""
+    parts = []
+    for file in dict.fromkeys(files):
+        part = read_text(file, "requirements file").strip()
+        if not part:
+            raise GauntletError(f"The requirements are empty in {file}.", "Say there what is wanted.")
+        parts.append(part)
+    return "\n\n".join(parts)
 
 
 @click.command()
 @click.argument("requirements", required=False)
 @click.option("--name", metavar="NAME", help="The folder to build in, under ./workspace.")
 @click.option("--resume", metavar="PATH", help="Go on with the run in this folder, or with this run id.")
-@click.option("--public", is_flag=True, help="With --push, make the new repository public.")
+@click.option("--public", is_flag=True, default=None, help="With --push, make the new repository public.")
 @loop_options
 def build(requirements: str | None, name: str | None, resume: str | None, **flags: Any) -> Ending:
     """Build a new project from REQUIREMENTS, in ./workspace/NAME.
@@ -60,13 +68,25 @@ def build(requirements: str | None, name: str | None, resume: str | None, **flag
       gauntlet --resume workspace/todo-cli --max-iterations 8
     """
     from .. import api
+    from .unused import refuse_public_without_push, refuse_unused_on_resume
 
     if resume is None:
         text = _request(requirements, flags["requirements_file"])
-        return conduct(flags, lambda options: api.build(text, name, options=options))
+
+        def begin(options: "Options") -> "Receipt":
+            refuse_public_without_push(options)
+            return api.build(text, name, options=options)
+
+        return conduct(flags, begin)
+
     if requirements or name or flags["requirements_file"]:
         raise GauntletError("A resumed run keeps its requirements and its name.", 'To steer it, use --note "TEXT".')
-    return conduct(flags, lambda options: api.resume(resume, options=options))
+
+    def go_on(options: "Options") -> "Receipt":
+        refuse_unused_on_resume(resume, flags, options)
+        return api.resume(resume, options=options)
+
+    return conduct(flags, go_on)
 
 
 @click.command()

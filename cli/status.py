@@ -49,14 +49,13 @@ def status(run: str | None, everything: bool) -> Ending:
 
 
 def _print(rows: list[dict[str, Any]], *more: str) -> None:
-    from .printing import COLOURS, as_typed, print_lines
+    from .printing import COLOURS, print_copyable, print_lines
 
     for row in rows:
         state = "running" if row["live"] else row["status"].replace("_", " ")
         print_lines(f"{state:<8} {row['run']}  {row['mode']}  {row['path']}", style=COLOURS[row["status"]])
-        spent = f"{counted(row['calls'], 'call')}, cost {dollars(row['cost_usd'])}"
-        lines = [one_line(row["reason"], 300), f"{spent}; last step: {row['step']}"]
-        print_lines(
-            *(f"    {line}" for line in lines + [f"go on: {as_typed(row['next_step'])}"] * bool(row["next_step"]))
-        )
+        print_lines(f"    why: {one_line(row['reason'], 300)}")
+        print_lines(f"    {counted(row['calls'], 'call')}, cost {dollars(row['cost_usd'])}; last step: {row['step']}")
+        if row["next_step"]:
+            print_copyable("    go on:", row["next_step"])
     print_lines(*more)

@@ -1,6 +1,5 @@
 """The last screen of a run: the verdict, why, what it cost and what to type next."""
 
-import textwrap
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from ..core.status import Status
 from ..core.text import clip, command_line, counted, dollars, one_line
 from ..engine.receipts import shown_path
 from .ending import Ending
-from .printing import as_typed, duration, print_lines, print_table, print_verdict
+from .printing import duration, print_copyable, print_lines, print_quoted, print_table, print_verdict
 
 SHOWN = 10
 _RANK = {"confirmed": 0, "blocking": 1, "critical": 0, "high": 1, "medium": 2}
@@ -49,7 +48,8 @@ def _print(receipt: Receipt) -> None:
         print_lines("The agents' answers were scripted. The files, tests and gates were real.", style="dim")
     if not receipt.sandboxed:
         print_lines("The project's code ran without a sandbox.", style="yellow")
-    print_lines(*(f"  {label:<8} {as_typed(value)}" for label, value in _next_steps(receipt)))
+    for label, value in _next_steps(receipt):
+        print_copyable(f"  {label:<8}", value)
 
 
 def _print_rounds(receipt: Receipt) -> None:
@@ -89,10 +89,14 @@ def _print_verification(verification: Verification, in_full: bool) -> None:
         for probe in verification.probes:
             seen = "noticed" if probe.noticed else "NOT noticed"
             print_lines(f"{probe.rule} {probe.file}:{probe.line} {one_line(probe.change, 100)}: {seen}", style="dim")
-        print_lines(*verification.notes)
+        print_lines(*(f"Note: {note}" for note in verification.notes))
     for block in verification.blocks[:SHOWN]:
         print_lines(f"{block.rule}: {block.title}", style="yellow" if block.unchecked else "red")
-        print_lines(*(textwrap.indent(text, "    ") for text in (clip(block.evidence, 1500), block.remedy) if text), "")
+        if block.evidence:
+            print_quoted(clip(block.evidence, 1500))
+        if block.remedy:
+            print_lines(f"    Remedy: {block.remedy}")
+        print_lines("")
 
 
 def _print_findings(receipt: Receipt) -> None:
@@ -105,7 +109,7 @@ def _print_findings(receipt: Receipt) -> None:
     if rows:
         print_table(("Finding", "State", "Severity", "Where", "What"), rows)
     secrets = [case for case in receipt.cases if case.source == "secrets" and case.fate != "fixed"]
-    print_lines(*dict.fromkeys(case.finding.detail for case in secrets[:SHOWN]))
+    print_lines(*dict.fromkeys(f"Secret: {case.finding.detail}" for case in secrets[:SHOWN]))
 
 
 def _next_steps(receipt: Receipt) -> list[tuple[str, str]]:

@@ -29,7 +29,7 @@ def verify(path: Path, base: str | None, waive: tuple[str, ...], receipt: Path |
     from .printing import print_lines, print_verdict
     from .summary import ending_of
 
-    if receipt and (base or waive):
+    if receipt and (base is not None or waive):
         raise GauntletError("A receipt brings its own base and waivers.", "Leave out --base and --waive.")
     with options_from(flags) as options:
         if not receipt:

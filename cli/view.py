@@ -15,7 +15,7 @@ from rich.text import Text
 from ..core.calls import Call
 from ..core.journal import Journal, Kind
 from ..core.receipt import total_cost
-from ..core.text import counted, dollars, one_line
+from ..core.text import counted, dollars, hanging, one_line
 from ..engine import entries
 from ..engine.progress import Progress
 from .printing import console, duration
@@ -115,7 +115,7 @@ class View(Progress):
     def confirm(self, question: str) -> bool:
         self.live.stop()
         try:
-            return click.confirm(question, err=True)
+            return click.confirm(hanging(question), err=True)
         finally:
             self.live.start()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -15,18 +16,43 @@ from .text import suggest
 
 Layer = Mapping[str, Any]
 M = TypeVar("M", bound=BaseModel)
+_LISTS_THAT_ADD_UP = ("verify.carry", "secrets.allow")
 
 
 def load_settings(*layers: Path | Layer) -> Settings:
     """Each layer is a file, or values in the shape of config.json. Later ones win."""
+    settings = _stacked(*layers)
+    _check_names(settings)
+    return settings
+
+
+def _stacked(*layers: Path | Layer) -> Settings:
     user_file = config_folder() / "config.json"
     values: dict[str, Any] = {}
     for layer in (SHIPPED / "config.json", *([user_file] if user_file.exists() else []), *layers):
         values = merged(values, read_layer(layer) if isinstance(layer, Path) else layer)
         # Checked layer by layer, so that the message names the file at fault.
         settings = validated(Settings, values, str(layer) if isinstance(layer, Path) else "the options")
-    _check_names(settings)
     return settings
+
+
+def lists_added_up(*layers: Path | Layer) -> Layer:
+    """A layer to put on top, so that the last layer's lists add to those below it. An empty list still clears."""
+    below = _stacked(*layers[:-1])
+    above = _stacked(*layers)
+    result: dict[str, Any] = {}
+    for key in _LISTS_THAT_ADD_UP:
+        old = attrgetter(key)(below)
+        new = attrgetter(key)(above)
+        if old and new and old != new:
+            result = merged(result, nested(key, list(dict.fromkeys([*old, *new]))))
+    return result
+
+
+def nested(key: str, value: object) -> dict[str, Any]:
+    """A layer that sets one key, which is written with dots between its levels."""
+    first, _, rest = key.partition(".")
+    return {first: nested(rest, value) if rest else value}
 
 
 @cache

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from ..core.receipt import Receipt
 from ..core.status import Status
-from ..core.text import clip, one_line
+from ..core.text import clip, hanging, one_line, without_ci_commands
 from .digest import RULES, Digest, role_name
 from .markdown import printable
 from .templating import render_template
@@ -167,4 +167,5 @@ def annotation(level: str, message: str, **properties: str) -> str:
         return "".join(quote(each) if each in special else each for each in printable(text))
 
     listed = ",".join(f"{name}=" + escaped(value, "%\n:,") for name, value in properties.items())
-    return f"::{level} {listed}::" + escaped(message, "%\n")
+    # The runner also writes the message to the job's log, with its line breaks.
+    return f"::{level} {listed}::" + escaped(without_ci_commands(hanging(printable(message))), "%\n")

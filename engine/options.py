@@ -6,7 +6,7 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.config import load_settings, merged, read_layer
+from ..core.config import lists_added_up, load_settings, merged, read_layer
 from ..core.grants import forget_grants, settle, with_grants
 from ..core.settings import SandboxSettings, Settings
 from ..runtimes.base import Runtime
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Options:
     config: Path | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """In the shape of config.json. These win over every file."""
+    """In the shape of config.json. These win over every file, but add to `verify.carry` and `secrets.allow`."""
     replay: Path | None = None
     note: str = ""
     plan_only: bool = False
@@ -40,8 +40,17 @@ class Options:
 
 
 def choose_settings(options: Options, *below: Path | Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
-    """The settings, and the part of them that was chosen for this run."""
-    layers = [*below, *([options.config] if options.config else []), options.settings]
+    """The settings, and the part of them that was chosen for this run.
+
+    `below` holds the project's files or, on a resume, the values that the run was given before.
+    """
+    layers = list(below)
+    if options.config:
+        layers.append(options.config)
+        if any(isinstance(layer, Mapping) for layer in below):
+            layers.append(lists_added_up(*layers))
+    layers.append(options.settings)
+    layers.append(lists_added_up(*layers))
     settings = load_settings(*layers, {"profile": "native"} if options.host else {})
     chosen: dict[str, Any] = reduce(merged, (read_layer(x) if isinstance(x, Path) else x for x in layers), {})
     return settings, chosen

@@ -1,5 +1,6 @@
 """Reading a journal as a receipt."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from ..delivery.receipts import MAX_RECEIPT_CHARACTERS
 from . import entries
 from .entries import End, Locked
 from .folders import RunFolder
+from .plan_only import is_plan_awaited
+
+# The start of a command that resumes, up to the end of its path or id, which may be quoted.
+_RESUME = re.compile(r"""gauntlet --resume (?:'[^']*'|"[^"]*"|\S)+""")
 
 
 def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
@@ -94,16 +99,25 @@ def end_of(folder: RunFolder, journal: Journal) -> End:
     """How the latest sitting ended. One that has not ended is never clean, whatever came before it."""
     sittings, end = journal.count(entries.SITTING), journal.last(entries.END)
     if end and end.sitting == sittings:
-        return end
+        return end.model_copy(update={"next_step": _from_here(end.next_step, folder, journal)})
     live = folder.is_live()
     return End(
         status=Status.PAUSED,
         reason="The run is still working." if live else "The run was cut off.",
-        next_step="" if live else resume_command(folder),
+        next_step="" if live else _from_here(resume_command(folder), folder, journal),
         at=folder.journal_file.stat().st_mtime,
         sitting=sittings,
         commit=None,
     )
+
+
+def _from_here(next_step: str, folder: RunFolder, journal: Journal) -> str:
+    """A stored command, as it must be typed now: the current folder may differ, or the repository hold more runs."""
+    stored = _RESUME.match(next_step)
+    if not stored:
+        return next_step
+    flags = ["--plan-only"] if is_plan_awaited(journal) else []
+    return resume_command(folder, *flags) + next_step[stored.end() :]
 
 
 def trace(plan: Plan | None, locked: list[Locked], verification: Verification | None) -> list[Trace]:

@@ -1,6 +1,7 @@
 """jobs.yaml, checked and made into the manifest that workers read; and the list of this user's batches."""
 
 import hashlib
+import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import date
@@ -11,11 +12,12 @@ from typing import Any
 from pydantic import Field
 
 from ..core.config import load_settings, validated
-from ..core.files import parse_yaml, read_text
+from ..core.files import parse_yaml, read_text, write_atomically
 from ..core.paths import state_folder
 from ..core.record import Record
 from ..core.settings import Amount, Section
 from ..core.status import GauntletError
+from ..core.text import command_line
 
 MAX_JOBS = 10_000
 MAX_FILE_CHARACTERS = 3_000_000
@@ -74,7 +76,7 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Manif
     files = {}
 
     @cache
-    def cap_of(config: Path | None, budget: float | None) -> float | None:
+    def cap_of(budget: float | None, config: Path | None = None) -> float | None:
         settings = load_settings(path.parent / config if config else {}, {"budget_usd": budget} if budget else {})
         return settings.budget_usd if budget or given.budget else None
 
@@ -82,16 +84,34 @@ def read_jobs(path: Path, flags_of: Callable[[Job], Mapping[str, Any]]) -> Manif
         try:
             job = Job(repo=None if listed.repo is None else _address(listed.repo, path), args=_words(listed.args))
             flags = flags_of(job)
-            travelling = {name: file for name in FILE_OPTIONS if (file := flags.get(name)) and not file.is_absolute()}
-            for name, file in travelling.items():
-                if file.as_posix() not in files:
-                    files[file.as_posix()] = read_text(path.parent / file, f"file for --{name.replace('_', '-')}")
-            caps.append(cap_of(travelling.get("config"), flags.get("budget")))
+            for name in FILE_OPTIONS:
+                for file in _travelling(flags.get(name)):
+                    if file.as_posix() not in files:
+                        files[file.as_posix()] = read_text(path.parent / file, f"file for --{name.replace('_', '-')}")
+            caps.append(cap_of(flags.get("budget"), *_travelling(flags.get("config"))))
         except GauntletError as error:
             raise GauntletError(f"Job {number} in {path}: {error}") from None
         jobs.append(Job(repo=job.repo, args=_without_budget(job.args)) if flags.get("budget") else job)
     state = _address(given.state, path)
     return Manifest(name=str(given.name), state=state, jobs=jobs, files=files, budget=given.budget, caps=caps)
+
+
+def _travelling(value: Path | tuple[Path, ...] | None) -> list[Path]:
+    """The files of one option that go with the batch. An absolute path is read on the worker."""
+    files = [value] if isinstance(value, Path) else value or ()
+    return [file for file in files if not file.is_absolute()]
+
+
+def with_files_at(flags: Mapping[str, Any], places: Mapping[str, Path]) -> dict[str, Any]:
+    """A job's flags on a worker, where the files that travelled are at these places."""
+    moved = dict(flags)
+    for name in FILE_OPTIONS:
+        value = flags.get(name)
+        if isinstance(value, Path):
+            moved[name] = places.get(value.as_posix(), value)
+        elif value:
+            moved[name] = tuple(places.get(file.as_posix(), file) for file in value)
+    return moved
 
 
 def _words(args: list[Any]) -> list[str]:
@@ -124,6 +144,19 @@ def batch_folder(batch: str) -> Path:
     return state_folder() / "batches" / batch
 
 
+def remember_options(batch: str, words: list[str]) -> None:
+    """Keep the options with which a batch was begun, for the command that resumes it."""
+    write_atomically(batch_folder(batch) / "options.json", json.dumps(words))
+
+
+def resume_command(batch: str, jobs_file: Path | None) -> str:
+    """Without `jobs_file`, the batch must be one that this user sent from this machine."""
+    path = jobs_file.resolve() if jobs_file else _record_of(batch).file
+    remembered = batch_folder(batch) / "options.json"
+    options = json.loads(remembered.read_bytes()) if remembered.exists() else []
+    return command_line("gauntlet", "submit", str(path), "--resume", *options)
+
+
 def submitted() -> list[Submitted]:
     """Newest first."""
     files = sorted(state_folder().glob("batches/*/batch.json"), key=lambda file: -file.stat().st_mtime)
@@ -131,7 +164,11 @@ def submitted() -> list[Submitted]:
 
 
 def state_of(batch: str) -> str:
+    return _record_of(batch).state
+
+
+def _record_of(batch: str) -> Submitted:
     for record in submitted():
         if record.id == batch:
-            return record.state
+            return record
     raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")

@@ -40,8 +40,9 @@ def request_quality(
 ) -> QualityRequest:
     checkout = Checkout.find(path)
     head, notices = starting_point(checkout)
-    project_file = checkout.project / ".claude/pipeline.yaml"
-    layers = [project_file] if project_file.is_file() else []
+    layers = project_layers(checkout)
+    if (checkout.project / ".claude/pipeline.yml").is_file() and not (layers or options.config):
+        notices.append(".claude/pipeline.yml is not read. Name it pipeline.yaml, or give it with --config.")
     settings, _ = choose_settings(options, *layers)
     rounds = plan_rounds(settings.quality, checkout.project, notices.append)
     if start_from is not None and not 1 <= start_from <= len(rounds):
@@ -70,6 +71,11 @@ def request_quality(
         notices=notices,
     )
     return QualityRequest(job, layers, settings, plan)
+
+
+def project_layers(checkout: Checkout) -> list[Path]:
+    project_file = checkout.project / ".claude/pipeline.yaml"
+    return [project_file] if project_file.is_file() else []
 
 
 def _latest_branch(checkout: Checkout, head: str) -> tuple[str | None, str, list[Waiver]]:

@@ -107,7 +107,7 @@ def test_hostile_text_starts_no_workflow_command_and_sets_no_property():
     assert len(lines) == len(render(full_receipt(), "github").splitlines())
     level, properties, message = re.fullmatch(r"::(\w+) (.*?)::(.*)", lines[4]).groups()
     assert (level, [each.split("=")[0] for each in properties.split(",")]) == ("error", ["title", "file", "line"])
-    assert "\n::error::x %0A," in unquote(message)
+    assert "\n    | ::error::x %0A," in unquote(message)
 
 
 def test_junit_counts_its_cases_and_holds_hostile_text():

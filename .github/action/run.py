@@ -51,10 +51,11 @@ def arguments(folder: Path) -> list[str]:
     command, path, config = (os.environ[f"INPUT_{name}"] for name in ("COMMAND", "PATH", "CONFIG"))
     if command not in COMMANDS:
         raise GauntletError(f"The Action has no command {command!r}.", suggest(command, COMMANDS))
-    words = {
-        "build": ["build", f"--requirements-file={os.environ['INPUT_REQUIREMENTS_FILE']}"],
-        "quality": ["quality", f"--project-dir={path}"],
-    }.get(command, [command, path])
+    try:
+        args = shlex.split(os.environ["INPUT_ARGS"])
+    except ValueError as error:
+        raise GauntletError(f"The Action's args cannot be read: {error}.", "Quote them as in a shell.") from None
+    words = [command, "--json", *subject(command, path, os.environ["INPUT_REQUIREMENTS_FILE"])]
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text(encoding="utf-8"))
     if pull_request := event.get("pull_request"):
         checkout = Checkout.find(Path(path))
@@ -64,12 +65,26 @@ def arguments(folder: Path) -> list[str]:
             # On pull_request_target the checkout is the base, which would pass for the pull request.
             if checkout.git.maybe("merge-base", "--is-ancestor", pull_request["head"]["sha"], "HEAD") is None:
                 raise GauntletError("The checkout does not hold the pull request.", "Run on the pull_request event.")
-            words.append(f"--base={base}")
-        words += [f"--waive={name}" for name in waivers(pull_request)] if command == "verify" else []
-    try:
-        return [*words, *([f"--config={config}"] if config else []), *shlex.split(os.environ["INPUT_ARGS"])]
-    except ValueError as error:
-        raise GauntletError(f"The Action's args cannot be read: {error}.", "Quote them as in a shell.") from None
+            if not any(word.partition("=")[0] == "--base" for word in args):
+                words.append(f"--base={base}")
+        if command == "verify":
+            words += [f"--waive={name}" for name in waivers(pull_request)]
+    if config:
+        words.append(f"--config={config}")
+    return [*words, *args]
+
+
+def subject(command: str, path: str, requirements_file: str) -> list[str]:
+    """What the command works on. An input that is left at its default is not passed, so that `args` may give it."""
+    if command == "build":
+        if path != ".":
+            warn("The `path` input has no effect on build, which makes its project in workspace/.")
+        return [f"--requirements-file={requirements_file}"] if requirements_file else []
+    if requirements_file:
+        warn(f"The `requirements-file` input has no effect on {command}.")
+    if path == ".":
+        return []
+    return [f"--project-dir={path}"] if command == "quality" else [path]
 
 
 def fetch_base(checkout: Checkout, branch: str) -> tuple[str, str]:
@@ -99,7 +114,7 @@ def settings_at(checkout: Checkout, commit: str, config: Path, folder: Path) -> 
     if done.returncode and not config.exists():
         raise GauntletError(f"There is no settings file {name}.", "Check the Action's `config` input.")
     if done.returncode:
-        print(annotation("warning", f"The base has no {name} yet, so the default settings apply.", title="Gauntlet"))
+        warn(f"The base has no {name} yet, so the default settings apply.")
         return ""
     copy = folder / f"settings{config.suffix}"
     copy.write_bytes(done.stdout)
@@ -117,13 +132,17 @@ def run(words: list[str]) -> dict[str, Any]:
     # Progress quotes the project's output, which the runner must not take for commands.
     token = uuid.uuid4().hex
     print(f"::stop-commands::{token}", flush=True)
-    command = [str(Path(sys.executable).with_name("gauntlet")), *words, "--json"]
+    command = [str(Path(sys.executable).with_name("gauntlet")), *words]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=sys.stdout)
     print(f"\n::{token}::")
     try:
         return dict(json.loads(done.stdout))
     except ValueError:
         raise GauntletError(f"Gauntlet ended with exit code {done.returncode} and no result.", "See the log.") from None
+
+
+def warn(message: str) -> None:
+    print(annotation("warning", message, title="Gauntlet"))
 
 
 def append(variable: str, text: str) -> None:
