@@ -1,6 +1,7 @@
 """Reading the files that users write, and writing ours so that a crash leaves no half of one."""
 
 import io
+import json
 import os
 import shutil
 import stat
@@ -53,8 +54,13 @@ def read_mapping(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> dict[str
     source = f"The {what} {path}"
     if is_yaml(path):
         return parse_yaml(text, source)
+    if not text.strip():
+        raise GauntletError(f"{source} is empty.", "Check that it was saved.")
     try:
         return _mapping(parse_json(text, unique_keys=True), source)
+    except json.JSONDecodeError as error:
+        remedy = "Correct it. JSON allows no comments, trailing commas, single quotes or ``` fences."
+        raise GauntletError(f"{source} is not valid JSON: {error}.", remedy) from None
     except ValueError as error:
         raise GauntletError(f"{source} is not valid JSON: {error}.", "Correct it and try again.") from None
 

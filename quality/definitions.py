@@ -37,6 +37,12 @@ class _FrontMatter(RoundOverride):
     description: str | None = None
 
 
+# A block of fields that ends in a rule. It may follow a title, lack its first rule, or have one that an editor changed.
+_STRAY_FRONT_MATTER = re.compile(
+    rf"(?m)^(?:{'|'.join(RoundOverride.model_fields)}) *[:=].*\n(?:.+\n)*?(?:---+|\+\+\+|[\u2013\u2014]-*) *$"
+)
+
+
 def plan_rounds(settings: QualitySettings, project: Path, warn: Callable[[str], None]) -> list[Round]:
     """The chosen rounds in order. Without a choice: the built-in ones, then the user's, then the project's."""
     files = _read_folder(SHIPPED / "quality/rounds") | _read_folder(config_folder() / "rounds")
@@ -98,6 +104,11 @@ def _read_file(path: Path) -> dict[str, Any]:
             header, body = YAMLHandler().split(body)
         except ValueError:
             raise GauntletError(f"The front matter of {path} never ends.", "Close it with a line of `---`.") from None
+    elif _STRAY_FRONT_MATTER.search(body[:1000]):
+        raise GauntletError(
+            f"The front matter of {path} would be read as part of its prompt.",
+            "Put it first in the file, as YAML between two lines of `---`.",
+        )
     front = validated(_FrontMatter, parse_yaml(header, f"The front matter of {path}"), str(path))
     name = _composed(front.name or "-".join(path.stem.split()))
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):

@@ -18,6 +18,7 @@ from gauntlet.core.documents import MAX_DEPTH, parse_json, parse_toml
 from gauntlet.core.files import parse_yaml, read_text
 from gauntlet.core.status import GauntletError
 from gauntlet.fleet.jobs import MAX_JOBS, read_jobs
+from gauntlet.quality.definitions import plan_rounds
 
 
 def nested(depth):
@@ -195,6 +196,33 @@ def test_toml_with_many_dots_in_its_values_is_read():
 def test_a_deep_manifest_blocks_as_a_broken_one_does(tmp_path, name, text):
     ended = gauntlet("verify", cwd=existing(tmp_path, {name: text}))
     assert ended["blocks"][0]["title"] == f"{name} cannot be read: it is nested more than 100 levels deep"
+
+
+def round_from(folder, text):
+    write(folder, {".claude/rounds/tidy.md": text})
+    (round,) = plan_rounds(load_settings({"quality": {"rounds": ["tidy"]}}).quality, folder, print)
+    return round
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["# Tidy\n\n---\ngate: soft\nname: x\n---", "gate: soft\n---", '+++\ngate = "soft"\n+++', "—\ngate: soft\n—"],
+)
+def test_front_matter_that_would_be_read_as_the_prompt_is_refused(tmp_path, header):
+    with pytest.raises(GauntletError, match="Put it first"):
+        round_from(tmp_path, f"{header}\n\nTidy the code.\n")
+
+
+def test_a_prompt_may_have_rules_and_speak_of_fields(tmp_path):
+    prompt = "Tidy the code.\n\nreview: each module\n\n---\n\nStop then."
+    assert round_from(tmp_path, prompt).prompt == prompt
+
+
+@pytest.mark.parametrize(("text", "said"), [(" \n", "is empty"), ("// Mine\n{}", "allows no comments")])
+def test_bad_json_is_refused_with_its_likely_cause(tmp_path, text, said):
+    write(tmp_path, {"c.json": text})
+    with pytest.raises(GauntletError, match=said):
+        load_settings(tmp_path / "c.json")
 
 
 def test_a_deep_answer_is_unusable():
