@@ -5,7 +5,6 @@ A mistake that is caught before a run begins raises GauntletError. After that, t
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from .agents.panel import reviewers
@@ -19,8 +18,6 @@ from .engine.branch import free_branch_name
 from .engine.existing import inheritance, starting_point
 from .engine.folders import run_to_resume
 from .engine.options import Options
-from .engine.plan_only import await_plan
-from .engine.run import Run
 from .engine.sitting import Job, Loop
 from .engine.standalone import verify_path
 from .orchestrator import build as build_loop
@@ -91,7 +88,7 @@ def quality(
 
 def resume(run: Path | str, *, options: Options = _DEFAULTS) -> Receipt:
     """Go on with a run, given by its id or its repository."""
-    return asyncio.run(sitting.resume(run_to_resume(str(run)), LOOPS, _keeping_plan_only(options)))
+    return asyncio.run(sitting.resume(run_to_resume(str(run)), LOOPS, options))
 
 
 def verify(
@@ -102,16 +99,7 @@ def verify(
 
 
 def _begin(job: Job, options: Options, *layers: Path) -> Receipt:
-    return asyncio.run(sitting.begin(job, LOOPS[job.mode], _keeping_plan_only(options), *layers))
-
-
-def _keeping_plan_only(options: Options) -> Options:
-    def on_open(run: Run) -> None:
-        if run.start.mode in ("build", "refactor"):
-            await_plan(run, is_revised=bool(options.note))
-        options.on_open(run)
-
-    return replace(options, on_open=on_open) if options.plan_only else options
+    return asyncio.run(sitting.begin(job, LOOPS[job.mode], options, *layers))
 
 
 def _checked(requirements: str) -> str:

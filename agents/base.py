@@ -33,8 +33,8 @@ class Situation:
     """From the user."""
     assumptions: list[str] = field(default_factory=list)
     """From the Weakness Router."""
-    left_out: dict[str, None] = field(default_factory=dict)
-    """Files that authors wrote and that no commit holds."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Files that authors wrote and that no commit holds, each with the reason."""
 
 
 class InvalidAnswer(Exception):

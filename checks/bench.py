@@ -106,9 +106,7 @@ class Bench:
         for name in set(self.untracked()) - self._untracked:
             remove(self.root / name)
         if edited := self.worktree.git.fields("diff-files", "-z", "--name-only", "--ignore-submodules"):
-            # LFS content differs from its pointer on purpose.
-            pointers = self.worktree.git.fields("ls-files", "-z", ":(attr:filter=lfs)")
-            names = sorted(set(edited) - set(pointers))
+            names = sorted(set(edited) - self.worktree.supplied)
             self.worktree.git("checkout-index", "-fuz", "--stdin", stdin=os.fsencode("\0".join(names)))
             for name in names:
                 _drop_bytecode(self.root / name)

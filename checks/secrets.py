@@ -31,7 +31,6 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _ASSIGNMENT = re.compile(r"""^\W*(?:export )?(\w+)["']?[ \t]*[:=][ \t]*["']?([^\s"']+)""", re.MULTILINE)
-_LFS_POINTER = re.compile(rb"version \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 _ARCHIVES = {b"PK\3\4": "zip", b"\x1f\x8b\x08": "gz", b"BZh": "bz2", b"\xfd7zXZ": "xz"}
 
 
@@ -230,10 +229,8 @@ def _contents(store: Store, data: bytes) -> Iterator[bytes | None]:
     """A blob, and what it stands for or packs. None for an archive past Kingfisher's limits."""
     from kingfisher_sdk import ScanInput, expand_archives
 
-    if (pointer := _LFS_POINTER.match(data)) and store.checkout.git_dir:
-        name = pointer[1].decode()
-        if (stored := store.checkout.git_dir / "lfs/objects" / name[:2] / name[2:4] / name).is_file():
-            data = stored.read_bytes()
+    if stored := store.checkout.lfs_content(data):
+        data = stored.read_bytes()
     yield data
     for suffix in (suffix for magic, suffix in _ARCHIVES.items() if data.startswith(magic)):
         try:

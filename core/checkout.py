@@ -1,11 +1,16 @@
 """The user's own folder, and the repository that it is in."""
 
-from dataclasses import dataclass
+import os
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from .git import Git, GitError
+from .git_config import GitConfig
 from .status import GauntletError
+
+LFS_POINTER = re.compile(rb"version \S+\r?\n(?:ext-.*\n)*oid sha256:(?P<id>[0-9a-f]{64})\r?\n")
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Checkout:
     @cached_property
     def git(self) -> Git:
         return Git.of_user(self.root)
+
+    @cached_property
+    def config(self) -> GitConfig:
+        return GitConfig(self.git)
 
     def commit_of(self, ref: str) -> str | None:
         if self.git_dir is None:
@@ -101,10 +110,60 @@ class Checkout:
         return ref.removeprefix("refs/heads/") if ref else None
 
     def uncommitted(self) -> list[str]:
-        return [entry[3:] for entry in self.git.fields("status", "--porcelain", "--no-renames", "-z")]
+        # The user's settings may hide either kind from `git status`.
+        everything = ("--untracked-files=normal", "--ignore-submodules=none")
+        return [entry[3:] for entry in self.git.fields("status", "--porcelain", "--no-renames", "-z", *everything)]
+
+    def edited_submodules(self) -> list[str]:
+        """The submodules that hold uncommitted work, each with a slash at its end."""
+        if not (self.git_dir and (self.root / ".gitmodules").exists()):
+            return []
+        options = ("--porcelain=v2", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none", "-z")
+        entries = (entry.split(" ", 8) for entry in self.git.fields("status", *options) if entry.startswith("1 "))
+        # The third field is S for a submodule, then C for another commit, M for edits and U for new files.
+        return [f"{entry[8]}/" for entry in entries if entry[2].startswith("S") and entry[2][2:] != ".."]
 
     def identity(self) -> dict[str, str]:
-        """The variables that sign a commit with the user's name, or with ours if they have set none."""
-        name, email = (self.git.maybe("config", f"user.{key}") for key in ("name", "email"))
-        values = {"NAME": name or "Gauntlet", "EMAIL": email or "gauntlet@localhost"}
-        return {f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in values.items()}
+        """The variables that give a commit the author and committer that the user's own would have."""
+        variables = {}
+        for role in ("AUTHOR", "COMMITTER"):
+            person = self.git.maybe("var", f"GIT_{role}_IDENT") or self._with_our_name()("var", f"GIT_{role}_IDENT")
+            name, _, rest = person.partition(" <")
+            variables[f"GIT_{role}_NAME"] = name
+            variables[f"GIT_{role}_EMAIL"] = rest.partition(">")[0]
+            if date := self.git.env.get(f"GIT_{role}_DATE"):
+                variables[f"GIT_{role}_DATE"] = date
+        return variables
+
+    def _with_our_name(self) -> Git:
+        """For a user whose git would refuse to commit: ours fills in what they have not set."""
+        name = self.config.get("user.name") or "Gauntlet"
+        email = self.config.get("user.email") or self.git.env.get("EMAIL") or "gauntlet@localhost"
+        # An empty GIT_AUTHOR_NAME would win over any setting.
+        without_blanks = {variable: value for variable, value in self.git.env.items() if value}
+        return replace(self.git, env=without_blanks).configured({"user.name": name, "user.email": email})
+
+    @property
+    def ignore_files(self) -> list[Path]:
+        """The sources of ignore rules that are not in the tree. A later one wins."""
+        files = [self.config.global_ignore_file]
+        if self.git_dir:
+            files.append(self.git_dir / "info/exclude")
+        return [file for file in files if os.access(file, os.R_OK) and file.is_file()]
+
+    @property
+    def lfs_folder(self) -> Path | None:
+        """Where Git LFS keeps the content that the user has fetched, if there is any."""
+        if self.git_dir is None:
+            return None
+        folder = self.git_dir / (self.config.get("lfs.storage") or "lfs") / "objects"
+        return folder if folder.is_dir() else None
+
+    def lfs_content(self, pointer: bytes) -> Path | None:
+        """The file that a Git LFS pointer stands for, if this is one and the user has its content."""
+        match = LFS_POINTER.match(pointer)
+        if not (match and self.lfs_folder):
+            return None
+        name = match["id"].decode()
+        file = self.lfs_folder / name[:2] / name[2:4] / name
+        return file if file.is_file() else None

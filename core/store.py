@@ -1,5 +1,7 @@
 """A run's own repository. It borrows the user's objects and holds every attempt, accepted or not."""
 
+import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -13,11 +15,21 @@ from .git import Git, nul_separated
 from .paths import SHIPPED
 
 FILE_MODE, LINK_MODE, SUBMODULE_MODE = "100644", "120000", "160000"
+LITTER = SHIPPED / "core/data/never-committed"
+_CREATED = "info/exclude"  # Written last, so a repository without it was cut off while it was being made.
 
 
 class Entry(NamedTuple):
     mode: str
     id: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in (LINK_MODE, SUBMODULE_MODE)
+
+
+Changes = dict[str, tuple[Entry | None, Entry | None]]
+"""Each path that differs, with what it was and what it is."""
 
 
 class Merge(NamedTuple):
@@ -26,13 +38,18 @@ class Merge(NamedTuple):
     """If there are any, `tree` holds conflict markers in these files."""
 
 
+class Snapshot(NamedTuple):
+    commit: str
+    left_out: list[str]
+    """What the user has there that nothing ignores, and that the commit lacks."""
+
+
 class Store:
     def __init__(self, path: Path, checkout: Checkout) -> None:
         self.path, self.checkout = path, checkout
         self.git = Git.of_engine(path)
-        self.excludes = path / "info" / "exclude"
         self._trees: dict[str, str] = {}
-        if not self.excludes.exists():
+        if not (path / _CREATED).exists():
             self._create()
         if checkout.git_dir:
             # Written at each opening, since the user may have moved the repository.
@@ -44,9 +61,18 @@ class Store:
         self.path.mkdir(parents=True, exist_ok=True)
         hashing = self.checkout.git("rev-parse", "--show-object-format") if self.checkout.git_dir else "sha1"
         self.git("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}")
-        sources = [SHIPPED / "core/data/never-committed"]
-        sources += self.checkout.git_dir.glob("info/exclude") if self.checkout.git_dir else []
-        write_atomically(self.excludes, "\n".join(each.read_text("utf-8", "replace") for each in sources))
+        write_atomically(self.path / _CREATED, "")
+
+    @cached_property
+    def ignore_files(self) -> list[Path]:
+        """Every source of ignore rules but the tree's own .gitignore files. A later one wins."""
+        return [LITTER, *self.checkout.ignore_files]
+
+    @cached_property
+    def users_git(self) -> Git:
+        """The user's git in their checkout, where their filters run. What it writes goes to this repository."""
+        git = self.checkout.git.configured(self.checkout.config.strict_filters)
+        return git.using(GIT_OBJECT_DIRECTORY=self.path / "objects")
 
     @cached_property
     def object_folders(self) -> tuple[Path, ...]:
@@ -74,7 +100,11 @@ class Store:
 
     def read_many(self, ids: Sequence[str]) -> list[bytes]:
         """The content of each blob, from one git process."""
-        output, blobs, at = self.git.run("cat-file", "--batch", stdin="\n".join(ids).encode()).stdout, [], 0
+        if not ids:
+            return []
+        output = self.git.run("cat-file", "--batch", stdin="\n".join(ids).encode()).stdout
+        blobs = []
+        at = 0
         for _ in ids:
             start = output.index(b"\n", at) + 1
             end = start + int(output[at:start].split()[-1])
@@ -82,14 +112,8 @@ class Store:
             at = end + 1
         return blobs
 
-    def changes(self, old: str, new: str) -> dict[str, tuple[Entry | None, Entry | None]]:
-        """Each path that differs, with what it was and what it is."""
-        fields, changes = self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new), {}
-        for about, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old_id, new_id, status = about[1:].split()
-            was, now = Entry(old_mode, old_id), Entry(new_mode, new_id)
-            changes[path] = (None if status == "A" else was, None if status == "D" else now)
-        return changes
+    def changes(self, old: str, new: str) -> Changes:
+        return read_changes(self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new))
 
     def diff(self, old: str, new: str, form: str = "--patch", files: Sequence[str] = ()) -> str:
         only = [f":(literal){file}" for file in files]
@@ -117,6 +141,15 @@ class Store:
     def add_blob(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", stdin=content)
 
+    def add_files(self, files: Sequence[Path]) -> list[str]:
+        """Store each file's bytes as they are, with one git process."""
+        if not files:
+            return []
+        quoted = ('"' + re.sub(r'["\\]', r"\\\g<0>", str(file)).replace("\n", "\\n") + '"\n' for file in files)
+        return self.git(
+            "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=os.fsencode("".join(quoted))
+        ).split()
+
     @cached_property
     def _committer(self) -> Git:
         return self.git.using(None, **self.checkout.identity())
@@ -143,7 +176,7 @@ class Store:
         # A conflict between folder renames names no file.
         return Merge(tree, conflicts or (["."] if done.returncode else []))
 
-    def snapshot(self, wanted: Callable[[str], bool] = lambda name: True) -> str:
+    def snapshot(self, wanted: Callable[[str], bool] = lambda name: True) -> Snapshot:
         """A commit of the user's files as they stand, with the untracked ones that are `wanted`.
 
         Their index and objects are not written to.
@@ -152,30 +185,26 @@ class Store:
         with tempfile.TemporaryDirectory() as scratch:
             index, root = Path(scratch, "index"), self.checkout.root
             if self.checkout.git_dir:
-                git = self.checkout.git.using(GIT_INDEX_FILE=index, GIT_OBJECT_DIRECTORY=self.path / "objects")
+                git = self.users_git.using(GIT_INDEX_FILE=index)
                 if (theirs := root / self.checkout.git("rev-parse", "--git-path", "index")).exists():
                     shutil.copy2(theirs, index)
                 _see_hidden_edits(git)
             else:
                 git = self.git.using(root, GIT_WORK_TREE=root, GIT_INDEX_FILE=index)
-            tree = self.stage(git, [name for name in self.untracked(git) if not name.endswith("/") and wanted(name)])
+            untracked = self.untracked(git)
+            new_files = [name for name in untracked if not name.endswith("/") and wanted(name)]
+            git("add", "--update")
+            git("update-index", "-z", "--add", "--replace", "--stdin", stdin=nul_separated(new_files))
+            tree = git("write-tree")
+        left_out = sorted(set(untracked) - set(new_files)) + self.checkout.edited_submodules()
         if head and self.tree_of(head) == tree:
-            return head
-        return self.commit(tree, [head] if head else [], "Uncommitted work")
+            return Snapshot(head, left_out)
+        return Snapshot(self.commit(tree, [head] if head else [], "Uncommitted work"), left_out)
 
     def untracked(self, git: Git) -> list[str]:
         """New files that nothing ignores. A nested repository comes as its folder, ending in a slash."""
-        return git.fields("ls-files", "-z", "--others", "--exclude-standard", f"--exclude-from={self.excludes}")
-
-    def ignored(self, git: Git) -> list[str]:
-        """New files that the project's own rules ignore. Whole folders, such as caches, are passed over."""
-        listed = git.fields("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
-        return [name for name in listed if not name.endswith(("/", ".pyc", ".venv", "node_modules", ".coverage"))]
-
-    def stage(self, git: Git, new_files: list[str]) -> str:
-        git("add", "--update")
-        git("update-index", "-z", "--add", "--replace", "--stdin", stdin=nul_separated(new_files))
-        return git("write-tree")
+        sources = [f"--exclude-from={file}" for file in self.ignore_files]
+        return git.fields("ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", *sources)
 
     def export(self, commit: str, since: str) -> None:
         """Copy into the user's repository the objects that `commit` has and `since` has not."""
@@ -183,6 +212,17 @@ class Store:
             "pack-objects", "--revs", "--local", "--stdout", "-q", stdin=f"{commit}\n^{since}\n".encode()
         )
         self.checkout.git("unpack-objects", "-q", stdin=pack.stdout)
+
+
+def read_changes(fields: list[str]) -> Changes:
+    """Parse the raw output of `diff-tree -z` or `diff-index -z`."""
+    changes: Changes = {}
+    for about, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, status = about[1:].split()
+        old = None if status == "A" else Entry(old_mode, old_id)
+        new = None if status == "D" else Entry(new_mode, new_id)
+        changes[path] = (old, new)
+    return changes
 
 
 def _see_hidden_edits(git: Git) -> None:

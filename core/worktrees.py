@@ -20,13 +20,15 @@ from filelock import FileLock, Timeout
 
 from .checkout import Checkout
 from .files import inside, remove
+from .filters import LFS, Filters, attributes_of
 from .git import Git, GitError
 from .sandbox_view import WORK_PREFIX
 from .status import GauntletError
-from .store import SUBMODULE_MODE, Store
+from .store import LITTER, SUBMODULE_MODE, Store
+from .text import digest
 
 MAX_FILE_BYTES = 20_000_000
-_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00", b"\xca\xfe\xba\xbe")  # Linux, macOS, Windows, Java
+_ATTRIBUTES = ".gitattributes"
 
 
 @dataclass
@@ -38,46 +40,35 @@ class Worktree:
     for_tests: bool = False
     readable: tuple[Path, ...] = ()
     """Paths outside it that a sandbox must let its commands read."""
-    left_out: dict[str, str] = field(default_factory=dict)
-    """New files that the last snapshot did not take, with the reason."""
+    submodules: dict[str, Git] = field(default_factory=dict)
+    """Each with the git that checked it out, nested ones included."""
+    supplied: set[str] = field(default_factory=set)
+    """Tracked files that differ from their stored form on purpose: LFS content, and carried files, decrypted."""
+    set_up: set[str] = field(default_factory=set)
+    """The leftovers that were there before an author began."""
 
-    def snapshot(self) -> str:
-        """The tree of the files as they now stand, whatever was done to `.git` meanwhile."""
-        for submodule in _submodules(self.git):
-            with contextlib.suppress(ValueError):
-                remove(inside(self.path, submodule) / ".git")
-        new = self.store.untracked(self.git)
-        while nested := [name for name in new if name.endswith("/")]:
-            for folder in nested:
-                remove(self.path / folder / ".git")
-            new = self.store.untracked(self.git)
-        self.left_out = {name: why for name in new if (why := _unfit_to_commit(self.path / name))}
-        if self.left_out and (deleted := self.git.fields("ls-files", "-z", "--stage", "--deleted")):
-            # Leaving out a file that was only moved would delete it from the project.
-            moved = {entry.split()[1] for entry in deleted}
-            self.left_out = {
-                name: why for name, why in self.left_out.items() if self.git("hash-object", "--", name) not in moved
-            }
-        return self.store.stage(self.git, [name for name in new if name not in self.left_out])
+    def leftovers(self, git: Git | None = None) -> list[str]:
+        """The untracked files, ignored ones included, but for caches. A folder that is all untracked is one entry."""
+        folders = ("--directory", "--no-empty-directory")
+        return (git or self.git).fields("ls-files", "-z", "--others", *folders, f"--exclude-from={LITTER}")
 
-
-def _unfit_to_commit(file: Path) -> str:
-    if file.is_symlink():
-        return ""
-    if file.stat().st_size > MAX_FILE_BYTES:
-        return f"is over {MAX_FILE_BYTES // 10**6} MB"
-    # `go build` and `make` leave these beside the source, where tests could go on running a stale one.
-    with file.open("rb") as content:
-        return "is compiled code" if content.read(4) in _COMPILED else ""
+    def edits_in_submodules(self) -> list[str]:
+        edits = []
+        for name, git in self.submodules.items():
+            if git.cwd.is_dir() and git.cwd.resolve() == git.cwd:
+                changed = git.fields("ls-files", "-z", "--modified") + self.store.untracked(git)
+                edits += [f"{name}/{path}" for path in changed]
+        return edits
 
 
 class Worktrees:
     """A pool: checking out over an old worktree touches only the files that differ."""
 
     def __init__(self, store: Store, folder: Path, carry: Sequence[str] = (), read_only_links: bool = False) -> None:
-        """`carry` names ignored paths of the project. With `read_only_links`, a sandbox guards linked folders."""
+        """`carry` names paths that no clone has. With `read_only_links`, a sandbox guards linked folders."""
         self.store, self.folder = store, folder
         self._carried = carried_names(store.checkout, carry)
+        self._tracked_and_carried = {name for name in self._carried if _tracked(store.checkout, name)}
         self._read_only_links = read_only_links
         self._idle: list[Worktree] = []
         self._numbers = itertools.count(1)
@@ -107,24 +98,31 @@ class Worktrees:
     def _fill(self, worktree: Worktree, commit: str, for_tests: bool) -> Worktree:
         remove(worktree.path / ".git")
         worktree.git("read-tree", "--reset", "-u", commit)
-        if worktree.for_tests and for_tests:
-            _clean_but_for_bytecode(worktree)
-        elif worktree.commit:
-            worktree.git("clean", "-ffdxq")
+        if worktree.commit:
+            keeps_bytecode = worktree.for_tests and for_tests
+            removed = _clean_but_for_bytecode(worktree) if keeps_bytecode else worktree.git("clean", "-ffdx")
+            if _ATTRIBUTES in removed or self._attributes_differ(worktree.commit, commit):
+                _write_every_file_again(worktree, commit)
+        worktree.submodules, worktree.supplied, worktree.set_up = {}, set(), set()
         worktree.commit, worktree.for_tests, worktree.readable = commit, for_tests, self.store.object_folders
         self._add_git_metadata(worktree)
-        self._add_submodules(worktree.git, self.store.checkout.root)
+        self._add_submodules(worktree, worktree.git)
         if for_tests:
             self._add_lfs_content(worktree)
             self._add_carried(worktree)
         return worktree
+
+    def _attributes_differ(self, old: str, new: str) -> bool:
+        """Git does not rewrite an unchanged file whose attributes have changed."""
+        files = f":(glob)**/{_ATTRIBUTES}"
+        return old != new and bool(self.store.git("diff-tree", "-r", "--name-only", old, new, "--", files))
 
     def _new(self) -> Worktree:
         slot = self.folder / str(next(self._numbers))
         path = slot / (re.sub(r"[^\w-]", "_", self.store.checkout.root.name, flags=re.ASCII) or "project")
         path.mkdir(parents=True)
         git = self.store.git.using(path, GIT_WORK_TREE=path, GIT_INDEX_FILE=slot / ".index")
-        return Worktree(path, git, self.store)
+        return Worktree(path, git.configured(self.store.checkout.config.checkout_settings), self.store)
 
     @cached_property
     def _tags(self) -> str:
@@ -138,6 +136,9 @@ class Worktrees:
         for name in ("refs", "objects/info", "info"):
             (folder / name).mkdir(parents=True)
         config = (self.store.path / "config").read_text("utf-8").replace("bare = true", "bare = false")
+        for key in ("autocrlf", "eol"):
+            if value := worktree.git.settings.get(f"core.{key}"):
+                config += f"[core]\n\t{key} = {value}\n"
         for name, text in {
             "HEAD": worktree.commit,
             "config": config,
@@ -146,42 +147,47 @@ class Worktrees:
         }.items():
             (folder / name).write_bytes(f"{text}\n".encode(errors="surrogateescape") if text else b"")
         shutil.copy2(worktree.git.env["GIT_INDEX_FILE"], folder / "index")
-        shutil.copyfile(self.store.excludes, folder / "info/exclude")
+        (folder / "info/exclude").write_bytes(b"\n".join(file.read_bytes() for file in self.store.ignore_files))
         if (self.store.path / "shallow").exists():
             shutil.copyfile(self.store.path / "shallow", folder / "shallow")
 
-    def _add_submodules(self, git: Git, source: Path) -> None:
-        for name, commit in _submodules(git).items():
-            target = git.cwd / name
+    def _add_submodules(self, worktree: Worktree, outer: Git) -> None:
+        """Check each out at its recorded commit, from the user's copy."""
+        for path, commit in _submodules(outer).items():
+            target = outer.cwd / path
+            name = target.relative_to(worktree.path).as_posix()
             remove(target)
             target.mkdir(parents=True)
-            if not (source / name / ".git").exists():
-                continue  # Empty in the user's checkout too.
-            git_dir = Git.of_user(source / name)("rev-parse", "--absolute-git-dir")
-            index = self.folder / f"{uuid.uuid4().hex}.index"
-            inner = self.store.git.using(
-                target, GIT_WORK_TREE=target, GIT_INDEX_FILE=index, GIT_OBJECT_DIRECTORY=Path(git_dir, "objects")
-            )
-            if inner.maybe("read-tree", "--reset", "-u", commit) is None:
-                raise GauntletError(
-                    f"The submodule {name} lacks the commit {commit[:10]}.", "Run `git submodule update --recursive`."
-                )
-            self._add_submodules(inner, source / name)
-            index.unlink()
+            index = worktree.path.with_name(f".index-{digest(name)}")
+            index.unlink(missing_ok=True)
+            inner = worktree.git.using(target, GIT_WORK_TREE=target, GIT_INDEX_FILE=index)
+            source = self.store.checkout.root / name
+            if (source / ".git").exists():  # If not, it is empty in the user's checkout too.
+                git_dir = Git.of_user(source)("rev-parse", "--absolute-git-dir")
+                inner = inner.using(GIT_OBJECT_DIRECTORY=Path(git_dir, "objects"))
+                if inner.maybe("cat-file", "-e", commit) is None:
+                    raise GauntletError(
+                        f"The submodule {name} lacks the commit {commit[:10]}.",
+                        "Run `git submodule update --recursive`.",
+                    )
+                inner("read-tree", "--reset", "-u", commit)
+                self._add_submodules(worktree, inner)
+            worktree.submodules[name] = inner
 
     def _add_lfs_content(self, worktree: Worktree) -> None:
-        git_dir = self.store.checkout.git_dir
-        if not (git_dir and (git_dir / "lfs/objects").is_dir()):
+        if not self.store.checkout.lfs_folder:
             return
-        for name in worktree.git.fields("ls-files", "-z", ":(attr:filter=lfs)"):
+        for name in worktree.git.fields("ls-files", "-z", f":(attr:filter={LFS})"):
             file = worktree.path / name
-            if not file.is_symlink() and (oid := re.search(rb"(?m)^oid sha256:([0-9a-f]{64})$", file.read_bytes())):
-                digest = oid[1].decode()
-                if (content := git_dir / "lfs/objects" / digest[:2] / digest[2:4] / digest).exists():
-                    shutil.copyfile(content, file)
+            if not file.is_symlink() and (content := self.store.checkout.lfs_content(file.read_bytes())):
+                shutil.copyfile(content, file)
+                worktree.supplied.add(name)
 
     def _add_carried(self, worktree: Worktree) -> None:
         for name, source in zip(self._carried, self.carried, strict=True):
+            if name in self._tracked_and_carried:
+                self._decrypt(worktree, name)
+                continue
             try:
                 target = inside(worktree.path, str(Path(name).parent)) / Path(name).name
             except ValueError:
@@ -196,8 +202,24 @@ class Worktrees:
             else:
                 shutil.copytree(source, target, symlinks=True)
 
+    def _decrypt(self, worktree: Worktree, carried: str) -> None:
+        """Put the judged tree's files under a carried path through the user's filters."""
+        filters = Filters(self.store)
+        entries = self.store.entries(worktree.commit)
+        files = [path for path, entry in entries.items() if entry.is_file and Path(path).is_relative_to(carried)]
+        for path, attributes in filters.attributes(files).items():
+            if attributes.get("filter", LFS) != LFS:
+                (worktree.path / path).write_bytes(filters.smudge(path, entries[path].id))
+                worktree.supplied.add(path)
 
-def _clean_but_for_bytecode(worktree: Worktree) -> None:
+
+def _write_every_file_again(worktree: Worktree, commit: str) -> None:
+    for entry in worktree.path.iterdir():
+        remove(entry)
+    worktree.git("read-tree", "--reset", "-u", commit)
+
+
+def _clean_but_for_bytecode(worktree: Worktree) -> str:
     """Compiling is most of a quick Python suite's time, so what was compiled from an untouched file may stay."""
     for name in worktree.git.fields("ls-files", "-z", "--others", "--", "*__pycache__/*"):
         compiled = worktree.path / name
@@ -206,20 +228,26 @@ def _clean_but_for_bytecode(worktree: Worktree) -> None:
         # Python's own check goes by whole seconds and size, which a probe's edit can leave as they were.
         if not (is_bytecode and source.stat().st_ctime_ns < compiled.lstat().st_mtime_ns):
             remove(compiled)
-    worktree.git("clean", "-ffdxq", "--exclude=**/__pycache__/*.pyc")
+    return worktree.git("clean", "-ffdx", "--exclude=**/__pycache__/*.pyc")
 
 
 def carried_names(checkout: Checkout, names: Sequence[str]) -> list[str]:
-    """From the repository's root. Each must be an ignored path that the project has."""
+    """From the repository's root. Each must be a path of the project that is ignored, or has files under a filter."""
     paths = {name: Path(checkout.subfolder, name) for name in names}
     for name, path in paths.items():
         if path.is_absolute() or {"..", ".git"} & set(path.parts) or not Path(name).parts:
             raise GauntletError(f"Cannot carry {name}: it is not a path inside the project.", "Name one that is.")
         if not (checkout.root / path).exists():
             raise GauntletError(f"Cannot carry {name}: {checkout.project} has no such path.", "Check the name.")
-        if checkout.git_dir and checkout.git("ls-files", "--", f":(literal){path.as_posix()}"):
-            raise GauntletError(f"Cannot carry {name}: git tracks files there.", "Name only the ignored paths.")
+        if tracked := _tracked(checkout, path.as_posix()):
+            filters = {found.get("filter", LFS) for found in attributes_of(checkout.git, tracked).values()}
+            if filters <= {LFS}:
+                raise GauntletError(f"Cannot carry {name}: git tracks files there.", "Name only the ignored paths.")
     return [path.as_posix() for path in paths.values()]
+
+
+def _tracked(checkout: Checkout, name: str) -> list[str]:
+    return checkout.git.fields("ls-files", "-z", "--", f":(literal){name}") if checkout.git_dir else []
 
 
 def _submodules(git: Git) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """Sending a clean commit to its remote: scanned first, never by force, and safe to repeat."""
 
+import os
 import re
 import uuid
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 
 from ..core.answers import Finding
 from ..core.checkout import Checkout
+from ..core.git import Git
 from ..core.receipt import Delivery, Receipt
 from ..core.status import GauntletError, Status
 from ..core.text import counted, one_line
@@ -16,6 +17,8 @@ from .reports import render
 
 # A new repository's description. It is how a retry tells the one that it made from another of the same name.
 MADE_FROM = "Built with Gauntlet, from commit "
+# Nobody is there to type a password, and a transfer that stalls must fail where git would wait.
+_OVER_HTTP = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
 Scan = Callable[[Sequence[str]], list[Finding]]
 """Finds the secrets that would be sent to a remote that has these commits."""
 
@@ -50,9 +53,7 @@ def deliver(
     tracked = (checkout.git.maybe("config", f"branch.{start}.merge") or "").removeprefix("refs/heads/")
     onto = next((name for name in (start, tracked) if name in origin.branches and name != branch), None)
     _refuse(scan(origin.commits(onto)))
-    # In a new project, a relative hooks folder would be one that the agents wrote.
-    hooks = checkout.git.maybe("config", "--global", "--includes", "--type=path", "core.hooksPath")
-    origin.push(commit, branch, *(["--no-verify"] if new and hooks and not Path(hooks).is_absolute() else []))
+    origin.push(commit, branch, *(["--no-verify"] if new and _has_hooks_in_the_tree(checkout) else []))
     address = ""
     if new:
         checkout.git.maybe("branch", f"--set-upstream-to=origin/{branch}", branch)
@@ -83,43 +84,69 @@ class _Origin:
             # If the remote has moved on, its tips are needed to tell how much of our history it has.
             ahead = [ref for ref in ("HEAD", f"refs/heads/{onto}") if ref in tips and not self._known([tips[ref]])]
             if ahead:
-                self._git("fetch", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", url, *ahead)
+                self._read("fetch", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", url, *ahead)
         return sorted(set.intersection(*(self._known(tips.values()) for tips in self._tips.values())))
 
     def push(self, commit: str, branch: str, *options: str) -> None:
+        """As the user would type it, since their pre-push hook inherits every variable and setting that we add.
+
+        With GIT_DIR among them, a hook's test that makes a scratch repository would commit to the user's.
+        """
+        git = Git.as_typed(self._checkout.root).configured(self._login())
+        if any(url.startswith("http") for url in self._tips):
+            git = git.using(None, **_OVER_HTTP)
+        ref = f"refs/heads/{branch}"
+        source = ref if self._checkout.commit_of(ref) == commit else commit  # Hooks read the branch's name from it.
         # The user's settings could add tags or submodules to the push, and those have not been scanned.
         alone = ("--no-follow-tags", "--recurse-submodules=no")
-        self._git("push", *alone, *options, "origin", f"{commit}:refs/heads/{branch}")
+        done = git.run("push", *alone, *options, "origin", f"{source}:{ref}", ok=range(-64, 256))
+        if done.returncode:
+            raise _failure("push", (done.stdout + done.stderr).decode(errors="replace"))
 
     def _tips_at(self, url: str) -> dict[str, str]:
-        lines = self._git("ls-remote", "--", url, "HEAD", "refs/heads/*").splitlines()
+        lines = self._read("ls-remote", "--", url, "HEAD", "refs/heads/*").splitlines()
         return {ref: commit for commit, ref in (line.split("\t") for line in lines)}
 
     def _known(self, commits: Collection[str]) -> set[str]:
         lines = self._checkout.git("cat-file", "--batch-check", stdin="\n".join(commits).encode()).splitlines()
         return {line.split()[0] for line in lines if line.split()[1] == "commit"}
 
-    def _git(self, *args: str) -> str:
-        from git import Git
+    def _login(self) -> dict[str, str]:
+        """A credential helper that comes after the user's own, for a login that only `gh` knows."""
+        if not self.github:
+            return {}
+        return {f"credential.https://{self.github.host}.helper": "!gh auth git-credential"}
 
-        settings = ["http.lowSpeedLimit=1", "http.lowSpeedTime=120", "gc.auto=0"]
-        if self.github:
-            # After the user's own helpers, for a login that only `gh` knows.
-            settings.append(f"credential.https://{self.github.host}.helper=!gh auth git-credential")
+    def _read(self, *args: str) -> str:
+        """Run a command that only reads from the remote."""
+        import git
+
+        settings = {"gc.auto": "0", "core.hooksPath": os.devnull, **self._login()}
+        options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
         git_dir = self._checkout.git("rev-parse", "--absolute-git-dir")
-        code, output, errors = Git(self._checkout.root).execute(
-            ["git", f"--git-dir={git_dir}", *(word for each in settings for word in ("-c", each)), *args],
+        code, output, errors = git.Git(self._checkout.root).execute(
+            ["git", f"--git-dir={git_dir}", *options, *args],
             with_extended_output=True,
             with_exceptions=False,
-            env={"GIT_TERMINAL_PROMPT": "0"},
+            env=_OVER_HTTP,
         )
         if code:
-            said = " ".join(line for line in f"{output}\n{errors}".splitlines() if not line.startswith("hint:"))
-            raise GauntletError(
-                f"`git {args[0]}` failed for origin: {one_line(_without_login(said), 600)}",
-                "Check the remote's address, your right to push to it, and any pre-push hook. Gauntlet never forces.",
-            )
+            raise _failure(args[0], f"{output}\n{errors}")
         return str(output)
+
+
+def _failure(command: str, output: str) -> GauntletError:
+    said = " ".join(line for line in output.splitlines() if not line.startswith("hint:"))
+    return GauntletError(
+        f"`git {command}` failed for origin: {one_line(_without_login(said), 600)}",
+        "Check the remote's address, your right to push to it, and any pre-push hook. Gauntlet never forces.",
+    )
+
+
+def _has_hooks_in_the_tree(checkout: Checkout) -> bool:
+    """In a new project, agents wrote whatever is there."""
+    hook = (checkout.root / Git.as_typed(checkout.root)("rev-parse", "--git-path", "hooks/pre-push")).resolve()
+    return hook.is_relative_to(checkout.root) and not hook.is_relative_to(checkout.root / ".git")
 
 
 def _has_origin(checkout: Checkout, new: bool) -> bool:

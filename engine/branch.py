@@ -1,20 +1,36 @@
 """The one branch in the user's repository that a run writes to, and the edits that the user makes there."""
 
+import os
+
 from ..checks.ecosystems import ECOSYSTEMS
 from ..core.checkout import Checkout
+from ..core.git import nul_separated
 from ..core.journal import Journal
+from ..core.operations import operation_in_progress, operation_on_branch
 from ..core.status import GauntletError, Paused
 from ..core.store import Store
-from .entries import PUBLISHING, USER_HAS, Start
+from ..core.text import digest
+from .artifact_files import ArtifactFiles
+from .entries import NOTICE, PUBLISHING, USER_HAS, Start
+from .folders import RunFolder
+from .user_files import left_out_notices, take_snapshot
+from .views import listed
+from .workspace_update import EditedMeanwhile, WorkspaceUpdate
 
 _PROSE = (".md", ".rst", ".txt")
 
 
 class Branch:
-    def __init__(self, store: Store, journal: Journal, start: Start) -> None:
-        self._store, self._journal, self._start = store, journal, start
+    def __init__(self, store: Store, journal: Journal, folder: RunFolder, start: Start) -> None:
+        self._store = store
+        self._journal = journal
+        self._folder = folder
+        self._start = start
         self._checkout = store.checkout
         self._ref = f"refs/heads/{start.branch}"
+
+    def tip(self) -> str | None:
+        return self._checkout.commit_of(self._ref) if self._start.branch else None
 
     def edits(self) -> tuple[str, str] | None:
         """Commits of what the run last saw there and of what is there now, if they differ."""
@@ -24,10 +40,16 @@ class Branch:
         self._journal.add(USER_HAS, commit)
 
     def is_in_use(self) -> bool:
-        """Checked out by the user, in a repository whose files a run must never change."""
-        return bool(self._checked_out_at()) and not self._is_workspace()
+        """Whether the user is at work on it, so that it must not be moved."""
+        is_checked_out = bool(self._checked_out_at()) and not self._is_workspace()
+        return is_checked_out or bool(self._rebase_or_bisect())
 
     def require_free(self) -> None:
+        if operation := self._rebase_or_bisect():
+            raise GauntletError(
+                f"A {operation} of {self._start.branch} is in progress, so the branch cannot be moved.",
+                "Finish or abort it, and resume.",
+            )
         if self.is_in_use():
             raise GauntletError(
                 f"The branch {self._start.branch} is checked out in {self._checked_out_at()}, so it cannot be moved.",
@@ -36,21 +58,22 @@ class Branch:
 
     def publish(self, commit: str) -> str:
         """Move the branch forward to the tree of `commit`. Returns its new tip."""
-        store, git = self._store, self._checkout.git
-        tip, now = self._checkout.commit_of(self._ref), self._now()
+        store = self._store
+        tip = self.tip()
+        now = self._now()
         if self._edits(now):
-            raise Paused(
-                f"{self._start.branch} was edited while the run was working, and nothing there was overwritten.",
-                "Resume to merge your edits and reopen the gates.",
-            )
-        commit = self._on_top_of(tip, commit) if tip else commit
+            raise self._edited_meanwhile()
+        if tip:
+            commit = self._on_top_of(tip, commit)
         if commit != tip or (now and store.tree_of(now) != store.tree_of(commit)):
             self.require_free()
             store.export(commit, since=tip or self._start.commit)
             self._journal.put(PUBLISHING, self._intent(commit), commit)
-            if now and self._is_workspace():
-                self._update_files(now, commit)
-            git("update-ref", "-m", "gauntlet", self._ref, commit, tip or "")
+            if tip and now and self._is_workspace():
+                self._update_workspace(tip, now, commit)
+            else:
+                self._checkout.git("update-ref", "-m", "gauntlet", self._ref, commit, tip or "")
+                self._warn_of_files_in_the_way(commit)
         if self._journal.last(USER_HAS) != commit:
             self.acknowledge(commit)
         return commit
@@ -66,13 +89,35 @@ class Branch:
         parents = [tip, commit] if is_intact and not store.is_ancestor(commit, tip) else [tip]
         return store.commit(store.tree_of(commit), parents, "Bring in the result of the run")
 
-    def _update_files(self, now: str, commit: str) -> None:
-        """A two-way merge from the files as they stand, which git refuses if one of them changes meanwhile."""
-        git = self._checkout.git
-        self._store.export(now, since=self._start.commit)
-        git("read-tree", now)
-        git("update-index", "-q", "--refresh")
-        git("read-tree", "-m", "-u", now, commit)
+    def _update_workspace(self, tip: str, now: str, commit: str) -> None:
+        def is_unedited() -> bool:
+            return self._store.tree_of(self._store.snapshot(_is_project_file).commit) == self._store.tree_of(now)
+
+        artifacts = ArtifactFiles(self._folder, self._start).unedited()
+        try:
+            WorkspaceUpdate(self._store).apply(
+                self._ref, tip, now, commit, disposable=artifacts, is_unedited=is_unedited
+            )
+        except EditedMeanwhile:
+            raise self._edited_meanwhile() from None
+
+    def _warn_of_files_in_the_way(self, commit: str) -> None:
+        """`git merge` and `git switch` write over an ignored file without a word."""
+        changes = self._store.changes(self._start.base or self._start.commit, commit)
+        added = [path for path, (old, _) in changes.items() if not old and os.path.lexists(self._checkout.root / path)]
+        # check-ignore passes over the files that are tracked.
+        found = self._checkout.git.run("check-ignore", "-z", "--stdin", stdin=nul_separated(added), ok=(0, 1)).stdout
+        if ignored := os.fsdecode(found).split("\0")[:-1]:
+            self._notice(
+                f"{self._start.branch} adds {listed(ignored)}, which you have as ignored files of your own. "
+                "Move yours away before you merge or switch to it, or git will write over them."
+            )
+
+    def _edited_meanwhile(self) -> Paused:
+        return Paused(
+            f"{self._start.branch} was edited while the run was working, and nothing there was overwritten.",
+            "Resume to merge your edits and reopen the gates.",
+        )
 
     def _edits(self, now: str | None) -> tuple[str, str] | None:
         seen = self._journal.last(USER_HAS) or self._start.commit
@@ -85,7 +130,26 @@ class Branch:
         return f"{self._journal.count(USER_HAS)}:{self._store.tree_of(commit)}"
 
     def _now(self) -> str | None:
-        return self._store.snapshot(_is_project_file) if self._is_workspace() else self._checkout.commit_of(self._ref)
+        """A commit of what the user has: the workspace's files as they stand, or else the branch."""
+        if not self._is_workspace():
+            return self.tip()
+        if operation := operation_in_progress(self._checkout):
+            raise GauntletError(
+                f"A {operation} is in progress in {self._checkout.root}, and nothing there was changed.",
+                "Finish or abort it, and resume.",
+            )
+        if kept := WorkspaceUpdate(self._store).recover():
+            self._notice(f"You wrote files while an update was cut off. What was there before is kept in {kept}.")
+        snapshot = take_snapshot(self._store, _is_project_file)
+        for notice in left_out_notices(self._store, snapshot.left_out):
+            self._notice(notice)
+        return snapshot.commit
+
+    def _notice(self, text: str) -> None:
+        self._journal.put(NOTICE, digest(text), text)
+
+    def _rebase_or_bisect(self) -> str | None:
+        return operation_on_branch(self._checkout, self._start.branch) if self._start.branch else None
 
     def _checked_out_at(self) -> str:
         return self._checkout.git("for-each-ref", "--format=%(worktreepath)", self._ref)

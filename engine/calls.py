@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Generic
 
 from ..agents.base import A, Agent, InvalidAnswer, quoted
 from ..core.calls import Call, Route, Step
+from ..core.sandbox import Sandbox
 from ..core.settings import CallSettings
 from ..core.status import GauntletError, Stop
 from ..core.text import one_line
 from ..core.worktrees import Worktree
 from ..runtimes.base import Fault, Meter, Request, Trouble
-from ..verifier import is_lockfile
+from .edits import commit_edits
 from .entries import CALL, LOST_CALL
 from .limits import Budget, Slots
-from .line_endings import keep_line_endings
 from .views import file_map
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ class Caller:
             # Nothing is awaited from here to the journal, so Ctrl-C cannot lose a finished call.
             call = tries[-1]
             try:
-                after = self._commit_edits(worktree, step) if agent.writes else ""
+                after = commit_edits(self._run, worktree, step) if agent.writes else ""
             except (GauntletError, OSError) as error:
                 if not call.fault:
                     self._run.journal.add(LOST_CALL, call.model_copy(update={"fault": one_line(str(error), 300)}))
@@ -157,15 +157,21 @@ class Caller:
             asyncio.to_thread(file_map, run.store, commit), run.verifier.describe(commit)
         )
         checks = [f"{each.kind} (in {each.project}): {each.command}" for each in commands]
+
+        async def equip() -> Sandbox:
+            equipped = await run.verifier.equip(worktree, manner.dependencies)
+            worktree.set_up = set(await asyncio.to_thread(worktree.leftovers))
+            return equipped
+
         sandbox = run.sandbox.allowing(readable=(worktree.path, *worktree.readable))
         if agent.writes:
             with run.verifying(f"set-up for {step.name}"):
-                sandbox = await run.verifier.equip(worktree, manner.dependencies)
+                sandbox = await equip()
 
         async def reset() -> None:
             await run.worktrees.reset(worktree)
             if agent.writes:
-                await run.verifier.equip(worktree, manner.dependencies)
+                await equip()
 
         return Request(
             step=step,
@@ -219,29 +225,6 @@ class Caller:
 
     def _redacting(self, show: Callable[[str], None]) -> Callable[[str], None]:
         return lambda action: show(self._run.scanner.redact(action))
-
-    def _confine(self, before: str, tree: str, step: Step) -> str:
-        """No gate looks outside the project's folder, so no edit may land there. A workspace's lockfile is above it."""
-        store, folder = self._run.store, f"{self._run.start.subfolder}/"
-        edits = store.changes(before, tree).items()
-        outside = {path: was for path, (was, _) in edits if not path.startswith(folder) and not is_lockfile(path)}
-        if outside:
-            self._run.notice(f"{step.name} edited {', '.join(list(outside)[:5])}, outside {folder}. That was undone.")
-        return store.edited(tree, outside)
-
-    def _commit_edits(self, worktree: Worktree, step: Step) -> str:
-        store = self._run.store
-        tree = keep_line_endings(store, worktree.commit, worktree.snapshot())
-        self._run.situation.left_out.update(dict.fromkeys([*store.ignored(worktree.git)[:20], *worktree.left_out]))
-        if self._run.start.subfolder != ".":
-            tree = self._confine(worktree.commit, tree, step)
-        for name, why in list(worktree.left_out.items())[:5]:
-            self._run.notice(f"{step.name} wrote {name}, which {why} and was left out.")
-        is_same = tree == store.tree_of(worktree.commit)
-        commit = worktree.commit if is_same else store.commit(tree, [worktree.commit], step.key)
-        # Once the scanner has seen a secret in the files, it also redacts it where the answer quotes it bare.
-        self._run.scanner.scan_change(store, worktree.commit, commit)
-        return commit
 
 
 def _relative(answer: object, worktree: Path) -> object:

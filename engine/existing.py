@@ -1,10 +1,11 @@
 """Starting on a repository that is already there."""
 
 from ..core.checkout import Checkout
+from ..core.operations import operation_in_progress
 from ..core.status import GauntletError, Status
-from ..core.text import counted
 from .entries import END, LOCKED, START, TRADING, Inheritance
 from .folders import runs_in
+from .views import listed
 
 
 def starting_point(checkout: Checkout) -> tuple[str, list[str]]:
@@ -13,7 +14,9 @@ def starting_point(checkout: Checkout) -> tuple[str, list[str]]:
     if checkout.subfolder != "." and not checkout.git("ls-tree", head, "--", f":(literal){checkout.subfolder}"):
         raise GauntletError(f"Nothing in {checkout.project} is committed.", "Commit the project's files first.")
     if dirty := checkout.uncommitted():
-        notices.append(f"Uncommitted work in {counted(len(dirty), 'path')} is left out, and left alone.")
+        notices.append(f"Uncommitted work is left out, and left alone: {listed(dirty)}.")
+    if operation := operation_in_progress(checkout):
+        notices.append(f"A {operation} is in progress, and is left alone. The work begins from {head[:10]}, your HEAD.")
     if checkout.git.maybe("config", "--type=bool", "commit.gpgsign") == "true":
         notices.append(
             "The commits are not signed, since nobody is here to unlock a key. "

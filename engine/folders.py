@@ -20,6 +20,8 @@ from ..core.paths import state_folder
 from ..core.status import GauntletError, Status
 from .entries import CALL, END, SITTING, START
 
+HOME_IN_GIT_DIR = "gauntlet"
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -110,7 +112,10 @@ def find_runs(name: str) -> list[tuple[RunFolder, Journal]]:
     else:
         found = read_runs([folder for folder in known_runs() if folder.id == name])
     if not found:
-        raise GauntletError(f"There is no Gauntlet run at {name}.", "`gauntlet status` lists the runs that there are.")
+        raise GauntletError(
+            f"There is no Gauntlet run at {name}.",
+            "`gauntlet status` lists the runs that there are. One that died as it began needs its first command again.",
+        )
     return found
 
 
@@ -127,7 +132,7 @@ def run_to_resume(name: str) -> RunFolder:
 
 def _home_of(checkout: Checkout) -> Path:
     if checkout.git_dir:
-        return checkout.git_dir / "gauntlet"
+        return checkout.git_dir / HOME_IN_GIT_DIR
     return state_folder() / "folders" / hashlib.sha256(os.fsencode(checkout.root)).hexdigest()[:16]
 
 

@@ -8,7 +8,9 @@ from pathlib import PurePosixPath
 from ..checks.secrets import MARK
 from ..core.answers import TestFile
 from ..core.evidence import TestResult
+from ..core.filters import Filters
 from ..core.text import digest
+from .edits import report_left_out
 from .run import Run
 
 
@@ -30,7 +32,13 @@ def add_tests(run: Run, commit: str, files: list[TestFile]) -> tuple[str, list[T
         plain_files.add(PurePosixPath(str(path).lower()))
         placed.append(file.model_copy(update={"path": str(path)}))
     contents = {file.path: file.content.encode() for file in placed}
-    return run.commit(digest(contents), [commit], lambda: run.store.edited(commit, contents)), placed
+
+    def with_tests() -> str:
+        tree, left_out = Filters(run.store).add_files(commit, contents)
+        report_left_out(run, "A reviewer", left_out)
+        return tree
+
+    return run.commit(digest(contents), [commit], with_tests), placed
 
 
 def not_run(path: str, content: bytes, results: list[TestResult]) -> list[str]:

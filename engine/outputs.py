@@ -9,8 +9,9 @@ from ..core.checkout import Checkout
 from ..core.journal import Kind
 from ..core.receipt import Delivery, Mode, Receipt
 from ..core.settings import Settings
-from ..delivery.artifacts import write_artifacts
+from ..core.status import GauntletError
 from . import entries
+from .artifact_files import PLAN, ArtifactFiles
 from .entries import Result
 from .receipts import receipt_of, save_receipt
 from .run import Run
@@ -37,26 +38,21 @@ class Outputs:
 
     def _refresh(self) -> None:
         self._due = None
-        with contextlib.suppress(OSError):  # A full disk will stop the run at its next journal entry.
+        with contextlib.suppress(OSError, GauntletError):  # A full disk will stop the run at its next journal entry.
             self._write(receipt_of(self._run.folder, self._run.journal))
 
     def finish(self) -> Receipt:
         if self._due:
             self._due.cancel()
-        receipt = receipt_of(self._run.folder, self._run.journal)
-        save_receipt(receipt)
-        self._write(receipt)
-        return receipt
+        self._write(receipt_of(self._run.folder, self._run.journal))
+        return save_receipt(receipt_of(self._run.folder, self._run.journal))
 
     def _write(self, receipt: Receipt) -> None:
-        """A workspace has them under tasks/. Any other repository is the user's, so they stay with the run."""
-        checkout = self._run.store.checkout
-        tasks = checkout.root / "tasks"
-        if receipt.mode == "build" and not (tasks.is_symlink() or tasks.is_file()):
-            tracked = checkout.git.fields("ls-files", "-z", "tasks")
-            write_artifacts(receipt, tasks, keep=[name.removeprefix("tasks/") for name in tracked])
-        else:
-            write_artifacts(receipt, self._run.folder.path / "tasks")
+        for name in ArtifactFiles(self._run.folder, self._run.start).write(receipt):
+            if name == PLAN:
+                self._run.notice(f"Your edit of tasks/{name} was kept. Resume, and it is passed on as a note.")
+            else:
+                self._run.notice(f"You edited tasks/{name}, so it is no longer rewritten. Delete it to have it back.")
 
 
 def check_push(settings: Settings, checkout: Checkout, mode: Mode, branch: str | None = None) -> str | None:

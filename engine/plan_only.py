@@ -13,6 +13,8 @@ PLANS_AWAITED = Kind("plans_awaited", int)
 
 
 def await_plan(run: "Run", is_revised: bool) -> None:
+    if not (run.plan_only and run.start.mode in ("build", "refactor")):
+        return
     journal = run.journal
     awaited = max(1, journal.last(PLANS_AWAITED) or 0)
     if is_revised:

@@ -23,18 +23,22 @@ from ..core.text import dollars
 from ..core.worktrees import carried_names
 from ..runtimes.dispatch import Dispatcher
 from . import entries
+from .artifact_files import ArtifactFiles
 from .branch import Branch
 from .entries import End, Inheritance, Result, Sitting, Start, Steering
 from .folders import RunFolder
 from .inbox import open_question
+from .keep_alive import keep_alive, let_go
 from .learning import learn
 from .options import Options, choose_settings, with_sandbox
 from .outputs import Outputs, check_push, push
+from .plan_only import await_plan
 from .receipts import resume_command
 from .run import Run
 from .standalone import scanner_for, workbench
 from .user_edits import refuse_secrets
-from .workspace import create_workspace
+from .user_files import encrypted_files_notices, left_out_notices, take_snapshot
+from .workspace import create_workspace, workspace_at
 
 
 @dataclass(frozen=True)
@@ -108,13 +112,12 @@ class Tools:
                 sandbox=sandbox,
                 scanner=self.scanner,
                 dispatcher=self.dispatcher,
-                branch=Branch(store, journal, start),
+                branch=Branch(store, journal, folder, start),
                 progress=self.options.progress,
                 plan_only=self.options.plan_only,
                 learns=self.options.learn,
             )
             self.announce = run.notice
-            self.options.progress.follow(journal)
             self.options.on_open(run)
             yield run
 
@@ -123,17 +126,23 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
     tools = Tools(*choose_settings(options, *layers), job.checkout, options)
     branch = check_push(tools.settings, job.checkout, job.mode, job.branch)
     await tools.prepare(loop.roles, options.replay)
-    checkout = create_workspace(job.checkout.root) if job.mode == "build" else job.checkout
+    checkout = workspace_at(job.checkout.root) if job.mode == "build" else job.checkout
     folder = RunFolder.new(checkout)
     with folder.hold():
-        journal, store = Journal(folder.journal_file, tools.scanner.redact), Store(folder.store_folder, checkout)
+        if job.mode == "build":
+            create_workspace(checkout.root)
+        journal = Journal(folder.journal_file, tools.scanner.redact)
+        options.progress.follow(journal)
+        store = Store(folder.store_folder, checkout)
+        commit, left_out = (job.commit, []) if job.commit else take_snapshot(store)
+        keep_alive(folder, [job.commit or checkout.commit_of("HEAD"), job.base])
         learned = Lessons().choose(job.requirements or job.mode, project=str(checkout.root))
         start = Start(
             mode=job.mode,
             name=checkout.project.name,
             subfolder=checkout.subfolder,
             branch=branch,
-            commit=job.commit or store.snapshot(),
+            commit=commit,
             base=job.base,
             started=time.time(),
             requirements=job.requirements,
@@ -147,8 +156,10 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
             journal.add(entries.STEERING, Steering(after=0, note=options.note))
         # Last, because a folder with no start is not a run.
         with tools.open_run(folder, journal, store, journal.put(entries.START, "", start)) as run:
-            for notice in job.notices:
+            encrypted = encrypted_files_notices(store, commit, carried_names(checkout, run.settings.verify.carry))
+            for notice in (*job.notices, *left_out_notices(store, left_out), *encrypted):
                 run.notice(notice)
+            await_plan(run, is_revised=bool(options.note))
             if run.start.requirements != job.requirements:
                 run.notice("The request holds what looks like a secret. It was redacted, and no model will see it.")
             return await _conduct(run, loop)
@@ -163,11 +174,17 @@ async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options
         checkout = Checkout(folder.checkout.root, start.subfolder, folder.checkout.git_dir)
         tools = Tools(*choose_settings(options, earlier.chosen), checkout, options)
         store, loop = Store(folder.store_folder, checkout), loops[start.mode]
-        branch = Branch(store, journal, start)
-        steering = _steering(journal, earlier.settings, tools.settings, options.note, branch.edits())
+        options.progress.follow(journal)
+        branch = Branch(store, journal, folder, start)
+        _require_start(store, start)
+        artifacts = ArtifactFiles(folder, start)
+        artifacts.adopt(journal)
+        note = "\n\n".join(filter(None, [options.note, _as_note(artifacts.plan_edit())]))
+        steering = _steering(journal, earlier.settings, tools.settings, note, branch.edits())
         has_work = steering is not None or not journal.has(entries.RESULT, str(journal.count(entries.STEERING)))
         if has_work:
             branch.require_free()
+            keep_alive(folder, [start.commit, start.base, branch.tip()])
         if has_work and MARK in repr(tools.chosen):
             raise GauntletError(
                 "A setting of this run held a secret, which was not stored.", "Give that setting again."
@@ -186,10 +203,27 @@ async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options
             steering = journal.add(entries.STEERING, steering)
         if steering and steering.edits:
             branch.acknowledge(steering.edits[1])
+        artifacts.accept_plan_edit()
         with tools.open_run(folder, journal, store, start) as run:
-            if steering:
-                learn(run, steering.note, "the user's note", start.commit)
+            await_plan(run, is_revised=bool(note))
+            if note != options.note:
+                run.notice("Your edit of tasks/plan.md is passed on as a note.")
+            learn(run, tools.scanner.redact(options.note), "the user's note", start.commit)
             return await _conduct(run, loop)
+
+
+def _require_start(store: Store, start: Start) -> None:
+    if store.git.maybe("cat-file", "-e", f"{start.commit}^{{tree}}") is None:
+        raise GauntletError(
+            f"The commit that this run began on, {start.commit[:10]}, is no longer in {store.checkout.root}.",
+            "Fetch it from a clone that has it, or begin a new run.",
+        )
+
+
+def _as_note(plan_edit: str) -> str:
+    if not plan_edit:
+        return ""
+    return f"I edited the plan. I added the lines that begin with +, and removed those with -.\n{plan_edit}"
 
 
 def _steering(
@@ -212,8 +246,12 @@ async def _conduct(run: Run, loop: Loop) -> Receipt:
         record = End(
             status=status, reason=reason, next_step=next_step, at=at, sitting=sitting, commit=commit, until=until
         )
-        journal.add(entries.END, record)
-        return outputs.finish()
+        try:
+            journal.add(entries.END, record)
+            return outputs.finish()
+        except OSError as error:
+            cause = reason if status is Status.ERROR else f"{error}."
+            raise GauntletError(cause, f"Nothing that was finished is lost: {resume_command(run.folder)}") from error
 
     try:
         try:
@@ -223,13 +261,13 @@ async def _conduct(run: Run, loop: Loop) -> Receipt:
         commit = run.branch.publish(result.commit) if run.start.branch and result.commit else result.commit
         if commit and result.status is Status.CLEAN:
             await push(run, result, commit)
+        if not result.next_step and run.start.mode != "build":  # A workspace is often steered again.
+            let_go(run.folder)
     except Stop as stop:
         return end(stop.status, str(stop), resume_command(run.folder), stop.until if isinstance(stop, Paused) else None)
     except OSError as error:
-        fault = GauntletError(f"{error}.", "Nothing that was finished is lost. Mend that, and resume.")
-        with contextlib.suppress(OSError):
-            return end(fault.status, str(fault), resume_command(run.folder))
-        raise fault from error
+        reason = f"{error}. Nothing that was finished is lost. Mend that, and resume."
+        return end(Status.ERROR, reason, resume_command(run.folder))
     except asyncio.CancelledError as cancelled:
         raise Interrupted(end(Status.PAUSED, str(cancelled) or "Interrupted.", resume_command(run.folder))) from None
     return end(result.status, result.reason, result.next_step)

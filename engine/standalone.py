@@ -17,13 +17,14 @@ from ..core.receipt import Receipt
 from ..core.sandbox import Sandbox
 from ..core.settings import Settings
 from ..core.store import Store
-from ..core.worktrees import Worktrees, scratch_folder
+from ..core.worktrees import Worktrees, carried_names, scratch_folder
 from ..delivery.receipts import ReceiptCheck, compare, read_receipt
 from ..verifier import Verifier
 from .folders import RunFolder
 from .options import Options, choose_settings, with_sandbox
 from .progress import Progress
 from .receipts import save_receipt
+from .user_files import encrypted_files_notices, left_out_notices, take_snapshot
 
 
 @contextlib.contextmanager
@@ -78,7 +79,12 @@ async def _verify(
     started, scanner = time.time(), scanner_for(checkout, settings)
     loading = asyncio.create_task(asyncio.to_thread(scanner.load))
     with workbench(checkout, settings) as (worktrees, sandbox), progress.activity("verifier") as show:
-        commit = worktrees.store.snapshot(lambda name: checkout.root / name != left_out)
+        store = worktrees.store
+        commit, unjudged = take_snapshot(store, lambda name: checkout.root / name != left_out)
+        notices = left_out_notices(store, [name for name in unjudged if checkout.root / name != left_out])
+        notices += encrypted_files_notices(store, commit, carried_names(checkout, settings.verify.carry))
+        for notice in notices:
+            progress.say(scanner.redact(notice))
         verification = Verification(tree=worktrees.store.tree_of(commit))
         if expected_tree in (None, verification.tree):
             verification = await Verifier(worktrees, settings.verify, sandbox, show, scanner.redact).verify(
@@ -104,6 +110,7 @@ async def _verify(
         verify_settings=settings.verify,
         verification=verification,
         waivers=verification.waivers,
+        notices=notices,
     )
     return save_receipt(Receipt.model_validate(scanner.redact(receipt.model_dump(mode="json"))))
 

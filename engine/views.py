@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from ..core.answers import Finding
 from ..core.store import Store
@@ -9,6 +10,7 @@ from ..core.text import clip, counted, one_line
 from ..verifier import is_lockfile
 
 MAP_LINES = 200
+NAMED_PATHS = 20
 DIFF_CHARACTERS = 60_000
 
 
@@ -36,6 +38,16 @@ def bounded_diff(store: Store, old: str, new: str) -> str:
             shown.append(part)
             room -= len(part)
     return "".join(shown) + (f"\nAlso changed, not shown: {clip(', '.join(left_out), 4000)}" if left_out else "")
+
+
+def listed(paths: Sequence[str]) -> str:
+    """The paths for a notice: by name while they fit, and then by the folders that hold the rest."""
+    named = ", ".join(paths[:NAMED_PATHS])
+    if len(paths) <= NAMED_PATHS:
+        return named
+    rest = paths[NAMED_PATHS:]
+    folders = sorted({path.partition("/")[0] + "/" if "/" in path else "./" for path in rest})
+    return f"{named} and {len(rest):,} more in {', '.join(folders[:NAMED_PATHS])}"
 
 
 def located(finding: Finding) -> str:

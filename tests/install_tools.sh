@@ -61,15 +61,24 @@ from_npm() {
     ln -sf "$tools/npm/$2/node_modules/.bin/$2" "$1/$2"
 }
 
-# Not on conda-forge. Without root, Debian's packages are unpacked under .tools.
-unpack_wine() {
+# For what is not on conda-forge. Without root, Debian's packages are unpacked under .tools.
+unpack() {
     local root=$tools/debian package
     local apt=(apt-get -qq -o Debug::NoLocking=1 -o "Dir::State::Lists=$root/lists" -o "Dir::Cache=$root/cache")
-    say "unpacking wine into $root"
+    say "unpacking $1 into $root"
     mkdir -p "$root/lists/partial" "$root/cache/archives/partial"
     "${apt[@]}" update >/dev/null 2>&1 || true
-    "${apt[@]}" install -y --download-only --no-install-recommends wine64 >/dev/null || return 1
+    "${apt[@]}" install -y --download-only --no-install-recommends "$1" >/dev/null || return 1
     for package in "$root"/cache/archives/*.deb; do dpkg --extract "$package" "$root"; done
+}
+
+unpack_git_crypt() {
+    unpack git-crypt && link "$tools/debian/usr/bin" git-crypt
+}
+
+unpack_wine() {
+    local root=$tools/debian
+    unpack wine64 || return 1
     # Debian's start script and install hook both look under /usr.
     ln -sf wineserver64 "$root/usr/lib/wine/wineserver"
     (cd "$root" && dpkg-deb --info cache/archives/libwine_*.deb postinst | sed 's| /usr/| usr/|; s|=/usr/|=usr/|' |
@@ -107,6 +116,8 @@ if [[ $OSTYPE == linux* ]]; then
         fail "bubblewrap does not start here, probably because user namespaces are restricted. See docs/safety.md."
 fi
 works git-lfs --version || from_apt git-lfs || from_conda git-lfs git-lfs
+works git-crypt --version || from_apt git-crypt || unpack_git_crypt ||
+    fail "could not install git-crypt. Install it and run this again."
 [[ -x $tools/bin/gh ]] || from_conda gh gh
 [[ -x $tools/bin/actionlint ]] || from_conda actionlint actionlint
 [[ ${1-} == --quick ]] && exit

@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 from gauntlet.core.calls import Tokens
 from gauntlet.core.receipt import Receipt
 from gauntlet.delivery import markdown
-from gauntlet.delivery.artifacts import ARTIFACTS, write_artifacts
+from gauntlet.delivery.artifacts import ARTIFACTS, render_artifact
 from gauntlet.delivery.reports import render
 from gauntlet.delivery.timeline import timeline
 
@@ -49,9 +49,10 @@ class Page(HTMLParser):
         self.text += data
 
 
-def everything(receipt, folder):
-    write_artifacts(receipt, folder)
-    return {name: (folder / name).read_text() for name in ARTIFACTS} | {each: render(receipt, each) for each in FORMATS}
+def everything(receipt):
+    return {name: render_artifact(name, receipt) for name in ARTIFACTS} | {
+        each: render(receipt, each) for each in FORMATS
+    }
 
 
 def test_hostile_text_adds_no_element_to_the_page_and_is_shown():
@@ -63,7 +64,7 @@ def test_hostile_text_adds_no_element_to_the_page_and_is_shown():
 
 def test_hostile_text_adds_no_element_link_or_mention_to_markdown(tmp_path):
     # With a fence of its own, so that it is laid out as the hostile text is.
-    hostile, harmless = (everything(full_receipt(text), tmp_path) for text in (HOSTILE, "Plain ``` text"))
+    hostile, harmless = (everything(full_receipt(text)) for text in (HOSTILE, "Plain ``` text"))
     for name in (*ARTIFACTS, "markdown"):
         elements, words = shape(hostile[name])
         assert elements == shape(harmless[name])[0], name
@@ -179,25 +180,17 @@ def just_begun():
 
 
 def test_a_run_with_nothing_done_yet_claims_nothing(tmp_path):
-    texts = everything(just_begun(), tmp_path)
+    texts = everything(just_begun())
     assert {"plan.md", "coder_report.md", "fix_log.md", "routing_ledger.md"} < set(texts)
     assert "no plan yet" in texts["todo.md"] and "has not run yet" in texts["verification_report.md"]
     assert "Nothing has been checked yet" in texts["bug_report.md"] and "No review" in texts["qa_report.md"]
 
 
-def test_artifacts_show_progress_and_leave_the_users_own_files(tmp_path):
-    (tmp_path / "plan.md").write_text("Mine")
-    write_artifacts(full_receipt(tree="c" * 40), tmp_path, keep=["plan.md"])
-    assert (tmp_path / "plan.md").read_text() == "Mine"
-    assert re.findall(r"\[(.)\] \*\*(T\d)", (tmp_path / "todo.md").read_text()) == [("x", "T1"), (" ", "T2")]
-    assert re.findall(r"## (Open|Closed|F\d)", (tmp_path / "bug_report.md").read_text()) == [
-        "Open",
-        "F2",
-        "Closed",
-        "F1",
-        "F3",
-    ]
-    assert "does not cover it" in (tmp_path / "security_report.md").read_text()
+def test_artifacts_show_progress():
+    texts = everything(full_receipt(tree="c" * 40))
+    assert re.findall(r"\[(.)\] \*\*(T\d)", texts["todo.md"]) == [("x", "T1"), (" ", "T2")]
+    assert re.findall(r"## (Open|Closed|F\d)", texts["bug_report.md"]) == ["Open", "F2", "Closed", "F1", "F3"]
+    assert "does not cover it" in texts["security_report.md"]
 
 
 @pytest.mark.parametrize(
@@ -209,8 +202,8 @@ def test_artifacts_show_progress_and_leave_the_users_own_files(tmp_path):
     ],
 )
 def test_every_report_says_what_was_unusual_about_the_run(tmp_path, changes, words):
-    assert [name for name, text in everything(full_receipt(**changes), tmp_path).items() if words not in text] == []
-    assert [name for name, text in everything(full_receipt(), tmp_path).items() if words in text] == []
+    assert [name for name, text in everything(full_receipt(**changes)).items() if words not in text] == []
+    assert [name for name, text in everything(full_receipt()).items() if words in text] == []
 
 
 @pytest.mark.parametrize("format", FORMATS)

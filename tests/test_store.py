@@ -9,9 +9,10 @@ import pytest
 from support import commit, git, repository, snapshot, write
 
 from gauntlet.core.checkout import Checkout
+from gauntlet.core.staging import MAX_FILE_BYTES, stage
 from gauntlet.core.status import GauntletError
 from gauntlet.core.store import Store
-from gauntlet.core.worktrees import MAX_FILE_BYTES, Worktrees, scratch_folder
+from gauntlet.core.worktrees import Worktrees, scratch_folder
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def test_a_snapshot_holds_the_files_as_they_stand_and_writes_nothing(repo):
     write(repo, {"a.txt": "hidden edit\n", "né w.txt": "new\n", ".env": "x", "__pycache__/a.pyc": "x"})
     before, objects = snapshot(repo), git(repo, "count-objects")
     store = store_for(repo)
-    taken = store.snapshot()
+    taken = store.snapshot().commit
     assert sorted(store.entries(taken)) == [".gitignore", "a.txt", "né w.txt"]
     assert store.read(taken, "a.txt") == b"hidden edit\n"
     assert (snapshot(repo), git(repo, "count-objects")) == (before, objects)
@@ -45,7 +46,7 @@ def test_a_snapshot_holds_the_files_as_they_stand_and_writes_nothing(repo):
 def test_a_folder_outside_git_can_be_snapshotted(tmp_path):
     write(tmp_path / "plain", {"a.py": "x = 1\n"})
     store = store_for(tmp_path / "plain")
-    assert list(store.entries(store.snapshot())) == ["a.py"]
+    assert list(store.entries(store.snapshot().commit)) == ["a.py"]
 
 
 def test_a_reused_worktree_keeps_nothing_of_its_last_user(repo, tmp_path):
@@ -69,7 +70,7 @@ def test_a_file_that_is_unfit_to_add_is_not_lost_when_it_is_moved(repo, tmp_path
     def move(worktree):
         write(worktree.path, dict.fromkeys(files) | {f"data-{name}": content for name, content in files.items()})
         write(worktree.path, {"built": b"\x7fELF anew"})
-        return worktree.snapshot()
+        return stage(worktree).tree
 
     tree = within(Worktrees(store, tmp_path / "work"), head, move)
     assert sorted(store.entries(tree)) == [".gitignore", "a.txt", "data-big", "data-program"]
@@ -87,11 +88,16 @@ def test_nothing_that_an_agent_puts_in_git_runs_or_hides_its_edits(repo, tmp_pat
         for folder in (worktree.path, worktree.path / "inner"):
             git(folder, "config", "filter.x.clean", f"touch {marker}")
             git(folder, "config", "core.fsmonitor", f"touch {marker}")
-        return worktree.snapshot(), worktree.left_out
+        staged = stage(worktree)
+        return staged.tree, staged.left_out
 
     tree, left_out = within(Worktrees(store, tmp_path / "work"), git(repo, "rev-parse", "HEAD"), meddle)
-    assert sorted(store.entries(tree)) == [".gitattributes", ".gitignore", "a.txt", "b.txt", "inner/c.txt"]
-    assert left_out == {"big": "is over 20 MB", "program": "is compiled code"}
+    assert sorted(store.entries(tree)) == [".gitignore", "a.txt", "b.txt", "inner/c.txt"]
+    assert left_out == {
+        ".gitattributes": "changes which git filter or encoding a file is stored through",
+        "big": "is over 20 MB",
+        "program": "is compiled code",
+    }
     assert not marker.exists()
     assert git(repo, "rev-list", "--count", "--all") == "1"
 
@@ -130,7 +136,7 @@ def test_worktrees_have_submodules_lfs_content_and_tags(repo, tmp_path):
         return *files, git(worktree.path, "describe")
 
     assert within(pool, head, look, for_tests=True) == ("VALUE = 1\n", "weights", "v1.0")
-    assert within(pool, head, lambda worktree: worktree.snapshot()) == store.tree_of(head)
+    assert within(pool, head, lambda worktree: stage(worktree).tree) == store.tree_of(head)
 
 
 def test_a_change_is_applied_to_another_tree_or_its_conflicts_are_named(repo):

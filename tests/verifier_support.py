@@ -10,6 +10,7 @@ from gauntlet.core.checkout import Checkout
 from gauntlet.core.evidence import Waiver
 from gauntlet.core.sandbox import Sandbox
 from gauntlet.core.settings import SandboxSettings, VerifySettings
+from gauntlet.core.staging import stage
 from gauntlet.core.store import Store
 from gauntlet.core.worktrees import Worktrees
 from gauntlet.verifier import Verifier
@@ -131,7 +132,7 @@ class Subject:
             verifier = self.verifier()
             async with self.worktrees.open(self.head) as worktree:
                 sandbox = await verifier.equip(worktree, dependencies)
-                assert worktree.snapshot() == self.store.tree_of(self.head)
+                assert stage(worktree).tree == self.store.tree_of(self.head)
                 return await sandbox.run(command, cwd=worktree.path, timeout=120)
 
         return asyncio.run(run())

@@ -21,6 +21,7 @@ from gauntlet.core.journal import Journal
 from gauntlet.core.paths import cache_folder
 from gauntlet.core.sandbox import Sandbox
 from gauntlet.core.settings import Settings
+from gauntlet.core.staging import stage
 from gauntlet.core.status import GauntletError, Paused
 from gauntlet.core.store import FILE_MODE, Store
 from gauntlet.core.worktrees import Worktrees, scratch_folder
@@ -97,7 +98,7 @@ class Attempt:
                     status, reason = "error", f"It was cut short ({fault})."
                 except ValidationError:
                     status, reason = "error", "It gave no usable answer."
-                return Outcome(status, reason, _files(store, worktree.snapshot()))
+                return Outcome(status, reason, _files(store, stage(worktree).tree))
 
     async def pipeline(self) -> Outcome:
         write_files(self.folder, {"task.md": self.task.brief, "config.json": self.settings.model_dump_json()})
