@@ -1,6 +1,7 @@
 """Anthropic's Messages API, through its SDK."""
 
 import os
+from collections.abc import Mapping
 
 from ..core.calls import Tokens
 from ..core.settings import RuntimeSettings
@@ -14,11 +15,11 @@ DEFAULT_OUTPUT_TOKENS = 64_000
 CACHED = {"type": "ephemeral"}
 
 
-def endpoint_of(own: RuntimeSettings) -> Endpoint:
+def endpoint_of(own: RuntimeSettings, environment: Mapping[str, str] = os.environ) -> Endpoint:
     """Where the environment names a gateway and its token, a key beside them is Anthropic's own, and not for it."""
-    if os.environ.get(URL_VARIABLE) and not own.base_url:
-        return Endpoint.find(own, URL_VARIABLE, TOKEN_VARIABLE, own.key_variable)
-    return Endpoint.find(own, URL_VARIABLE, own.key_variable, TOKEN_VARIABLE)
+    if environment.get(URL_VARIABLE) and not own.base_url:
+        return Endpoint.find(own, URL_VARIABLE, TOKEN_VARIABLE, own.key_variable, environment=environment)
+    return Endpoint.find(own, URL_VARIABLE, own.key_variable, TOKEN_VARIABLE, environment=environment)
 
 
 def tokens_of(usage: Json) -> Tokens:

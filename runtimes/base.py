@@ -88,10 +88,14 @@ class Availability(Record):
     account: Account | None = None
     detail: str = ""
     """What it bills if it is usable, or else the remedy."""
+    provider: str = ""
+    """The cloud, gateway or server that it is set up for, even if it is not usable. Empty for the vendor itself."""
+    models: dict[str, str] = {}
+    """The provider's own names for models."""
 
 
 class Provider(Runtime, Protocol):
     """A runtime that has to be found on the user's machine."""
 
-    async def probe(self) -> Availability:
-        """Find out whether it can be used, without spending anything. Called once, before any `run`."""
+    async def probe(self, project: Path) -> Availability:
+        """Find out whether it can be used in `project`, without spending anything. Called once, before any `run`."""

@@ -1,16 +1,17 @@
 """Claude Code, run as `claude -p`."""
 
+import asyncio
 import json
 import time
 from pathlib import Path
 
-from ..core.calls import Account, Tokens
+from ..core.calls import Tokens
 from ..core.process import Completed
 from ..core.text import one_line
-from . import anthropic_api
+from . import anthropic_api, claude_setup
 from .base import Fault, Trouble
 from .cli_runtime import TOKEN_VARIABLE, CliRuntime, Launch, Session
-from .endpoint import Endpoint
+from .cli_setup import Setup
 from .faults import fault_of
 from .schemas import Json, parsed, schema_of
 from .tool_server import Address
@@ -32,7 +33,8 @@ class ClaudeSession(Session):
         return [Write, Edit, Run] if self.request.writes else []
 
     def launch(self, address: Address, folder: Path) -> Launch:
-        request, endpoint = self.request, self.cli.endpoint
+        request = self.request
+        endpoint = self.cli.setup.endpoint
         (folder / "role.md").write_text(request.system, encoding="utf-8")
         arguments = [
             *("-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"),
@@ -50,6 +52,9 @@ class ClaudeSession(Session):
             (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"gauntlet": server}}), encoding="utf-8")
             # A bare `Write` rule would reach outside the worktree. This one covers both tools.
             arguments += ["--allowedTools=Edit(./**),mcp__gauntlet", "--mcp-config", str(folder / "mcp.json")]
+        if settings := self.cli.setup.settings:
+            (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
+            arguments += ["--settings", str(folder / "settings.json")]
         whole_call_ms = str(int(request.limits.max_time_minutes * 60_000))
         variables = {
             "CLAUDE_CODE_MAX_RETRIES": str(self.cli.own_retries),
@@ -65,7 +70,7 @@ class ClaudeSession(Session):
             variables[anthropic_api.URL_VARIABLE] = endpoint.base_url
         if tokens := self.cli.own.max_output_tokens:
             variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(tokens)
-        if not self.cli.uses_login:
+        if self.cli.uses_key:
             is_token = endpoint.variable == anthropic_api.TOKEN_VARIABLE
             variables[anthropic_api.TOKEN_VARIABLE if is_token else "ANTHROPIC_API_KEY"] = endpoint.key or "none"
         # The schema goes in on stdin, where no shell shim can cut or requote it.
@@ -75,7 +80,7 @@ class ClaudeSession(Session):
             # `client_composed` keeps a leading slash and any @path as plain text.
             {"type": "user", "message": {"role": "user", "content": request.prompt}, "client_composed": True},
         ]
-        return Launch(arguments, variables, "".join(f"{json.dumps(line)}\n" for line in lines))
+        return Launch(arguments, variables, "".join(f"{json.dumps(line)}\n" for line in lines), request.worktree)
 
     def on_event(self, event: Json) -> None:
         match event:
@@ -146,14 +151,28 @@ class ClaudeCli(CliRuntime):
     key_variables = ("ANTHROPIC_API_KEY", anthropic_api.TOKEN_VARIABLE)
     session = ClaudeSession
 
-    def find_endpoint(self) -> Endpoint:
-        return anthropic_api.endpoint_of(self.own)
+    async def find_setup(self, project: Path) -> Setup:
+        variables = claude_setup.user_variables(self.own)
+        status, managed = await asyncio.gather(self._auth_status(variables), self._managed_settings())
+        return claude_setup.find_setup(self.own, status, managed, project)
 
-    async def login(self) -> Account | None:
-        output = (await self.ask("--setting-sources=", "auth", "status")).output
+    async def _auth_status(self, variables: dict[str, str]) -> Json:
+        output = (await self.ask("--setting-sources=", "auth", "status", variables=variables)).output
         status = parsed(output[output.find("{") : output.rfind("}") + 1])
-        if not (isinstance(status, dict) and status.get("loggedIn")):
-            return None
-        # A Console login also says "claude.ai", but works through a key.
-        is_plan = status.get("authMethod") in ("claude.ai", "oauth_token") and not status.get("apiKeySource")
-        return "subscription" if is_plan else "api"
+        return status if isinstance(status, dict) else {}
+
+    async def _managed_settings(self) -> Json:
+        """Ask Claude Code, since they may come from a file, a device profile, the registry or a server."""
+        question = {"type": "control_request", "request_id": "settings", "request": {"subtype": "get_settings"}}
+        done = await self.ask(
+            *("-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"),
+            *("--setting-sources=", "--strict-mcp-config", "--no-session-persistence"),
+            "--bare",  # It then runs no hooks, and leaves the login to `auth status`, which may be renewing it.
+            variables=dict.fromkeys(claude_setup.CLOUDS, ""),  # Or it signs in to the cloud, to list its models.
+            stdin=f"{json.dumps(question)}\n",
+        )
+        for line in done.output.splitlines():
+            match parsed(line):
+                case {"type": "control_response", "response": {"response": {"effective": dict(settings)}}}:
+                    return settings
+        return {}

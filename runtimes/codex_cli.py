@@ -1,26 +1,30 @@
 """Codex, run as `codex exec`."""
 
+import asyncio
 import contextlib
 import json
 import os
 import re
-import tomllib
+import sys
+import tempfile
 from datetime import datetime
 from pathlib import Path
 
+from ..core import process
 from ..core.calls import Account, Tokens
 from ..core.process import Completed
 from ..core.text import one_line
-from . import faults, openai_api
+from . import codex_setup, faults, openai_api
 from .base import Fault, Request, Trouble
-from .cli_runtime import TOKEN_VARIABLE, CliRuntime, Launch, Session
-from .endpoint import Endpoint
+from .cli_runtime import PROBE_SECONDS, TOKEN_VARIABLE, CliRuntime, Launch, Session
+from .cli_setup import UNKNOWN_PROVIDER, Setup, is_overridden
+from .codex_config import UnreadableConfig, as_toml, ask_for_config, codex_home, config_from
+from .codex_setup import KEY_VARIABLE
 from .schemas import Json, parsed, schema_of
 from .tool_server import Address
 from .tools import Tool, contents, tools_for
 
 MAX_PROMPT = 1_048_576
-KEY_VARIABLE = "GAUNTLET_MODEL_KEY"
 FEATURES_OFF = (
     *("shell_tool", "shell_snapshot", "view_image", "image_generation", "browser_use", "computer_use"),
     *("hooks", "plugins", "apps", "multi_agent", "goals", "skill_mcp_dependency_install"),
@@ -76,17 +80,19 @@ class CodexSession(Session):
             "mcp_servers.gauntlet.tool_timeout_sec": whole_call + 1,
             # Its events give usage only at the end. Its log records give it after each request, which the caps need.
             "otel.exporter": f"{{otlp-http={{endpoint='{address.url}/logs',protocol='json'}}}}",
-            **_login_store(),
         }
         arguments = ["exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"]
+        # It starts outside the worktree, so that no credential command of the user's runs among an author's files.
+        arguments += ["--cd", str(request.worktree)]
         arguments += [f"--model={self.model}", "--output-schema", str(folder / "schema.json")]
         arguments += [part for key, value in config.items() for part in ("-c", f"{key}={value}")]
         variables = {
             "OTEL_BLRP_SCHEDULE_DELAY": "20",
             "OTEL_EXPORTER_OTLP_LOGS_HEADERS": f"authorization=Bearer {address.token}",
-            **({} if self.cli.uses_login else {KEY_VARIABLE: self.cli.endpoint.key or "none"}),
         }
-        return Launch([*arguments, "-"], variables, request.prompt)
+        if self.cli.uses_key:
+            variables[KEY_VARIABLE] = self.cli.setup.endpoint.key or "none"
+        return Launch([*arguments, "-"], variables, request.prompt, folder)
 
     def _permissions(self) -> dict[str, object]:
         """These bind `apply_patch`, the one tool of its own that it keeps."""
@@ -97,22 +103,43 @@ class CodexSession(Session):
         return {"default_permissions": "gauntlet", "permissions.gauntlet.filesystem": rules}
 
     def _provider(self) -> dict[str, object]:
-        """A provider of our own, since the built-in one ignores limits on retries."""
+        """The settings that choose the provider: the user's own if they have named one."""
         cli = self.cli
-        # OPENAI_BASE_URL goes with the key. A login is sent elsewhere only by the runtime's own setting.
-        base_url = cli.own.base_url if cli.uses_login else cli.endpoint.base_url or openai_api.OFFICIAL_URL
+        settings: Json = dict(cli.setup.settings)
+        login_url = settings.pop("openai_base_url", None)
+        name = settings.setdefault("model_provider", "gauntlet")
+        providers = settings.setdefault("model_providers", {name: self._openai_provider(login_url)})
+        if codex_setup.is_custom(name, providers.get(name, {})):
+            settings["model_providers"] = {name: providers[name] | self._retries() | self._credentials()}
+        return {key: as_toml(value) for key, value in settings.items()}
+
+    def _openai_provider(self, login_url: str | None) -> Json:
+        """A copy of the built-in provider, which itself ignores limits on retries."""
+        cli = self.cli
+        base_url = login_url if cli.uses_login else cli.setup.endpoint.base_url or openai_api.OFFICIAL_URL
         provider = {
             "name": "OpenAI" if base_url in (None, openai_api.OFFICIAL_URL) else "Custom",
-            "request_max_retries": 0,
-            "stream_max_retries": cli.own_retries,
-            "stream_idle_timeout_ms": int(cli.settings.retry.stall_seconds * 1000) + 1000,
-            # As the built-in provider does. Without its version, ChatGPT takes Codex for too old to use newer models.
-            "http_headers": f"{{version='{cli.version}'}}",
-            "env_http_headers": "{OpenAI-Organization='OPENAI_ORGANIZATION',OpenAI-Project='OPENAI_PROJECT'}",
-            **({"requires_openai_auth": "true"} if cli.uses_login else {"env_key": KEY_VARIABLE}),
-            **({"base_url": base_url} if base_url else {}),
+            # Without its version, ChatGPT takes Codex for too old to use newer models.
+            "http_headers": {"version": cli.version},
+            "env_http_headers": {"OpenAI-Organization": "OPENAI_ORGANIZATION", "OpenAI-Project": "OPENAI_PROJECT"},
         }
-        return {"model_provider": "gauntlet"} | {f"model_providers.gauntlet.{k}": v for k, v in provider.items()}
+        if base_url:
+            provider["base_url"] = base_url
+        return provider
+
+    def _retries(self) -> Json:
+        return {
+            "request_max_retries": 0,
+            "stream_max_retries": self.cli.own_retries,
+            "stream_idle_timeout_ms": int(self.cli.settings.retry.stall_seconds * 1000) + 1000,
+        }
+
+    def _credentials(self) -> Json:
+        if self.cli.uses_login:
+            return {"requires_openai_auth": True}
+        if self.cli.uses_key:
+            return {"requires_openai_auth": False, "env_key": KEY_VARIABLE}
+        return {}
 
     def on_event(self, event: Json) -> None:
         self._is_using_tool = event.get("type") == "item.started"
@@ -177,7 +204,7 @@ def _resets_at(message: str) -> float | None:
 
 def _skills_named(request: Request) -> list[str]:
     """`$name` in a prompt loads the skill of that name, and skills can only be turned off one by one."""
-    homes = (request.worktree / ".agents", request.worktree / ".codex", Path.home() / ".agents", _codex_home())
+    homes = (request.worktree / ".agents", request.worktree / ".codex", Path.home() / ".agents", codex_home())
     names = set()
     for path in (path for home in homes for depth in (1, 2, 3) for path in home.glob(f"skills/{'*/' * depth}SKILL.md")):
         with contextlib.suppress(OSError, ValueError):
@@ -185,16 +212,12 @@ def _skills_named(request: Request) -> list[str]:
     return sorted(name for name in names if re.fullmatch(r"[\w:-]+", name) and f"${name}" in request.prompt)
 
 
-def _codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-
-
-def _login_store() -> dict[str, object]:
-    """The one thing needed from the user's configuration, which is otherwise ignored: where the login is kept."""
-    path = _codex_home() / "config.toml"
-    with contextlib.suppress(OSError, ValueError, KeyError):
-        return {(key := "cli_auth_credentials_store"): tomllib.loads(path.read_text(encoding="utf-8"))[key]}
-    return {}
+async def _bubblewrap_needs_helpers() -> bool:
+    """Whether the system's bubblewrap lacks --argv0. Codex's sandbox then starts through a helper program."""
+    if sys.platform != "linux":
+        return False
+    done = await process.run(["bwrap", "--help"], cwd=Path("/"), env=os.environ, timeout=PROBE_SECONDS)
+    return done.exit_code == 0 and "--argv0" not in done.output
 
 
 class CodexCli(CliRuntime):
@@ -204,10 +227,42 @@ class CodexCli(CliRuntime):
     key_variables = ("OPENAI_API_KEY", "CODEX_API_KEY")
     session = CodexSession
 
-    def find_endpoint(self) -> Endpoint:
-        return Endpoint.find(self.own, openai_api.URL_VARIABLE, self.own.key_variable, "CODEX_API_KEY")
+    def scratch_variables(self, folder: Path) -> dict[str, str]:
+        # Codex makes no helper programs if its home is under the temporary folder, so it gets another one.
+        return {"TMPDIR": str(folder)}
 
-    async def login(self) -> Account | None:
+    async def why_unfit(self, about: Completed) -> str:
+        if problem := await super().why_unfit(about):
+            return problem
+        no_helpers = re.search(r"could not create PATH aliases: (.*)", about.output)
+        if no_helpers and self.settings.sandbox.enabled and await _bubblewrap_needs_helpers():
+            return (
+                f"it could not edit files, since it cannot make its helper programs ({no_helpers[1]})."
+                f" Make {codex_home() / 'tmp'} a folder that you can write to, or install bubblewrap 0.9 or later"
+            )
+        return ""
+
+    async def find_setup(self, project: Path) -> Setup:
+        try:
+            reply, login = await asyncio.gather(self._config(), self._login())
+            config = config_from(reply, is_overridden(self.own))
+        except UnreadableConfig as error:
+            return Setup(endpoint=codex_setup.endpoint_of(self.own), provider=UNKNOWN_PROVIDER, problem=str(error))
+        return codex_setup.find_setup(self.own, config, login)
+
+    async def _config(self) -> Json:
+        if not self.program:
+            return {}
+        arguments = ["app-server", "-c", "analytics.enabled=false"]
+        for name in FEATURES_OFF:
+            arguments += ["-c", f"features.{name}=false"]
+        if is_overridden(self.own):
+            # A provider that an administrator enforces still wins, as it will in each call.
+            arguments += ["-c", f"model_provider={codex_setup.DEFAULT_PROVIDER}"]
+        with tempfile.TemporaryDirectory(prefix="gauntlet-cli-") as folder:
+            return await ask_for_config(self.command(arguments), self.environment(Path(folder), {}), PROBE_SECONDS)
+
+    async def _login(self) -> Account | None:
         done = await self.ask("login", "status")
         if done.exit_code != 0:
             return None

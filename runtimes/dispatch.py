@@ -15,6 +15,7 @@ from ..core.settings import Role, Settings
 from ..core.status import GauntletError, Paused
 from ..core.text import one_line
 from .base import Availability, Fault, Meter, Request, Runtime, Trouble
+from .boundary import is_chosen, withheld
 from .discovery import HOST, provider
 from .faults import PASSING, retrying
 from .replay import Replay
@@ -34,8 +35,11 @@ class Dispatcher:
         announce: Callable[[str], None],
         replay: Path | None = None,
         host: Runtime | None = None,
+        project: Path | None = None,
     ) -> None:
+        """`project` is the user's checkout, which is the current folder unless it is given."""
         self._settings = settings
+        self._project = project or Path.cwd()
         self._announce = announce
         self._announced: set[str] = set()
         self._replay = Replay(replay) if replay else None
@@ -56,7 +60,7 @@ class Dispatcher:
         return found
 
     async def survey(self) -> list[Availability]:
-        return await asyncio.gather(*(self._availability(name) for name in self._settings.runtimes if name != HOST))
+        return await asyncio.gather(*(self._for_any_role(name) for name in self._settings.runtimes if name != HOST))
 
     async def call(self, request: Request, open_meter: OpenMeter) -> object:
         if self._replay:
@@ -104,15 +108,46 @@ class Dispatcher:
         """Lazily, so that a runtime is probed only once those before it are of no use."""
         names = runtimes_for(role, self._settings)
         if escalated:
-            found = await asyncio.gather(*map(self._availability, names))
-            names = escalation_order([each.runtime for each in found if each.usable], self._settings)
+            found = await asyncio.gather(*(self._for_role(name, role) for name in names))
+            names = escalation_order([available.runtime for available in found if available.usable], self._settings)
         for name in names:
-            if not (available := await self._availability(name)).usable or not available.account:
+            available = await self._for_role(name, role)
+            if not available.usable or not available.account:
+                await self._explain_skip(available)
                 continue
-            standard = standard_model(name, self._settings, available.account)
-            for model in models_for(role, name, self._settings, available.account, escalated):
+            standard = standard_model(available, self._settings)
+            for model in models_for(role, available, self._settings, escalated):
                 if not {(name, model), (name, standard)} & self._rejected.keys():
                     yield Route(runtime=name, model=model, account=available.account)
+
+    async def _explain_skip(self, skipped: Availability) -> None:
+        """Say why a runtime is passed over, if the user has reason to expect it to work."""
+        was_withheld = (await self._availability(skipped.runtime)).usable
+        is_installed = bool(skipped.version)
+        if was_withheld or (skipped.provider and is_installed):
+            self._say_once(f"{skipped.runtime}: {skipped.detail}.")
+
+    async def _for_role(self, name: str, role: Role) -> Availability:
+        """A runtime as this role finds it: unusable if it would take code away from the user's own provider."""
+        available = await self._availability(name)
+        if name == HOST or available.provider or is_chosen(name, role, self._settings):
+            return available
+        for other in runtimes_for(role, self._settings):
+            # The host is a session of the user's Claude Code, and is set up as that is.
+            configured = await self._availability("claude" if other == HOST else other)
+            if configured.provider:
+                return withheld(available, configured)
+        return available
+
+    async def _for_any_role(self, name: str) -> Availability:
+        """A runtime counts as withheld only if no role may use it."""
+        available = await self._availability(name)
+        for role in self._settings.roles:
+            if name in runtimes_for(role, self._settings):
+                available = await self._for_role(name, role)
+                if available.usable:
+                    break
+        return available
 
     async def _availability(self, name: str) -> Availability:
         if name == HOST and HOST in self._runtimes:
@@ -121,7 +156,7 @@ class Dispatcher:
             return Availability(runtime=name, usable=False, detail="works only inside the Claude Code plugin")
         if name not in self._probes:
             self._runtimes[name] = made = provider(name, self._settings)
-            self._probes[name] = asyncio.create_task(made.probe())
+            self._probes[name] = asyncio.create_task(made.probe(self._project))
         return await asyncio.shield(self._probes[name])
 
     async def _persist(self, route: Route, once: Callable[[], Awaitable[object]]) -> object:
@@ -129,7 +164,7 @@ class Dispatcher:
         settings = self._settings
         again = retrying(settings.retry, lambda news: self._say_once(f"{route.runtime} is {news}"), settings.wait)
         # A plan may ration another model more tightly, or not include it. The standard one is then tried next.
-        is_standard = route.model == standard_model(route.runtime, settings, route.account)
+        is_standard = route.model == standard_model(await self._availability(route.runtime), settings)
         while True:
             try:
                 return await again(once)
@@ -173,8 +208,8 @@ class Dispatcher:
     async def _nowhere_to_run(self, role: Role) -> GauntletError:
         lines = []
         for name in runtimes_for(role, self._settings):
-            available = await self._availability(name)
-            model = standard_model(name, self._settings, available.account)
+            available = await self._for_role(name, role)
+            model = standard_model(available, self._settings)
             rejection = self._rejected.get((name, model))
             reason = f"{model} was {rejection}" if rejection else available.detail
             lines.append(f"\n  {name}: {reason}")

@@ -1,7 +1,7 @@
 """The order in which a role tries runtimes and models."""
 
-from ..core.calls import Account
 from ..core.settings import Role, Settings
+from .base import Availability
 from .discovery import HOST
 
 # OpenAI retires a model from ChatGPT plans long before its API. Each successor is the one that Codex itself suggests.
@@ -19,26 +19,26 @@ def runtimes_for(role: Role, settings: Settings) -> list[str]:
     return [name for name in dict.fromkeys(order) if name and (name in profile or name not in listed)]
 
 
-def models_for(
-    role: Role, runtime: str, settings: Settings, account: Account | None, escalated: bool = False
-) -> list[str]:
+def models_for(role: Role, available: Availability, settings: Settings, escalated: bool = False) -> list[str]:
     """The standard model comes last, since an account may lack any of the others."""
-    wanted, offered = settings.roles[role], settings.runtimes[runtime]
+    wanted = settings.roles[role]
+    offered = settings.runtimes[available.runtime]
     order = [
         offered.strong_model if escalated else None,
-        wanted.model if runtime == wanted.runtime else None,
+        wanted.model if available.runtime == wanted.runtime else None,
         offered.light_model if wanted.tier == "light" and not escalated else None,
         offered.model,
     ]
-    return list(dict.fromkeys(_served_as(model, account) for model in order if model))
+    return list(dict.fromkeys(_served_as(model, available) for model in order if model))
 
 
-def standard_model(runtime: str, settings: Settings, account: Account | None) -> str:
-    return _served_as(settings.runtimes[runtime].model, account)
+def standard_model(available: Availability, settings: Settings) -> str:
+    return _served_as(settings.runtimes[available.runtime].model, available)
 
 
-def _served_as(model: str, account: Account | None) -> str:
-    return SUCCESSORS_ON_PLANS.get(model, model) if account == "subscription" else model
+def _served_as(model: str, available: Availability) -> str:
+    model = available.models.get(model, model)
+    return SUCCESSORS_ON_PLANS.get(model, model) if available.account == "subscription" else model
 
 
 def escalation_order(runtimes: list[str], settings: Settings) -> list[str]:

@@ -7,6 +7,7 @@ import operator
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.settings import Settings
@@ -109,7 +110,7 @@ class ApiRuntime(ABC):
     @abstractmethod
     def conversation(self) -> type[Conversation]: ...
 
-    async def probe(self) -> Availability:
+    async def probe(self, project: Path) -> Availability:
         return self.endpoint.availability(self.name, importlib.metadata.version(self.package))
 
     async def run(self, request: Request, model: str, meter: Meter) -> object:

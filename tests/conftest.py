@@ -17,6 +17,7 @@ def home(tmp_path_factory):
     """Every test gets a scratch home and an environment that holds no key, login or model CLI."""
     folder = tmp_path_factory.mktemp("home")
     scrubbed = scrubbed_environment(folder)
+    scrubbed["AWS_EC2_METADATA_DISABLED"] = "true"
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if not name.startswith("PYTEST_"):

@@ -1,4 +1,5 @@
-"""A scripted model on loopback, for the real CLIs and SDKs to talk to. It speaks all three wire formats.
+"""A scripted model on loopback, for the real CLIs and SDKs to talk to. It speaks all three wire formats,
+and the forms that Bedrock and Vertex give to Anthropic's.
 
 with ModelServer([Reply(writes={"a.py": "..."}), Reply(answer={"summary": "..."})]) as server:
     os.environ |= server.environment("anthropic")
@@ -6,11 +7,15 @@ with ModelServer([Reply(writes={"a.py": "..."}), Reply(answer={"summary": "..."}
 A script is a list of replies, whose last one repeats, or a function from an `Asked` to a reply.
 """
 
+import base64
 import contextlib
 import json
 import re
+import struct
 import threading
+import urllib.parse
 import uuid
+import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -51,6 +56,7 @@ class Asked:
     """`messages`, `responses` or `chat`."""
     headers: dict
     body: dict
+    path: str = ""
 
     @property
     def model(self):
@@ -218,15 +224,40 @@ def _chat(reply, asked):
 
 _WIRES = {"messages": ("messages", _messages), "responses": ("responses", _responses), "completions": ("chat", _chat)}
 
+# These name the model in the path.
+_BEDROCK = re.compile(r"/model/([^/]+)/invoke-with-response-stream$")
+_VERTEX = re.compile(r"/models/([^/]+):streamRawPredict$")
+
+
+def _sse_frame(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
+def _bedrock_frame(event):
+    """One message in AWS's binary event stream."""
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    headers = b""
+    for name, value in {b":event-type": b"chunk", b":message-type": b"event"}.items():
+        headers += bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
+    prelude = struct.pack(">II", len(headers) + len(payload) + 16, len(headers))
+    message = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return message + struct.pack(">I", zlib.crc32(message))
+
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
-        if not (known := _WIRES.get(self.path.partition("?")[0].rpartition("/")[2])):
+        path = self.path.partition("?")[0]
+        cloud = _BEDROCK.search(path) or _VERTEX.search(path)
+        if not (known := _WIRES.get("messages" if cloud else path.rpartition("/")[2])):
             return self.send_error(404)
-        asked = Asked(known[0], {name.lower(): value for name, value in self.headers.items()}, json.loads(raw))
+        body = json.loads(raw)
+        if cloud:
+            body |= {"model": urllib.parse.unquote(cloud[1]), "stream": True}
+        asked = Asked(known[0], {name.lower(): value for name, value in self.headers.items()}, body, self.path)
         reply = self.server.reply_to(asked)
         self.close_connection = True
         if not asked.body.get("stream") and reply.status == 200:
@@ -238,6 +269,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.send_error(404)
+
+    def do_CONNECT(self):
+        """As a proxy it notes the host and refuses."""
+        self.server.tunnels.add(self.path.rpartition(":")[0])
+        self.send_error(501)
 
     def _begin(self, reply, headers):
         self.send_response(reply.status)
@@ -252,11 +288,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body.encode())
 
     def _stream(self, reply, events):
-        self._begin(reply, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        is_bedrock = _BEDROCK.search(self.path)
+        kind = "application/vnd.amazon.eventstream" if is_bedrock else "text/event-stream"
+        self._begin(reply, {"content-type": kind, "transfer-encoding": "chunked"})
         for event in events:
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            frame = f"{name}data: {json.dumps(event)}\n\n"
-            self.wfile.write(f"{len(frame):x}\r\n{frame}\r\n".encode())
+            frame = _bedrock_frame(event) if is_bedrock else _sse_frame(event)
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(frame), frame))
             if reply.cut == "stall":
                 self.server.stopping.wait()
             if reply.cut:
@@ -272,6 +309,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
         self.asked = []
+        self.tunnels = set()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.stopping = threading.Event()
         self._lock = threading.Lock()

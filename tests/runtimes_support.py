@@ -47,6 +47,11 @@ def dead_end(server):
     return dict.fromkeys(["HTTPS_PROXY", "https_proxy"], server.url)
 
 
+def proxied(server):
+    """Settings that send each CLI through the server as a proxy, so that it keeps its login beside a key."""
+    return {"runtimes": {"claude": {"base_url": server.url}, "codex": {"base_url": f"{server.url}/v1"}}}
+
+
 def log_in(home):
     """Made-up subscription logins, in the files where each CLI keeps its own."""
     later = int(time.time()) + 10**7

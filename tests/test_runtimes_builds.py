@@ -1,9 +1,11 @@
 """Whole builds through the real CLIs and SDKs. Only the model behind them is scripted."""
 
+import json
+
 import pytest
 import support
 from model_server import DUMMY_KEY, ModelServer, Reply
-from runtimes_support import CLIS, LOGIN, dead_end, log_in, path_with
+from runtimes_support import CLIS, LOGIN, dead_end, log_in, path_with, proxied
 
 pytestmark = pytest.mark.slow
 
@@ -130,7 +132,8 @@ def test_a_usage_limit_pauses_a_build_and_resume_finishes_it(tmp_path, home):
     headers = {f"anthropic-ratelimit-unified-{k}": v for k, v in {"status": "rejected", "reset": 4102444800}.items()}
     limit = Reply(status=429, error={"type": "rate_limit_error", "message": "Limit"}, headers=headers)
     with ModelServer(lambda asked: limit if role(asked) == "Bug Fixer" else team(asked)) as server:
-        paused = build(tmp_path, server, clis=["claude"], vendors=["anthropic"])
+        support.write(tmp_path, {"proxy.json": json.dumps(proxied(server))})
+        paused = build(tmp_path, server, "--config", "proxy.json", clis=["claude"], vendors=["anthropic"])
         assert (paused.code, paused["status"]) == (4, "paused")
         assert "It resets at" in paused["reason"]
 

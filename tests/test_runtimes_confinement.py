@@ -12,7 +12,7 @@ import psutil
 import pytest
 import support
 from model_server import DUMMY_KEY, Reply
-from runtimes_support import CLIS, DONE, EVERY, LOGIN, bench_fixture, log_in, only
+from runtimes_support import CLIS, DONE, EVERY, LOGIN, bench_fixture, log_in, only, proxied
 
 from gauntlet.core.sandbox import Sandbox
 from gauntlet.runtimes.tool_server import serve
@@ -34,7 +34,7 @@ def decoy(bench, home):
 
 
 def use(bench, client, *layers):
-    bench.configure(only(client), {"runtimes": {"codex": {"base_url": f"{bench.server.url}/v1"}}}, *layers)
+    bench.configure(only(client), proxied(bench.server), *layers)
 
 
 def patch(*lines):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from model_server import DUMMY_KEY, OUTPUT_TOKENS, Reply
-from runtimes_support import CLIS, DONE, EVERY, SDKS, bench_fixture, log_in, only
+from runtimes_support import CLIS, DONE, EVERY, SDKS, bench_fixture, log_in, only, proxied
 
 from gauntlet.core.status import GauntletError, Paused
 from gauntlet.runtimes.base import Trouble
@@ -266,7 +266,7 @@ def usage_limit(resets_at):
 @pytest.mark.parametrize("client", CLIS)
 def test_a_usage_limit_pauses_until_the_reset_and_spares_the_key(bench, home, client, hours):
     log_in(home)
-    bench.configure({"profile": client, "runtimes": {"codex": {"base_url": f"{bench.server.url}/v1"}}})
+    bench.configure({"profile": client}, proxied(bench.server))
     resets_at = int(time.time() + hours * 3600)
 
     with pytest.raises(Paused, match=r"usage limit.*It resets at .*--wait") as caught:
@@ -280,7 +280,7 @@ def test_a_usage_limit_pauses_until_the_reset_and_spares_the_key(bench, home, cl
 @pytest.mark.parametrize("limit", ["allowance", "credits"])
 def test_a_plan_without_the_strong_model_escalates_to_the_standard_one(bench, home, limit):
     log_in(home)
-    bench.configure({"profile": "claude"})
+    bench.configure({"profile": "claude"}, proxied(bench.server))
     error = {"type": "rate_limit_error", "message": "Credits", "details": {"error_code": "credits_required"}}
     refuse = usage_limit(int(time.time()) + 10**6) if limit == "allowance" else lambda _: Reply(status=429, error=error)
 
@@ -291,7 +291,7 @@ def test_a_plan_without_the_strong_model_escalates_to_the_standard_one(bench, ho
 
 def test_a_usage_limit_can_be_waited_out(bench, home):
     log_in(home)
-    bench.configure({"profile": "claude", "wait": True}, ONCE)
+    bench.configure({"profile": "claude", "wait": True}, ONCE, proxied(bench.server))
     resets = []
 
     def script(asked):

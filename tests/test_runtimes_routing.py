@@ -196,8 +196,9 @@ def test_a_chatgpt_plan_gets_a_model_that_it_serves_and_names_its_client(bench, 
 
 
 @pytest.mark.parametrize(("has", "code"), [(["claude", KEYS[1]], 0), ([], 2)])
-def test_doctor_shows_what_was_found_and_spends_nothing(bench, having, home, tmp_path, has, code):
+def test_doctor_shows_what_was_found_and_spends_nothing(bench, having, home, tmp_path, monkeypatch, has, code):
     having(*has)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     log_in(home)
 
     ended = support.gauntlet("doctor", cwd=tmp_path)
