@@ -81,7 +81,9 @@ class Tools:
 
     async def prepare(self, roles: Sequence[Role], replay: Path | None) -> None:
         self.replay = replay
-        self.dispatcher = Dispatcher(self.settings, lambda text: self.announce(text), replay, self.options.host)
+        self.dispatcher = Dispatcher(
+            self.settings, lambda text: self.announce(text), replay, self.options.host, project=self.checkout.root
+        )
         loading = asyncio.create_task(asyncio.to_thread(self.scanner.load))
         routes = await self.dispatcher.prepare(roles) if roles else {}
         by_route = defaultdict(list)

@@ -50,7 +50,9 @@ def test_from_the_repository_it_uses_the_gauntlet_on_path_or_says_that_there_is_
 
 def test_a_wheel_installs_it_with_one_command_and_need_not_be_on_path(tmp_path, server):
     source, venv = tmp_path / "source", tmp_path / "my venv"
-    litter = shutil.ignore_patterns(".git", ".venv", ".tools", "*cache*", "*.egg-info", "tests", "workspace", "build")
+    litter = shutil.ignore_patterns(
+        ".git", ".venv", ".tools", "__pycache__", ".*_cache", "*.egg-info", "tests", "workspace", "build"
+    )
     shutil.copytree(support.ROOT, source, ignore=litter)
     uv = [sys.executable, "-m", "uv", "--cache-dir", support.TOOLS / "cache/wheel-builds"]
     run(*uv, "build", "--wheel", "--python", sys.executable, source)
