@@ -44,7 +44,15 @@ def _missing_program(run: CommandRun) -> str | None:
 
 
 def could_not_finish(run: CommandRun, project: Project) -> Block | None:
-    """R5's block for a time-out or a missing program, which no base excuses."""
+    """R5's block for a time-out, a cap or a missing program, which no base excuses."""
+    if run.over_cap:
+        return Block(
+            rule="R5",
+            title=f"`{run.command}` used {run.over_cap}",
+            evidence=last_lines(run.output),
+            remedy="End whatever grows without bound. If the command really needs more, raise that setting.",
+            subject=run.kind,
+        )
     if run.exit_code is None:
         return Block(
             rule="R5",

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import asdict
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import ParseError
 
+from ..core.caps import Resources, cores
 from ..core.evidence import CommandRun, TestResult
 from ..core.files import remove
 from ..core.record import Record
@@ -24,6 +26,7 @@ from ..core.worktrees import Worktree, Worktrees
 from .bench import DATA, Bench, SetupFailed, ending_of, identity
 from .ecosystems.base import Kind, Selection
 from .memo import Memo, recall, remember
+from .mutant_caps import mutant_caps
 from .projects import Project
 from .reports import plain, read_junit, read_observed, tidy
 from .stand_ins import stand_ins
@@ -45,6 +48,8 @@ class Outcome(Record):
     built: bool = False
     """The tests need the build command to have run."""
     tools: dict[str, str] = {}
+    usage: Resources = Resources()
+    """The most that the test command was seen to use."""
 
     @property
     def last(self) -> CommandRun:
@@ -65,7 +70,7 @@ class Outcome(Record):
 
     @property
     def cut_short(self) -> bool:
-        """By a time-out or a failed setup, either of which may not happen again."""
+        """By a time-out, a cap or a failed setup, any of which may not happen again."""
         return any(run.exit_code is None or run.kind == "setup" for run in self.commands)
 
 
@@ -91,10 +96,10 @@ class Lab:
             )
         # Otherwise a result can rest on what is in no key, and one run could take another's port or database.
         self._sealed = sandbox.enabled and not (sandbox.network or sandbox.ports or sandbox.granted)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._slots = asyncio.Semaphore(cores if self._sealed else 1)
+        self._slots = asyncio.Semaphore(cores() if self._sealed else 1)
         self._memo = Memo()
         self._measured: dict[object, float] = {}
+        self._most_used: defaultdict[object, Resources] = defaultdict(Resources)
 
     async def suite(
         self, tree: Tree, project: Project, selection: Selection = EVERYTHING, edited: bool = False
@@ -109,6 +114,7 @@ class Lab:
         outcome = await self.once(("suite", tree.id, project.key, command, selection, edited), Outcome, work)
         if selection == EVERYTHING and outcome.last.kind == "test" and outcome.last.exit_code == 0:
             self._measured[project.key] = max(outcome.last.seconds, self._measured.get(project.key, 0))
+            self._most_used[project.key] = outcome.usage.most(self._most_used[project.key])
         return outcome
 
     async def fresh(
@@ -151,7 +157,8 @@ class Lab:
                     sandbox, runs = bench.sandbox.allowing(env={"MAKEFLAGS": "s"}, path=stand_ins(bench)), []
                     for kind in kinds:
                         self.show(f"Running {project.commands[kind].text}{project.where}")
-                        runs.append(await _run(bench, project, kind, sandbox, self.settings.timeout_seconds))
+                        run, _ = await _run(bench, project, kind, sandbox, self.settings.timeout_seconds)
+                        runs.append(run)
                     return Outcome(commands=runs, tools=bench.tools)
             except SetupFailed as failure:
                 return _unprepared(failure, project)
@@ -164,6 +171,9 @@ class Lab:
         """A way to run the tests on edited copies of the tree, without setting one up each time."""
         idle: list[Bench] = []
         limit = 4 * suite.last.seconds + 15
+        # An earlier run may have used more, if it compiled what this one found ready.
+        unbroken = suite.usage.most(self._most_used[project.key])
+        test_files = {test.file for test in suite.tests}
 
         async def trial(edits: Mapping[str, str], selection: Selection) -> Outcome:
             async with self._slots:
@@ -177,7 +187,8 @@ class Lab:
                     await self._set_up(bench)
                 except SetupFailed as failure:
                     return _unprepared(failure, project)
-                outcome = await self._test(bench, project, selection, limit=limit, built=suite.built, edited=True)
+                caps = mutant_caps(unbroken, {*test_files, *edits})
+                outcome = await self._test(bench, project, selection, limit, edited=True, built=suite.built, caps=caps)
                 idle.append(bench)
                 return outcome
 
@@ -206,12 +217,19 @@ class Lab:
         return Bench(tree, worktree, sandbox, scratch, kept, recipes, self.show)
 
     async def _test(
-        self, bench: Bench, project: Project, selection: Selection, limit: float, edited: bool, built: bool = False
+        self,
+        bench: Bench,
+        project: Project,
+        selection: Selection,
+        limit: float,
+        edited: bool,
+        built: bool = False,
+        caps: Resources | None = None,
     ) -> Outcome:
         path = stand_ins(bench, edited)
         if built:
             sandbox = bench.sandbox.allowing(path=path)
-            build = await _run(bench, project, "build", sandbox, self.settings.timeout_seconds)
+            build, _ = await _run(bench, project, "build", sandbox, self.settings.timeout_seconds)
             if build.exit_code != 0:
                 return Outcome(commands=[build.model_copy(update={"kind": "setup"})])
         reports = bench.scratch / uuid.uuid4().hex[:8]
@@ -224,14 +242,16 @@ class Lab:
         sandbox = bench.sandbox.allowing(writable=[reports], env=variables, path=path)
         for stale in self._junit_files(bench):
             stale.unlink()  # A report that was committed, or left by the last run, is no evidence.
-        run = await _run(bench, project, "test", sandbox, limit)
+        run, usage = await _run(bench, project, "test", sandbox.capped(caps) if caps else sandbox, limit)
         try:
             found = await asyncio.to_thread(self._results, bench, project, run.output, reports)
         except (ParseError, LookupError) as error:
             found, said = None, f"{run.output}\n{self.settings.junit_file} is not valid XML: {error}"
             run = run.model_copy(update={"output": said})
         run = run.model_copy(update={"output": run.output[-20_000:]})
-        return Outcome(commands=[run], tests=found or [], observed=found is not None, built=built, tools=bench.tools)
+        return Outcome(
+            commands=[run], tests=found or [], observed=found is not None, built=built, tools=bench.tools, usage=usage
+        )
 
     def _results(self, bench: Bench, project: Project, output: str, reports: Path) -> list[TestResult] | None:
         found = [read_observed(reports)]
@@ -283,14 +303,16 @@ class Lab:
         outside += [file for path in self.worktrees.carried for file in (path, *sorted(path.rglob("*")))]
         stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in outside if path.exists()]
         terms = self.settings.model_dump_json(), self.worktrees.store.checkout.subfolder
-        return digest(own_code, programs, stamps, sorted(sandbox.env.items()), sandbox.readable, terms)
+        return digest(own_code, programs, stamps, sorted(sandbox.env.items()), sandbox.readable, sandbox.caps, terms)
 
 
-async def _run(bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, limit: float) -> CommandRun:
+async def _run(
+    bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, limit: float
+) -> tuple[CommandRun, Resources]:
     whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
     folder, most = bench.root / project.folder, 10_000_000 if whole else 100_000
     done = await sandbox.run(project.commands[kind].text, cwd=folder, timeout=limit, max_output=most)
-    return project.record(kind, output=plain(done.output, bench.root), **ending_of(done))
+    return project.record(kind, output=plain(done.output, bench.root), **ending_of(done)), done.usage
 
 
 def _is_pattern_inside(pattern: Path) -> bool:

@@ -147,7 +147,8 @@ class _Search:
         if self._missed([*aimed, *wide]):
             return self._result(self._blind([*aimed, *wide], "code"))
         if wide:
-            return self._result(unbroken("On broken code, the command timed out, or ended before it ran the tests."))
+            evidence = "On broken code, the command timed out, hit a cap, or ended before it ran the tests."
+            return self._result(unbroken(evidence))
         return self._result()  # A folder of tests alone, perhaps. The verifier wants a breakage noticed somewhere.
 
     async def _results_ignored(self, claimed: Sequence[Breakage], new_tests: Sequence[TestResult]) -> bool:

@@ -24,7 +24,7 @@ def with_grants(settings: SandboxSettings, repository: Path, new: SandboxSetting
         # A relative path must mean the same when the next run starts from another folder.
         absolute = new.model_copy(update={"paths": [_existing(path) for path in new.paths]})
         if (widened := _widen(remembered, absolute)) != remembered:
-            files.write_atomically(file, widened.model_dump_json(indent=2))
+            files.write_atomically(file, widened.model_dump_json(indent=2, exclude_defaults=True))
             remembered = widened
     return _widen(settings, remembered)
 
@@ -70,10 +70,10 @@ def _existing(name: str) -> str:
 
 
 def _widen(settings: SandboxSettings, more: SandboxSettings) -> SandboxSettings:
-    return SandboxSettings(
-        enabled=settings.enabled,
-        paths=sorted({*settings.paths, *more.paths}),
-        variables=sorted({*settings.variables, *more.variables}),
-        ports=sorted({*settings.ports, *more.ports}),
-        network=settings.network or more.network,
-    )
+    allowed = {
+        "paths": sorted({*settings.paths, *more.paths}),
+        "variables": sorted({*settings.variables, *more.variables}),
+        "ports": sorted({*settings.ports, *more.ports}),
+        "network": settings.network or more.network,
+    }
+    return settings.model_copy(update=allowed)

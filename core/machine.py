@@ -6,18 +6,22 @@ words it likes, so words alone prove nothing: the machine itself must show the s
 
 import contextlib
 import errno
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from . import paths
 from .status import GauntletError
 from .usage import MB
 
 FULL = MB
 """With less room than this, a disk is full."""
+LOW = 128 * MB
+"""A program can use this much up, and give it back before anyone looks."""
 AGAIN = "Then resume, or run the command again."
 
+_FAILED_WRITE = re.compile("unable to write|write error|No space left")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 _REMEDIES = {
     errno.ENOSPC: "Free some disk space.",
@@ -53,9 +57,16 @@ def naming_shortages(*folders: Path) -> Iterator[None]:
     except MachineFault:
         raise
     except (OSError, GauntletError) as error:
-        require_room([*folders, paths.cache_folder()] if isinstance(error, OSError) else folders)
+        require_room(folders)
         if isinstance(error, OSError):
+            if error.errno in _DISK_ERRORS:
+                require_room([_cache_folder()])
             raise_if_shortage(error)
+        elif _FAILED_WRITE.search(str(error)):
+            # git deletes a file that it could not finish, which makes room again.
+            for folder in folders:
+                if (room := shutil.disk_usage(folder).free) < LOW:
+                    raise disk_fault(folder, f"its disk has only {room // MB} MB free") from error
         raise
 
 
@@ -72,7 +83,7 @@ def require_room(folders: Iterable[Path], size: int = FULL) -> None:
 
 
 def disk_fault(folder: Path, problem: str) -> MachineFault:
-    cache = paths.cache_folder()
+    cache = _cache_folder()
     temporary = Path(tempfile.gettempdir()).resolve()
     if folder.is_relative_to(cache):
         place = f"Gauntlet's cache, {cache}"
@@ -84,3 +95,9 @@ def disk_fault(folder: Path, problem: str) -> MachineFault:
         place = str(folder)
         remedy = "Make room there."
     return MachineFault(f"Cannot write to {place}: {problem}.", f"{remedy} {AGAIN}")
+
+
+def _cache_folder() -> Path:
+    from .paths import cache_folder  # process.py imports this file, and needs nothing but the standard library.
+
+    return cache_folder()

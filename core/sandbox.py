@@ -1,18 +1,21 @@
 """What a project's commands and an agent's shell may see and touch."""
 
 import asyncio
+import contextlib
 import os
 import platform
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from . import files, paths, process, sandbox_hints, sandbox_linux, sandbox_macos, windows
+from . import files, paths, process, sandbox_hints, sandbox_linux, sandbox_macos, sandbox_seccomp, shortages, windows
+from .caps import Resources, default_memory_mb
+from .machine import AGAIN, MachineFault, naming_shortages
 from .process import Command, Completed
 from .sandbox_toolchains import find_toolchains
 from .sandbox_view import HOME_NAME, View, homes, is_shared
@@ -41,6 +44,8 @@ class Sandbox:
     """The toolchains' own index settings, which only installs may read."""
     installing: bool = False
     key_variables: frozenset[str] = frozenset()
+    caps: Resources | None = None
+    """They hold even where the sandbox is not enabled."""
 
     @classmethod
     def create(
@@ -65,6 +70,7 @@ class Sandbox:
             dotfiles={str(path.relative_to(home)): path for path in shown if home in path.parents and path.exists()},
             logins=toolchains.logins,
             key_variables=frozenset(key_variables),
+            caps=Resources(settings.memory_mb or default_memory_mb(), settings.processes, settings.disk_mb),
         )
 
     def allowing(
@@ -80,6 +86,10 @@ class Sandbox:
         env["PATH"] = os.pathsep.join([*map(str, path), env["PATH"]])
         readable = [each for each in (*readable, *path) if not is_shared(each)]
         return replace(self, env=env, writable=(*self.writable, *writable), readable=(*self.readable, *readable))
+
+    def capped(self, caps: Resources) -> Self:
+        """With these caps, where they are tighter than its own."""
+        return replace(self, caps=caps.least(self.caps or caps))
 
     def for_installing(self, *, locking: bool = False) -> Self:
         """With the network, and the user's package index, proxy and certificate settings.
@@ -103,13 +113,32 @@ class Sandbox:
         on_line: Callable[[str], None] | None = None,
         max_output: int = 200_000,
     ) -> Completed:
-        """As `process.run`, with a private home and temporary folder. `cwd` is read-only unless it was allowed."""
-        scratch = self._new_scratch()
+        """As `process.run`, with a private home and temporary folder. `cwd` is read-only unless it was allowed.
+
+        Raises MachineFault if the machine ran short, since the result then says nothing about the command.
+        """
+        with naming_shortages(*self.writable):
+            scratch = self._new_scratch()
+        writable = [*self.writable, scratch] if scratch else self.writable
         try:
-            confined, env = self._confine(command, cwd, scratch)
-            return await process.run(
-                confined, cwd=cwd, env=env, timeout=timeout, stdin=stdin, on_line=on_line, max_output=max_output
-            )
+            before = shortages.Counters.now()
+            with self._confined(command, cwd, scratch) as (confined, env, descriptors):
+                done = await process.run(
+                    confined,
+                    cwd=cwd,
+                    env=env,
+                    timeout=timeout,
+                    stdin=stdin,
+                    on_line=on_line,
+                    max_output=max_output,
+                    caps=self.caps,
+                    writable=writable,
+                    pass_fds=descriptors,
+                )
+            shortages.check(done, writable, before, self.caps)
+            if self.enabled and done.exit_code and done.output.startswith("bwrap: "):
+                await _require_sandbox()
+            return done
         finally:
             if scratch:
                 await asyncio.to_thread(files.remove, scratch)
@@ -127,7 +156,7 @@ class Sandbox:
         if sys.platform == "linux":
             allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
             hidden += [path for path in sandbox_linux.sockets() if not any(map(path.is_relative_to, allowed))]
-            hidden += sandbox_linux.root_only_files()
+            hidden += sandbox_linux.restricted_files()
             readable += [sandbox_linux.FORWARDER] if self.ports else []
         writable = (*self.writable, *scratch)
         return View.of(hidden=hidden, readable=readable, writable=writable, cwd=cwd, cache=paths.cache_folder())
@@ -152,11 +181,16 @@ class Sandbox:
         names = set(map(Path, self.dotfiles))
         return {name: file for name, file in self.dotfiles.items() if names.isdisjoint(Path(name).parents)}
 
-    def _confine(self, command: Command, cwd: Path, scratch: Path | None) -> tuple[Command, dict[str, str]]:
+    @contextlib.contextmanager
+    def _confined(
+        self, command: Command, cwd: Path, scratch: Path | None
+    ) -> Iterator[tuple[Command, dict[str, str], list[int]]]:
+        """The command to start, its variables, and the file descriptors that it must inherit."""
         home, temp = (scratch / HOME_NAME, scratch / "tmp") if scratch else (sandbox_linux.HOME, sandbox_linux.TEMP)
         env = {"HOME": str(home), "TMPDIR": str(temp), **windows.private_folders(home, temp), **self.env}
         if not self.enabled:
-            return command, env
+            yield command, env, []
+            return
         argv = process.as_argv(command)
         if "=" in argv[0]:  # `env` would take it for one more variable.
             argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
@@ -165,9 +199,19 @@ class Sandbox:
         argv = ["/usr/bin/env", *loader, *argv]
         if sys.platform == "linux":
             mounts = sandbox_linux.mounts(self._view(cwd), cwd, self._outermost_dotfiles(), installing=self.installing)
-            return sandbox_linux.confine(argv, mounts, network=self.network, ports=self.ports), env
+            with sandbox_seccomp.opened_filter(network=self.network) as filters:
+                confined = sandbox_linux.confine(argv, mounts, filters, network=self.network, ports=self.ports)
+                yield confined, env, filters
+            return
         view, closed = self._view(cwd, home, temp), sandbox_macos.listening_ports() - set(self.ports)
-        return sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted), env
+        confined = sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
+        yield confined, env, []
+
+
+async def _require_sandbox() -> None:
+    """For a command that seems not to have started. It may have printed that itself, so try another."""
+    if problem := await asyncio.to_thread(unavailable_because):
+        raise MachineFault(problem, AGAIN)
 
 
 def grantable(name: str) -> Path:
@@ -187,7 +231,9 @@ def unavailable_because() -> str | None:
         return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
     if sys.platform == "linux" and not shutil.which("bwrap"):
         return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"
-    argv, env = Sandbox(True, {})._confine("exit 0", Path("/"), None)
-    tried = subprocess.run(argv, env=env, input="", capture_output=True, encoding="utf-8", errors="replace")
+    with Sandbox(True, {})._confined("exit 0", Path("/"), None) as (argv, env, descriptors):
+        tried = subprocess.run(
+            argv, env=env, pass_fds=descriptors, input="", capture_output=True, encoding="utf-8", errors="replace"
+        )
     remedy = sandbox_macos.REMEDY if sys.platform == "darwin" else sandbox_linux.REMEDY
     return f"The sandbox does not start here ({one_line(tried.stderr)}). {remedy}" if tried.returncode else None

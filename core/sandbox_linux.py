@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .process import PYTHON
-from .sandbox_view import HOME_NAME, Access, View
+from .sandbox_view import HOME_NAME, Access, View, can_read
 
 HOME = Path("/", HOME_NAME)
 TEMP = Path("/tmp")
@@ -36,9 +36,14 @@ def mounts(view: View, cwd: Path, dotfiles: Mapping[str, Path], *, installing: b
     return options if installing else [*options, "--remount-ro", "/"]
 
 
-def confine(argv: Sequence[str], mounts: Sequence[str], *, network: bool, ports: Sequence[int]) -> list[str]:
+def confine(
+    argv: Sequence[str], mounts: Sequence[str], filters: Sequence[int], *, network: bool, ports: Sequence[int]
+) -> list[str]:
+    """`filters` has the file descriptor of the seccomp filter, if there is one."""
     bwrap = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
     bwrap += ["--cap-drop", "ALL", *mounts]
+    for descriptor in filters:
+        bwrap += ["--seccomp", str(descriptor)]
     if network:
         return [*bwrap, "--share-net", "--", *argv]
     if not ports:
@@ -57,8 +62,13 @@ def sockets() -> list[Path]:
 
 
 @functools.cache
-def root_only_files() -> list[Path]:
-    """Root needs no capability to read its own files, such as /etc/shadow and the machine's private keys."""
-    tree = os.walk("/etc") if os.getuid() == 0 else ()
-    entries = (Path(folder, name) for folder, subfolders, files in tree for name in (*subfolders, *files))
-    return [path for path in entries if not path.lstat().st_mode & stat.S_IROTH]
+def restricted_files() -> list[Path]:
+    """What this user may read in /etc and others may not, such as /etc/shadow for root, or a group's private keys."""
+    found = []
+    for folder, subfolders, files in os.walk("/etc"):
+        for name in (*subfolders, *files):
+            path = Path(folder, name)
+            is_open_to_us = can_read(path) or os.access(path, os.X_OK)
+            if is_open_to_us and not path.lstat().st_mode & stat.S_IROTH:
+                found.append(path)
+    return found

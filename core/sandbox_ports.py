@@ -38,7 +38,9 @@ def inside(ports: str, argv: list[str]) -> None:
 def outside(argv: list[str]) -> int:
     ours, theirs = socket.socketpair()
     with theirs:
-        child = subprocess.Popen(argv, pass_fds=[theirs.fileno()], env=os.environ | {CHANNEL: str(theirs.fileno())})
+        theirs.set_inheritable(True)
+        # bubblewrap also needs the descriptor of its seccomp filter, which we inherited.
+        child = subprocess.Popen(argv, close_fds=False, env=os.environ | {CHANNEL: str(theirs.fileno())})
     while received := socket.recv_fds(ours, 1, 1)[1]:
         threading.Thread(target=_serve, args=[socket.socket(fileno=received[0])], daemon=True).start()
     return child.wait()

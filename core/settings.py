@@ -96,6 +96,12 @@ class SandboxSettings(Section):
     ports: list[Annotated[int, Field(ge=1, le=65535)]] = []
     """Ports on this machine that commands may reach."""
     network: bool = False
+    memory_mb: PositiveInt | None = None
+    """The most memory that one command may use. Unset, it is three quarters of the machine's or container's."""
+    processes: PositiveInt = 8192
+    """The most processes and threads that one command may have at once."""
+    disk_mb: PositiveInt = 30_000
+    """The most that one command may write."""
 
 
 class SecretSettings(Section):

@@ -3,12 +3,16 @@
 This is a program of its own, since a process killed with -9 can clean up nothing. It starts before every command,
 so it imports only what is built into Python.
 
-    supervisor.py LIFELINE PROGRAM ARGUMENT...     LIFELINE is the read end of a pipe that only Gauntlet holds
+    supervisor.py LIFELINE REPORT [MEMORY_MB PROCESSES DISK_MB FOLDER...] -- PROGRAM ARGUMENT...
+
+LIFELINE is the read end of a pipe that only Gauntlet holds. REPORT is the write end of another, for what the command
+used. With caps, the command is ended once it passes one. The folders are those that it can write in.
 """
 
 # ruff: noqa: PTH123, PTH208
 
 import ctypes
+import marshal
 import os
 import select
 import sys
@@ -16,15 +20,40 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
+
+    from .supervisor_caps import Watch
 else:
     import _signal as signal  # The same calls without the enum module, which would add half to the start-up time.
+
+    sys.path.append(__file__.rpartition("/")[0])
+    from supervisor_caps import Watch
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 MARK = "GAUNTLET_SUPERVISOR"
 
 
-def supervise(lifeline: int, argv: list[str]) -> int:
+def main(arguments: list[str]) -> int:
+    lifeline = int(arguments[0])
+    report = int(arguments[1])
     os.set_inheritable(lifeline, False)
+    os.set_inheritable(report, False)
+    caps = arguments[2 : arguments.index("--")]
+    watch = Watch(int(caps[0]), int(caps[1]), int(caps[2]), caps[3:]) if caps else None
+    try:
+        code = supervise(lifeline, arguments[3 + len(caps) :], watch)
+        found = watch.finish() if watch else {}
+    except OSError as error:
+        print(f"Cannot run the command: {error.strerror}.", file=sys.stderr)
+        code = 126
+        found = {"errno": error.errno}
+    try:  # noqa: SIM105
+        os.write(report, marshal.dumps(found))
+    except BrokenPipeError:
+        pass  # Gauntlet has gone.
+    return code
+
+
+def supervise(lifeline: int, argv: list[str], watch: Watch | None) -> int:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # daemons become our children, not init's
     else:
@@ -35,10 +64,13 @@ def supervise(lifeline: int, argv: list[str]) -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     if not (child := os.fork()):
-        os._exit(_become(argv))
+        os._exit(_become(argv, watch))
     try:
-        while lifeline not in select.select([lifeline, signalled], [], [])[0]:
-            if set(os.read(signalled, 4096)) != {signal.SIGCHLD}:
+        while not (watch and watch.is_over_a_cap()):
+            ready = select.select([lifeline, signalled], [], [], watch.wait() if watch else None)[0]
+            if not ready:
+                continue
+            if lifeline in ready or set(os.read(signalled, 4096)) != {signal.SIGCHLD}:
                 break
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == child:
@@ -54,8 +86,10 @@ def supervise(lifeline: int, argv: list[str]) -> int:
             _end_marked()
 
 
-def _become(argv: list[str]) -> int:
+def _become(argv: list[str], watch: Watch | None) -> int:
     os.setpgid(0, 0)
+    if watch:
+        watch.prepare_command()
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)  # `pkill -9 -f gauntlet` ends us too.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -109,4 +143,4 @@ def _kill(pid: int) -> bool:
 
 
 if __name__ == "__main__":
-    os._exit(supervise(int(sys.argv[1]), sys.argv[2:]))
+    os._exit(main(sys.argv[1:]))

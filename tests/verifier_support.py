@@ -94,12 +94,13 @@ def blind(body, code=GUARDED):
 class Subject:
     """A repository whose first commit is `base`. `head` follows each change."""
 
-    def __init__(self, folder, files, *, subfolder=".", sandbox=True, paths=(), **settings):
+    def __init__(self, folder, files, *, subfolder=".", sandbox=True, paths=(), caps=None, **settings):
         self.folder, self.repo = folder, repository(folder / "repo", files)
         self.checkout = Checkout.find(self.repo / subfolder)
         self.base = self.head = self.checkout.resolve("HEAD")
         self.store = Store(folder / "store", self.checkout)
         self.settings = {"timeout_seconds": 300, "breakages": 2, **settings}
+        self.caps = caps or {}
         self.sandbox, self.paths, self.shown, self._made = sandbox, list(paths), [], 0
 
     def change(self, files):
@@ -110,7 +111,8 @@ class Subject:
         self._made += 1
         settings = VerifySettings(**self.settings)
         self.worktrees = Worktrees(self.store, self.folder / f"work-{self._made}", settings.carry, self.sandbox)
-        sandbox = Sandbox.create(SandboxSettings(enabled=self.sandbox, paths=self.paths), hidden=[self.repo])
+        allowed = SandboxSettings(enabled=self.sandbox, paths=self.paths, **self.caps)
+        sandbox = Sandbox.create(allowed, hidden=[self.repo])
         return Verifier(self.worktrees, settings, sandbox, self.shown.append)
 
     def check(self, base=None, **options):
