@@ -245,7 +245,7 @@ class Lab:
         run, usage = await _run(bench, project, "test", sandbox.capped(caps) if caps else sandbox, limit)
         try:
             found = await asyncio.to_thread(self._results, bench, project, run.output, reports)
-        except (ParseError, LookupError) as error:
+        except (ParseError, LookupError, ValueError) as error:
             found, said = None, f"{run.output}\n{self.settings.junit_file} is not valid XML: {error}"
             run = run.model_copy(update={"output": said})
         run = run.model_copy(update={"output": run.output[-20_000:]})

@@ -1,6 +1,5 @@
 """Reading what runners report: the observers' own lines, and JUnit XML."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from ..core.documents import parse_json
 from ..core.evidence import TestResult
 from ..core.text import clip
 from .tree import Tree, join
@@ -27,7 +27,7 @@ def read_observed(reports: Path) -> list[TestResult] | None:
     with file.open(encoding="utf-8", errors="replace") as lines:
         for line in lines:
             try:
-                fields = json.loads(line)
+                fields = parse_json(line)
                 if "runner" in fields:
                     seen_runner = True
                 elif fields["outcome"] == "started":
@@ -48,7 +48,7 @@ def _result(fields: dict[str, Any]) -> TestResult:
 
 
 def read_junit(file: Path, root: Path, tree: Tree, folder: str) -> list[TestResult]:
-    """Raises ElementTree.ParseError, or LookupError for an unknown encoding."""
+    """Raises ElementTree.ParseError, or LookupError or ValueError for an encoding that cannot be read."""
     stems = {re.sub(r"\.\w+$", "", path): path for path in tree.under(folder)}
     endings = {stem.split("/", cut)[-1]: path for stem, path in stems.items() for cut in range(stem.count("/") + 1)}
     results = []
@@ -82,7 +82,7 @@ def read_junit(file: Path, root: Path, tree: Tree, folder: str) -> list[TestResu
 
 
 def _number(text: str) -> float:
-    return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else 0
+    return float(text) if re.fullmatch(r"\d{1,15}(\.\d+)?", text) else 0
 
 
 def tidy(results: Iterable[TestResult], root: Path) -> list[TestResult]:

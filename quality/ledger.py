@@ -8,7 +8,7 @@ from ..core.files import write_atomically
 from ..core.journal import Kind
 from ..core.receipt import RoundResult
 from ..core.record import Record
-from ..core.text import digest, one_line
+from ..core.text import digest, hanging, one_line
 from ..engine.entries import CASE, HEAD, ROUND, STEERING, WAIVER
 from ..engine.run import Run
 from ..engine.user_edits import MESSAGE, with_user_edits
@@ -107,12 +107,15 @@ class Ledger:
     def _write_log(self, result: RoundResult, attempts: list[tuple[Draft, Judgement]]) -> None:
         parts = [f"{result.name}: {result.outcome} {result.commit}".strip()]
         for number, (draft, judgement) in enumerate(attempts, 1):
-            parts += [f"== Attempt {number}", draft.work.summary if draft.work else draft.cut_short]
+            parts += [f"== Attempt {number}", f"Summary: {draft.work.summary if draft.work else draft.cut_short}"]
             parts.append(self._run.store.diff(draft.before, draft.after, "--stat"))
             commands = judgement.verification.commands if judgement.verification else []
             parts += [f"$ {each.command}\n{each.output}" for each in commands]
             parts += [f"{case.source}: {case.finding.title}\n{case.finding.detail}" for case in judgement.cases]
-            parts += [*judgement.notes, judgement.failure, judgement.detail]
+            parts += [f"Note: {note}" for note in judgement.notes]
+            if judgement.failure or judgement.detail:
+                parts.append(f"Failed: {judgement.failure}\n{judgement.detail}")
         number = self._job.first_number + len(self.results)
-        text = "\n\n".join(part.rstrip() for part in parts if part) + "\n"
-        write_atomically(self.log_folder / f"{number:02}-{result.name}.log", self._run.scanner.redact(text))
+        # Redacted first, since the margin would break up a secret of several lines.
+        text = "\n\n".join(hanging(part) for part in self._run.scanner.redact(parts) if part) + "\n"
+        write_atomically(self.log_folder / f"{number:02}-{result.name}.log", text)

@@ -1,11 +1,12 @@
 """Answer types as JSON Schema that providers accept, and answers as JSON data."""
 
-import json
 import re
 from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
+
+from ..core.documents import parse_json
 
 Json = dict[str, Any]
 
@@ -44,6 +45,6 @@ def parsed(text: str | None) -> object:
     """The JSON in a model's last message, or else the message as it came."""
     fenced = re.fullmatch(r"```(?:json)?(.*)```", (text or "").strip(), re.DOTALL)
     try:
-        return json.loads(fenced[1] if fenced else text or "")
-    except (ValueError, RecursionError):
+        return parse_json(fenced[1] if fenced else text or "")
+    except ValueError:
         return text

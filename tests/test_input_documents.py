@@ -7,8 +7,8 @@ import subprocess
 import zipfile
 
 import pytest
-from loop_support import existing, plan, saved, script
-from support import GAUNTLET, gauntlet, write
+from loop_support import build_in_process, existing, plan, saved, script
+from support import GAUNTLET, gauntlet, repository, write
 
 from gauntlet.agents.architect import Architect
 from gauntlet.agents.base import InvalidAnswer
@@ -19,6 +19,8 @@ from gauntlet.core.files import parse_yaml, read_text
 from gauntlet.core.status import GauntletError
 from gauntlet.fleet.jobs import MAX_JOBS, read_jobs
 from gauntlet.quality.definitions import plan_rounds
+from gauntlet.runtimes.replay import Replay
+from gauntlet.runtimes.schemas import parsed
 
 
 def nested(depth):
@@ -229,3 +231,21 @@ def test_a_deep_answer_is_unusable():
     answer = plan()["answer"] | {"extra": json.loads(nested(2 * MAX_DEPTH))}
     with pytest.raises(InvalidAnswer, match="levels deep"):
         Architect("", ()).parse(answer)
+
+
+@pytest.mark.slow
+def test_a_deep_answer_in_a_models_text_ends_the_run_with_its_cause(tmp_path, monkeypatch):
+    async def answer(*_):
+        return parsed(f'{{"summary": {nested(500)}}}')
+
+    monkeypatch.setattr(Replay, "run", answer)
+    assert "unusable answer" in build_in_process(tmp_path, script()).reason
+
+
+@pytest.mark.slow
+def test_a_junit_file_in_an_encoding_that_cannot_be_read_is_named(tmp_path):
+    report = '<?xml version="1.0" encoding="shift_jis"?><testsuite/>'
+    settings = "test_command: cp made.xml out.xml\njunit_file: out.xml"
+    repo = repository(tmp_path / "repo", {"made.xml": report, "c.yaml": settings})
+    ended = gauntlet("verify", "--config", "c.yaml", cwd=repo, as_json=False)
+    assert "out.xml is not valid XML" in ended.stdout

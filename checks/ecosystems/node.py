@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ast_grep_py import SgRoot
 
+from ...core.documents import parse_json
 from ...core.evidence import TestResult
 from ...core.files import remove
 from ...core.sandbox import Sandbox
@@ -167,7 +168,7 @@ class Node(Ecosystem):
             was, now = (_vitest_settings(text) for text in (old, new))
             return new.replace(now, was or "test: {}") if now else old if was else new
         try:
-            before, after = json.loads(old), json.loads(new)
+            before, after = parse_json(old), parse_json(new)
             scripts = dig(before, "scripts")
             checks = "\n".join(
                 _recipe(scripts, name) for kind in _SCRIPTS if kind != "build" for name in _SCRIPTS[kind]
