@@ -23,6 +23,7 @@ from .checks.stand_ins import stand_ins
 from .checks.tree import BadManifest, Tree, is_under, join
 from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
 from .core.files import remove
+from .core.filters import Filters
 from .core.machine import raise_if_shortage
 from .core.sandbox import Sandbox
 from .core.settings import VerifySettings
@@ -284,7 +285,8 @@ class Verifier:
                         if isinstance(failure, OSError):
                             raise_if_shortage(failure)
                         self._show(f"Could not regenerate {path}: {one_line(str(failure), 600)}")
-        return await asyncio.to_thread(self._store.edited, commit, files)
+        relocked, _ = await asyncio.to_thread(Filters(self._store).add_files, commit, files)
+        return relocked
 
     async def describe(self, commit: str) -> list[CommandRun]:
         """The commands that `check` would run, with the time that the tests last took. Nothing is run."""

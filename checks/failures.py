@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ..core.evidence import Block, CommandRun, TestResult
+from ..core.filters import Filters
 from .judgement import Judgement, block_on, last_lines, unchecked
 from .lab import EVERYTHING, Lab, Outcome
 from .projects import Project
@@ -174,7 +175,22 @@ async def explained(block: Block, run: CommandRun, lab: Lab, tree: Tree) -> Bloc
     if name := await asyncio.to_thread(_ignored_file_needed, lab, tree, block.evidence):
         remedy = f"The tests may need {name}, which git ignores. Supply it with --carry {shlex.quote(name)}."
         block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
+    elif name := await asyncio.to_thread(_encrypted_file_needed, lab, tree, block):
+        remedy = f"The tests may need {name}, which a git filter hides. Supply it with --carry {shlex.quote(name)}."
+        block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
     return block
+
+
+def _encrypted_file_needed(lab: Lab, tree: Tree, block: Block) -> str | None:
+    """A file that the failure or its test names, and that tests get only as ciphertext."""
+    checkout = tree.store.checkout
+    for name in Filters(tree.store).hidden_files(tree.commit):
+        path = checkout.root / name
+        is_carried = any(map(path.is_relative_to, lab.worktrees.carried))
+        is_named = path.name in block.evidence or path.name in tree.text(block.file)
+        if is_named and not is_carried and path.is_relative_to(checkout.project):
+            return path.relative_to(checkout.project).as_posix()
+    return None
 
 
 def _ignored_file_needed(lab: Lab, tree: Tree, said: str) -> str | None:

@@ -302,7 +302,8 @@ class Lab:
         outside = [*map(Path, sandbox.env["PATH"].split(os.pathsep))]
         outside += [file for path in self.worktrees.carried for file in (path, *sorted(path.rglob("*")))]
         stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in outside if path.exists()]
-        terms = self.settings.model_dump_json(), self.worktrees.store.checkout.subfolder
+        checkout = self.worktrees.store.checkout
+        terms = self.settings.model_dump_json(), checkout.subfolder, checkout.config.checkout_settings
         return digest(own_code, programs, stamps, sorted(sandbox.env.items()), sandbox.readable, sandbox.caps, terms)
 
 

@@ -82,8 +82,7 @@ def _print_verification(verification: Verification, in_full: bool) -> None:
     if in_full and verification.commands:
         rows = []
         for each in verification.commands:
-            ended = "timed out" if each.exit_code is None else each.exit_code
-            rows.append((each.kind, each.project, each.command, each.source, ended, duration(each.seconds)))
+            rows.append((each.kind, each.project, each.command, each.source, each.ending, duration(each.seconds)))
         print_table(("Check", "In", "Command", "From", "Exit", "Time"), rows)
     if in_full:
         for probe in verification.probes:

@@ -48,6 +48,14 @@ class CommandRun(Record):
     """None if it was stopped, by a time-out or a cap."""
     over_cap: str = ""
     """The cap that stopped it, such as "more than 500 MB of memory (sandbox.memory_mb)"."""
+
+    @property
+    def ending(self) -> str:
+        """The exit code, or what stopped it."""
+        if self.exit_code is not None:
+            return str(self.exit_code)
+        return "over a cap" if self.over_cap else "timed out"
+
     seconds: float = 0
     output: str = ""
     """Its last lines."""

@@ -18,6 +18,7 @@ from .text import one_line
 LFS = "lfs"
 # The attributes under which the stored form can be quite unlike the file.
 RECODING = ("filter", "working-tree-encoding")
+_WRONG_ENCODING = re.compile("BOM is|failed to encode|and back is not the same")
 
 Attributes = Mapping[str, str]
 
@@ -78,7 +79,7 @@ class Filters:
             strict = self._git.configured(self._config.strict_filters)
             return strict("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
         except GitError as error:
-            if name or not attributes:
+            if not _WRONG_ENCODING.search(str(error)):
                 raise  # The program or the machine is at fault, and the user can mend that.
             raise Refused(f"cannot be stored by git ({one_line(str(error))})") from None
 

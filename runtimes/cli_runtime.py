@@ -83,8 +83,8 @@ class Session(Metered, ABC):
             self._stopped = fault
 
     def check_pulse(self) -> None:
-        if self._stopped:
-            raise self._stopped
+        if stop := self.toolbox.stopped or self._stopped:
+            raise stop
         if self.toolbox.in_use.locked():
             self._heard_at = time.monotonic()
         silence, retry = time.monotonic() - self._heard_at, self.cli.settings.retry
@@ -261,6 +261,8 @@ class CliRuntime(ABC):
                 finally:
                     running.cancel()
                     await asyncio.wait([running])
+        if session.toolbox.stopped:
+            raise session.toolbox.stopped
         return session.outcome(running.result())
 
     def command(self, arguments: Sequence[str]) -> list[str]:

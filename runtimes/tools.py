@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..core.files import inside
+from ..core.status import Stop
 from ..core.text import clip, one_line
 from ..core.worktrees import MAX_FILE_BYTES
 from .base import Meter, Request
@@ -156,6 +157,8 @@ class Toolbox:
         self._request, self._meter = request, meter
         # One at a time, so that no command can swap a link in after a path has been checked.
         self.in_use = asyncio.Lock()
+        self.stopped: Stop | None = None
+        """A fault of the machine. A CLI would take it for a broken tool, and go on at the user's cost."""
 
     def describe(self, schema_key: str) -> list[Json]:
         """`schema_key` is what the wire format calls a tool's arguments."""
@@ -173,6 +176,9 @@ class Toolbox:
             self._meter.show(one_line(f"{name} {next(iter(tool))[1]}"))
             async with self.in_use:
                 return clip(await tool.use(self._request), MAX_OUTPUT).encode(errors="replace").decode()
+        except Stop as stop:
+            self.stopped = stop
+            raise
         except ValidationError as error:
             return f"Error: {'; '.join(' '.join(map(str, (*each['loc'], each['msg']))) for each in error.errors())}."
         except (OSError, ValueError, RuntimeError) as error:  # RuntimeError: a loop of links.

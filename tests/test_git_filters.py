@@ -218,6 +218,7 @@ def test_a_test_that_needs_a_decrypted_file_is_told_how_to_get_it(encrypted):
     commit(encrypted, {"tests/test_terms.py": READS_SECRET})
     receipt = api.verify(encrypted)
     assert receipt.status == "failed"
+    assert "--carry private/old.txt" in receipt.verification.blocks[0].remedy
     assert "private/old.txt. If the tests must read one, pass --carry" in receipt.notices[0]
     assert api.verify(encrypted, options=api.Options(settings={"verify": {"carry": ["private"]}})).status == "clean"
 

@@ -12,6 +12,8 @@ from runtimes_support import CLIS, DONE, EVERY, SDKS, bench_fixture, only
 
 from gauntlet.core import answers, process
 from gauntlet.core.calls import Tokens
+from gauntlet.core.machine import MachineFault
+from gauntlet.core.sandbox import Sandbox
 from gauntlet.runtimes.base import Trouble
 from gauntlet.runtimes.schemas import schema_of
 
@@ -85,6 +87,18 @@ def test_the_dollar_cap_ends_a_call(bench, client):
 def test_an_answer_on_the_last_turn_is_kept(bench, client):
     bench.configure(only(client), {"call": {"max_turns": 2}})
     assert bench.call([BUSY, DONE]) == {"summary": "Done."}
+
+
+@slow
+@pytest.mark.parametrize("client", [*CLIS, "chat"])
+def test_a_fault_of_the_machine_in_an_authors_command_ends_the_call(bench, client, monkeypatch):
+    async def on_a_full_disk(*args, **options):
+        raise MachineFault("The disk is full.")
+
+    monkeypatch.setattr(Sandbox, "run", on_a_full_disk)
+    bench.configure(only(client))
+    with pytest.raises(MachineFault):
+        bench.call([BUSY, DONE])
 
 
 @slow
