@@ -47,6 +47,8 @@ class Build:
         self.offers: tuple[Remedy, ...] = ("replan",)
         self.acceptance: AcceptanceTests | None = None
         self.built: list[Task] = []
+        self.old_interface: str | None = None
+        """The last commit made for an earlier plan's interface, until the coders have caught up with the new one."""
         self.dead_ends = 0
 
     async def finish(self) -> Result:
@@ -85,6 +87,7 @@ class Build:
         """The coders and the acceptance tester work at the same time, and neither sees the other's files."""
         if self.acceptance and self.acceptance.plan.interface != plan.interface:
             await self.acceptance.withdraw()
+            self.old_interface = self.old_interface or self.history.head
         coding = Coding(self.run, self.history, self.locks, self.offers)
         acceptance = self.acceptance = AcceptanceTests(self.run, self.history, self.locks, plan)
         try:
@@ -95,6 +98,9 @@ class Build:
         finally:
             self.built += coding.built
         self.outcome.change_is_shown = await acceptance.lock_in()
+        if self.old_interface:
+            await self.locks.earlier_tests.accept_new_interface(self.old_interface, self.history.head)
+            self.old_interface = None
 
     async def converge(self) -> Result:
         inbox, cap = self.run.inbox, self.run.settings.max_iterations

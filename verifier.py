@@ -11,6 +11,7 @@ from typing import Any
 
 from .checks import baseline, diagnostics, failures
 from .checks.bench import SetupFailed
+from .checks.earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
 from .checks.ecosystems import ECOSYSTEMS
 from .checks.ecosystems.base import Selection
 from .checks.judgement import Judgement, last_lines
@@ -231,6 +232,34 @@ class Verifier:
         if not probed.blocks:
             self._passed_probes[key] = probed.model_copy(update={"notes": []}) if base else probed
         return probed
+
+    async def find_broken_tests(self, earlier: Sequence[TestedCommit], current: TestedCommit) -> list[BrokenTest]:
+        """R4 within a run: the tests that passed at an `earlier` commit, and in that form do not pass at this one."""
+        projects = await self._readable_projects(self._tree(current.commit))
+
+        async def in_project(project: Project) -> list[BrokenTest]:
+            snapshots = [await self._snapshot(tested, project, projects) for tested in (*earlier, current)]
+            return await find_broken(self._lab, snapshots[:-1], snapshots[-1])
+
+        results = await together(in_project(project) for project in projects if "test" in project.commands)
+        return [test for result in results for test in result]
+
+    async def _snapshot(self, tested: TestedCommit, project: Project, projects: Sequence[Project]) -> Snapshot:
+        """The part of a tested commit that `project` now answers for."""
+        tree = self._tree(tested.commit)
+        then = _counterpart(project, await self._readable_projects(tree), projects)
+        if then and "test" not in then.commands:
+            then = None
+        tests = []
+        if tested.tests is not None:
+            files = {test.file for test in tested.tests}
+            own_files = {file for file in files if _home(file, projects) is project}
+            tests = [test for test in tested.tests if test.file in own_files]
+        elif then:
+            suite = await self._lab.suite(tree, then)
+            if not suite.cut_short:
+                tests = suite.tests
+        return Snapshot(tree, then or project, tests, tested.waived)
 
     async def run_files(self, commit: str, paths: Sequence[str]) -> list[TestResult]:
         """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""

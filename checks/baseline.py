@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..core.evidence import Block, TestResult
 from .earlier_form import in_earlier_form
@@ -26,8 +26,9 @@ async def run_earlier_form(
     then: Project,
     tests: Sequence[TestResult],
     selection: Selection = EVERYTHING,
+    keep_new: Collection[str] = (),
 ) -> Outcome:
-    form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests)
+    form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests, keep_new=keep_new)
     same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
     if same:
         return await lab.suite(tree, project)
@@ -56,7 +57,7 @@ def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], ju
     ran += [test for test in found if test.id not in known and test.id != test.file]
     broken = {
         test.id: block_on("R4", test, f"{what}, in the form that it has at the base", evidence, _RESTORE)
-        for test, what, evidence in _not_passing(ran, restored, now, judgement)
+        for test, what, evidence in not_passing(ran, restored, now, judgement)
         if not judgement.waives_test(test)
     }
     judgement.add_many(list(broken.values()))
@@ -71,6 +72,11 @@ def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], ju
             judgement.add_many([block_on("R4", test, "no longer runs", evidence, _PUT_BACK) for test in unexcused])
     elif skipped := [t.id for t in now if t.outcome == "skipped" and t.id in known and t.id not in broken]:
         judgement.notes.append(f"Newly skipped, though passing in their base form: {', '.join(skipped[:10])}.")
+
+
+def is_about_count(block: Block) -> bool:
+    """Whether the block says only that fewer tests run than at the base."""
+    return block.remedy == _PUT_BACK
 
 
 def judge_pinned(
@@ -95,15 +101,15 @@ def judge_pinned(
         else:
             what = "was skipped" if current else "no longer runs"
             blocks.append(block_on("R4", test, f"is locked, and {what}", "", remedy))
-    for test, what, evidence in _not_passing(seen_to_pass, restored, now, judgement):
+    for test, what, evidence in not_passing(seen_to_pass, restored, now, judgement):
         blocks.append(block_on("R4", test, f"{what}, in the form in which it was locked", evidence, remedy))
     judgement.add_many(blocks)
 
 
-def _not_passing(
+def not_passing(
     tests: Sequence[TestResult], restored: Outcome, now: Sequence[TestResult], judgement: Judgement
 ) -> Iterator[tuple[TestResult, str, str]]:
-    """Each with what it does instead, and the evidence."""
+    """The tests that do not pass in `restored`, each with what it does instead and the evidence."""
     results = {test.id: test for test in restored.tests}
     already_blocked = {block.subject for block in judgement.blocks} - {""}
     known_flaky = judgement.flaky_at_base | {test.id for test in now if test.flaky}

@@ -28,14 +28,18 @@ def in_earlier_form(
     then: Project,
     tests: Sequence[TestResult] = (),
     only: Collection[str] | None = None,
+    keep_new: Collection[str] = (),
 ) -> tuple[Tree, Project]:
-    """The new code and dependencies, under the earlier tests, data, runner configuration and commands."""
+    """The new code and dependencies, under the earlier tests, data, runner configuration and commands.
+
+    The paths in `keep_new` are not put back.
+    """
     holders = {test.file for test in tests if not test.inline}
     with_doctests = {test.file for test in tests if test.inline and test.file.endswith(".py")}
     files: dict[str, Entry | bytes | None] = {}
     data = {}
     for path, (was, _) in tree.store.changes(earlier.commit, tree.commit).items():
-        if not then.owns(path) or (only is not None and path not in only):
+        if not then.owns(path) or path in keep_new or (only is not None and path not in only):
             continue
         runs_checks = path in then.scripts and then.scripts[path] != project.scripts.get(path)
         mixer = next((each for each in ECOSYSTEMS if each.mixes_tests_in(path)), None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..core.answers import Finding, Remedy
 from ..core.evidence import Verification
+from ..core.journal import Kind
 from ..core.receipt import Case
 from ..core.text import counted, one_line
 from .docket import Docket
@@ -15,6 +16,13 @@ from .new_tests import add_tests
 from .panel import Panel
 from .reviews import Trial
 from .run import Run
+
+EARLY_CHECKS_FROM = Kind("early_checks_from", int)
+"""The first iteration in which earlier tests are checked before the reviews.
+
+It is 1, unless release 0.1.0 began the run. That had no such check, so the iterations that it began keep their reviews
+and are checked after them. A resume then takes the journalled path, and still cannot deliver a broken test.
+"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Gates:
         self._panel = Panel(run, self._docket)
         self._verdicts: dict[tuple[object, ...], Verdict] = {}
         self.iterations = 0
+        self._early_checks_from = run.journal.put(EARLY_CHECKS_FROM, "", run.journal.count(ITERATION) + 1)
 
     def has_judged_head(self) -> bool:
         return self._state() in self._verdicts
@@ -81,7 +90,11 @@ class Gates:
         run, locks, docket = self._run, self._locks, self._docket
         terms = (run.start.base, list(locks.waivers), list(locks.pins))
         checked = await run.verify(commit, *terms, probe=False)
+        if self.iterations >= self._early_checks_from:
+            checked = await locks.earlier_tests.judge(commit, checked)
         locks.lock_what_ran(commit, checked)
+        locks.bind_what_passed(commit, checked)
+        locks.earlier_tests.note_secrets(commit, [secret.file for secret in self._history.secrets])
         self._close_confirmed(commit, checked)
         docket.report("secrets", self._history.secrets, "blocking", checked.tree, commit)
         docket.report(
@@ -92,7 +105,8 @@ class Gates:
 
         probing = asyncio.ensure_future(run.verify(commit, *terms, probe=True))
         await self._lock_proofs(await self._panel.review(commit, checked, probing, self.iterations, offers))
-        verification = await probing
+        verification = await locks.earlier_tests.judge(commit, await probing)
+        locks.bind_what_passed(commit, verification)
         return Verdict(commit, verification, docket.open(), reviewed=not verification.fixable)
 
     def _close_confirmed(self, commit: str, checked: Verification) -> None:

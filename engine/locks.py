@@ -11,6 +11,7 @@ from ..core.receipt import Decision
 from ..core.text import digest
 from ..verifier import is_test_file
 from .calls import Manner, Reply
+from .earlier_tests import EarlierTests
 from .entries import DECISION, LOCKED, WAIVER, Locked
 from .learning import learn
 from .new_tests import not_run
@@ -28,12 +29,14 @@ class Locks:
         self.reviewers_files: set[str] = set()
         self.pins: list[Pin] = []
         self.waivers: list[Waiver] = []
+        self.earlier_tests = EarlierTests(run)
         self.told: list[str] = []
         """What the next fixer must hear."""
         self._seen: dict[str, TestResult] = {}
         self._permits: dict[str, TestClaim | None] = {}
         """Files that may be edited once, since a test in them was waived; with the appeal, if its judge saw no edit."""
         self._appeals: set[TestClaim] = set()
+        self._superseded: set[str] = set()
         for file in run.start.inherited.locked:
             self._lock_file(file)
 
@@ -63,6 +66,17 @@ class Locks:
             if test.outcome == "failed" and is_test_file(test.file):
                 self._lock_file(test.file)
 
+    def bind_what_passed(self, commit: str, verification: Verification) -> None:
+        """Hold later authors to the tests that passed, but for those that someone is expected to change."""
+        # A test that was bent to fit broken code must not bind the author who puts both right.
+        waived = {block.file for block in verification.blocks if block.rule == "R4" and block.file}
+        for waiver in self.waivers:
+            awaits_edit = not self._permits.keys().isdisjoint(self._files_of(waiver.subject))
+            awaits_new_behaviour = waiver.subject in self._superseded and waiver not in verification.waivers
+            if waiver.excuses_failure or awaits_edit or awaits_new_behaviour:
+                waived.add(waiver.subject)
+        self.earlier_tests.bind(commit, verification.tests, waived)
+
     def switched_off(self, commit: str, verification: Verification) -> list[Finding]:
         """Reviewers' tests that did not run though their file did. No pin can name one that was never seen."""
         results = defaultdict(list)
@@ -79,6 +93,7 @@ class Locks:
         """It frees the test as it is now. Whatever takes its place is pinned in turn."""
         waiver = self._run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by), waiver)
         self.waivers.append(waiver)
+        self.earlier_tests.release(waiver.subject)
         self._permits |= dict.fromkeys(self._files_of(waiver.subject) if permit_edit else ())
         kept = ((pin.commit, [test for test in pin.tests if not waiver.covers(test)]) for pin in self.pins)
         self.pins = [Pin(commit=commit, tests=tests) for commit, tests in kept if tests]
@@ -86,6 +101,7 @@ class Locks:
     async def supersede(self, plan: Plan, role: str, commit: str) -> None:
         """Waive the tests that the plan replaces. With no new requirement as the reason, someone else must agree."""
         for claim in plan.supersedes:
+            self._superseded.add(claim.test)
             if self._run.start.base and plan.changes_behaviour:
                 self.waive(Waiver(subject=claim.test, reason=claim.reason, granted_by=role))
             else:
@@ -133,14 +149,8 @@ class Locks:
             self._permits |= dict.fromkeys(uncorrected, appeal)
 
     async def _rule(self, appeal: TestClaim, asked_by: str, before: str, after: str) -> Waiver | None:
-        run, files = self._run, self._files_of(appeal.test)
-        judge = AppealJudge(
-            appeal,
-            source="\n".join((run.store.read(before, file) or b"").decode(errors="replace") for file in files),
-            failure="\n".join(test.message for test in self._seen.values() if names_test(appeal.test, test)).strip(),
-            proposed=run.store.diff(before, after, files=files) if files else "",
-        )
-        heard = await run.caller.ask(judge, before, Manner())
+        run = self._run
+        heard = await run.caller.ask(self._judge_for(appeal, before, after), before, Manner())
         ruling, outcome = heard.answer, "upheld" if heard.answer.upheld else "denied"
         question = f"Appeal against {appeal.test}: {appeal.reason}"
         decision = Decision(asked_by=asked_by, question=question, remedy=f"appeal {outcome}", text=ruling.reason)
@@ -149,6 +159,25 @@ class Locks:
         learn(run, ruling.lesson, "a ruling on an appeal", before)
         waiver = Waiver(subject=appeal.test, reason=ruling.reason, granted_by="weakness_router")
         return waiver if ruling.upheld else None
+
+    def _judge_for(self, appeal: TestClaim, before: str, after: str) -> AppealJudge:
+        """The judge is shown the test as it binds, which is an earlier form if an author has changed it since."""
+        store = self._run.store
+        broken = [test for test in self.earlier_tests.broken if test.is_named_by([appeal.test.rstrip("/")])]
+        files = self._files_of(appeal.test) or sorted({test.file for test in broken})
+        if not files and appeal.test in store.entries(after):
+            # It names a fixture, on which any of the broken tests may rely.
+            files = [appeal.test]
+            broken = self.earlier_tests.broken
+        original = broken[0].commit if broken else before
+        failures = [test.message for test in self._seen.values() if names_test(appeal.test, test)]
+        failures += [test.evidence for test in broken]
+        return AppealJudge(
+            appeal,
+            source="\n".join((store.read(original, file) or b"").decode(errors="replace") for file in files),
+            failure="\n".join(failures).strip(),
+            proposed=store.diff(original, after, files=files) if files else "",
+        )
 
     def _lock_file(self, file: str, covers: Sequence[str] = ()) -> None:
         if covers or file not in self.files:

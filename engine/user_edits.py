@@ -1,5 +1,7 @@
 """Taking in what the user changed by hand between two sittings."""
 
+from collections.abc import Collection
+
 from ..checks.secrets import SecretScanner
 from ..core.evidence import Waiver
 from ..core.status import GauntletError
@@ -34,7 +36,17 @@ def with_user_edits(run: Run, head: str, before: str, after: str) -> str:
 
 
 async def keep_user_edits(run: Run, history: History, locks: Locks, before: str, after: str) -> None:
-    await history.advance(with_user_edits(run, history.head, before, after), MESSAGE)
+    head = history.head
+    await history.advance(with_user_edits(run, head, before, after), MESSAGE)
+    for waiver in waivers_for_edits(run, before, after, locks.files):
+        locks.waive(waiver, permit_edit=False)
+    await locks.earlier_tests.accept_user_edit(head, history.head)
+
+
+def waivers_for_edits(run: Run, before: str, after: str, locked: Collection[str] = ()) -> list[Waiver]:
+    """One for each locked file, and each test file that a base may have, which the user changed."""
+    waivers = []
     for path, (was, _) in run.store.changes(before, after).items():
-        if path in locks.files or (was and run.start.base and is_test_file(path)):
-            locks.waive(Waiver(subject=path, reason="The user edited it.", granted_by="the user"), permit_edit=False)
+        if path in locked or (was and run.start.base and is_test_file(path)):
+            waivers.append(Waiver(subject=path, reason="The user edited it.", granted_by="the user"))
+    return waivers

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 
 from ..agents.rounds import RoundAuthor, RoundReviewer
 from ..checks.analyzers import Analysis
-from ..core.answers import Finding, RoundReview, Work
+from ..checks.earlier_tests import BrokenTest
+from ..core.answers import Finding, RoundReview, TestClaim, Work
 from ..core.evidence import Block, Verification, Waiver
 from ..core.receipt import Case
+from ..core.text import clip
 from ..engine.calls import Manner, OverLimit
+from ..engine.earlier_tests import EarlierTests, with_blocks
 from ..engine.entries import Landing
 from ..engine.gaps import consult
 from ..engine.run import Run
@@ -17,6 +20,7 @@ from ..engine.views import bounded_diff, located
 from .definitions import Round
 
 OUTPUT_LINES = 100
+OUTDATED = "An earlier round rewrote or removed this test, and its earlier form does not fit the new code."
 
 
 @dataclass
@@ -28,8 +32,8 @@ class Draft:
     work: Work | None
     """None if the author ran into one of the round's limits."""
     cut_short: str = ""
-    review: asyncio.Task[RoundReview] | None = None
-    """Kept, because the same diff needs no second review when it lands on another parent."""
+    reviews: dict[tuple[str, ...], asyncio.Task[RoundReview]] = field(default_factory=dict)
+    """By the tests that were put to the reviewer. The same question needs no second review on another parent."""
 
 
 @dataclass
@@ -41,6 +45,8 @@ class Judgement:
     """No retry is made."""
     verification: Verification | None = None
     waivers: list[Waiver] = field(default_factory=list)
+    broken: list[BrokenTest] = field(default_factory=list)
+    """The earlier forms of tests that this round broke. If it lands, they were all waived."""
     cases: list[Case] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -77,6 +83,7 @@ async def judge(
     landing: Landing,
     waivers: list[Waiver],
     tolerated: list[Block],
+    earlier: EarlierTests,
     turn: asyncio.Lock,
 ) -> Judgement:
     """The gate sees the tree that the round really produces. `tolerated` could not be checked at the start either."""
@@ -99,27 +106,41 @@ async def judge(
 
     asked = [Waiver(subject=each.test, reason=each.reason, granted_by="reviewer") for each in draft.work.appeals]
     judgement = Judgement(waivers=asked)
+    claims = list(draft.work.appeals)
     if round.gate != "none":
         async with turn:  # One suite at a time, lowest first: a failure there makes those above it moot.
             verification = await run.verify(landing.commit, parent, waivers + asked, probe=False)
-        judgement.waivers = [waiver for waiver in asked if waiver in verification.waivers]
+            if not new_blocks(verification, tolerated):
+                judgement.broken = await earlier.broken_between(parent, landing.commit, verification.tests)
+        judgement.waivers = [waiver for waiver in asked if _is_needed(waiver, verification, judgement.broken)]
+        subjects = {waiver.subject for waiver in asked}
+        unwaived = [test for test in judgement.broken if not test.is_named_by(subjects)]
+        if not judgement.waivers and any(test.asserted for test in unwaived):
+            verification = with_blocks(verification, unwaived)
+        else:
+            # The author never saw these forms, and they may only use names that are rightly gone. The reviewer rules.
+            for claim in _claims_against(unwaived):
+                claims.append(claim)
+                judgement.waivers.append(Waiver(subject=claim.test, reason=OUTDATED, granted_by="reviewer"))
         if not new_blocks(verification, tolerated):
             if round.review or judgement.waivers:
-                _start_review(run, draft, draft.work)  # It overlaps with the probes.
+                _start_review(run, draft, draft.work, claims)  # It overlaps with the probes.
             verification = await run.verify(landing.commit, parent, waivers + asked, probe=True)
         if blocks := new_blocks(verification, tolerated):
             return Judgement(verification.reason, _evidence(verification, blocks), verification=verification)
         judgement.verification = verification
 
     if round.review or judgement.waivers:
-        review = await asyncio.shield(_start_review(run, draft, draft.work))
+        review = await asyncio.shield(_start_review(run, draft, draft.work, claims))
         critical = [each.title for each in review.findings if each.severity == "critical"]
         if review.verdict == "BLOCK" or critical:
             titles = critical or [each.title for each in review.findings] or [review.summary or "no reason given"]
             judgement.failure, judgement.final = f"The reviewer undid it: {titles[0]}", True
         elif refused := [waiver.subject for waiver in judgement.waivers if waiver.subject not in review.granted]:
             judgement.failure = f"The reviewer did not grant a waiver for {', '.join(refused)}."
-            judgement.detail = f"{judgement.failure}\n{review.summary}"
+            unasked = claims[len(draft.work.appeals) :]
+            evidence = [f"{claim.test}: {claim.reason}" for claim in unasked if claim.test in refused]
+            judgement.detail = "\n".join([judgement.failure, review.summary, *evidence])
         judgement.cases, judgement.notes = cases("reviewer", review.findings, judgement.final), review.notes
     return judgement
 
@@ -129,14 +150,28 @@ def new_blocks(verification: Verification, tolerated: list[Block]) -> list[Block
     return [block for block in verification.blocks if not block.unchecked or (block.rule, block.title) not in known]
 
 
-def _start_review(run: Run, draft: Draft, work: Work) -> asyncio.Task[RoundReview]:
+def _is_needed(waiver: Waiver, verification: Verification, broken: list[BrokenTest]) -> bool:
+    return waiver in verification.waivers or any(test.is_named_by([waiver.subject]) for test in broken)
+
+
+def _claims_against(broken: list[BrokenTest]) -> list[TestClaim]:
+    claims: dict[str, TestClaim] = {}
+    for test in broken:
+        reason = f"{OUTDATED} It {test.problem}: {clip(test.evidence, 1500)}"
+        claims.setdefault(test.subject, TestClaim(test=test.subject, reason=reason))
+    return list(claims.values())
+
+
+def _start_review(run: Run, draft: Draft, work: Work, claims: list[TestClaim]) -> asyncio.Task[RoundReview]:
     async def review() -> RoundReview:
         diff = await asyncio.to_thread(bounded_diff, run.store, draft.before, draft.after)
-        reviewer = RoundReviewer(draft.round.name, draft.round.prompt, work.summary, diff, work.appeals)
+        reviewer = RoundReviewer(draft.round.name, draft.round.prompt, work.summary, diff, claims)
         return (await consult(run, reviewer, draft.after, Manner(redo=draft.redo))).answer
 
-    draft.review = draft.review or asyncio.create_task(review())
-    return draft.review
+    question = tuple(claim.test for claim in claims)
+    if question not in draft.reviews:
+        draft.reviews[question] = asyncio.create_task(review())
+    return draft.reviews[question]
 
 
 def _evidence(verification: Verification, blocks: list[Block]) -> str:

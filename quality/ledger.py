@@ -1,5 +1,6 @@
 """The rounds that are settled, the branch that holds them, and their logs."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -9,9 +10,10 @@ from ..core.journal import Kind
 from ..core.receipt import RoundResult
 from ..core.record import Record
 from ..core.text import digest, hanging, one_line
+from ..engine.earlier_tests import EarlierTests
 from ..engine.entries import CASE, HEAD, ROUND, STEERING, WAIVER
 from ..engine.run import Run
-from ..engine.user_edits import MESSAGE, with_user_edits
+from ..engine.user_edits import MESSAGE, waivers_for_edits, with_user_edits
 from .definitions import Round
 from .drafts import Draft, Judgement
 
@@ -29,7 +31,10 @@ class QualityJob(Record):
 
 class Ledger:
     def __init__(self, run: Run, job: QualityJob, baseline: Verification, excused: list[Waiver]) -> None:
-        self._run, self._job, self._baseline = run, job, baseline
+        self._run = run
+        self._job = job
+        self.baseline = baseline
+        self.earlier_tests = EarlierTests(run)
         self.excused = excused
         self.tolerated: list[Block] = [block for block in baseline.blocks if block not in baseline.fixable]
         self.log_folder = Path(job.log_folder) if job.log_folder else run.folder.path / "logs"
@@ -38,10 +43,30 @@ class Ledger:
             run.journal.put(HEAD, commit, commit)
         self._edits = [steering.edits for steering in run.journal.all(STEERING) if steering.edits]
         for before, after in self._edits:
-            if not run.journal.has(HEAD, key := f"{before}..{after}"):
+            if not run.journal.has(HEAD, key := _edit_key(before, after)):
                 tree = with_user_edits(run, self.head, before, after)
                 is_theirs = tree == run.store.tree_of(after)
                 run.journal.put(HEAD, key, after if is_theirs else run.store.commit(tree, [after, self.head], MESSAGE))
+
+    async def bind_tests_so_far(self) -> None:
+        """Hold the coming rounds to the tests of each commit that the branch has been at."""
+        run = self._run
+        if run.start.base and run.start.base != run.start.commit:
+            self.earlier_tests.bind(run.start.base)
+        self.earlier_tests.bind(run.start.commit, self.baseline.tests)
+        edits = {_edit_key(before, after) for before, after in self._edits}
+        heads = list(zip(run.journal.keys(HEAD), run.journal.all(HEAD), strict=True))
+        for (_, parent), (key, commit) in pairwise(heads):
+            if key in edits:
+                await self.earlier_tests.accept_user_edit(parent, commit)
+                for waiver in waivers_for_edits(run, parent, commit):
+                    run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by), waiver)
+            self._bind_tests_of(commit)
+        self.earlier_tests.record_waivers()
+
+    def _bind_tests_of(self, commit: str) -> None:
+        verification = self._run.journal.get(PASSED, commit)
+        self.earlier_tests.bind(commit, verification.tests if verification else None)
 
     @property
     def head(self) -> str:
@@ -55,7 +80,7 @@ class Ledger:
     def verification(self) -> Verification:
         """Of the last tree that passed a gate."""
         passed = (self._run.journal.get(PASSED, result.commit) for result in reversed(self.results))
-        return next(filter(None, passed), self._baseline)
+        return next(filter(None, passed), self.baseline)
 
     @property
     def stopped(self) -> bool:
@@ -97,6 +122,8 @@ class Ledger:
         run.journal.put(ROUND, round.name, result)
         if lands:
             run.journal.put(HEAD, commit, commit)
+            self.earlier_tests.release_broken(judgement.broken)
+            self._bind_tests_of(commit)
             self.publish()
 
     def publish(self) -> None:
@@ -119,3 +146,7 @@ class Ledger:
         # Redacted first, since the margin would break up a secret of several lines.
         text = "\n\n".join(hanging(part) for part in self._run.scanner.redact(parts) if part) + "\n"
         write_atomically(self.log_folder / f"{number:02}-{result.name}.log", text)
+
+
+def _edit_key(before: str, after: str) -> str:
+    return f"{before}..{after}"

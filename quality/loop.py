@@ -10,6 +10,7 @@ from ..engine.run import Run
 from .ledger import Ledger, QualityJob
 from .restart import start_from_command
 from .schedule import GUARD, Schedule
+from .verdict import verify_branch
 
 
 async def quality(run: Run) -> Result:
@@ -25,12 +26,11 @@ async def quality(run: Run) -> Result:
 
     ledger = Ledger(run, job, baseline, excused)
     ledger.publish()
+    await ledger.bind_tests_so_far()
     run.progress.say(f"Working on the branch {run.start.branch}. Logs are in {ledger.log_folder}.")
     await Schedule(run, ledger, job.rounds[len(ledger.results) :]).finish()
 
-    verification = ledger.verification
-    if not ledger.is_gated_throughout:
-        verification = await run.verify(ledger.head, run.start.base, run.journal.all(WAIVER), probe=True)
+    verification = await verify_branch(run, ledger)
     results = ledger.results
     reason = f"{counted(sum(bool(result.commit) for result in results), 'round')} committed"
     if dropped := [result.name for result in results if result.outcome == "dropped"]:

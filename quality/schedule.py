@@ -64,6 +64,9 @@ class Schedule:
     def _top(self) -> str:
         return self._stack[-1].commit if self._stack else self._ledger.head
 
+    def _stacked_commits(self) -> list[str]:
+        return [stacked.commit for stacked in self._stack if stacked.commit != stacked.parent]
+
     def _start_drafts(self) -> None:
         # The guard's tests protect the rounds after it, so they wait until it is settled.
         if any(self._run.settings.jobs == 1 or each.draft.round.name == GUARD for each in self._stack):
@@ -114,8 +117,9 @@ class Schedule:
         run, round, ledger = self._run, draft.round, self._ledger
         message = commit_message(draft.work, prefix=round.commit_message_prefix) if draft.work else round.name
         landing = await land(run, parent, tree, message)
+        earlier = ledger.earlier_tests.followed_by(self._stacked_commits())
         judging = asyncio.create_task(
-            judge(run, draft, parent, landing, list(ledger.excused), ledger.tolerated, self._turn)
+            judge(run, draft, parent, landing, list(ledger.excused), ledger.tolerated, earlier, self._turn)
         )
         return Stacked(draft, parent, landing.commit, judging)
 

@@ -95,7 +95,7 @@ def test_every_built_in_round_commits_on_a_new_branch_and_a_dirty_checkout_is_un
     ]
     assert snapshot(repo) == before
     assert len(list((tmp_path / "logs").glob("*.log"))) == 11
-    assert "Uncommitted work in 2 paths is left out" in done.stderr
+    assert "Uncommitted work is left out" in done.stderr
     assert "codegraph-unused did not run" in done.stderr
     assert f"merge {branch}" in done.stdout
     assert gauntlet("status", repo, cwd=tmp_path)["calls"] == 15

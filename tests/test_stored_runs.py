@@ -16,6 +16,8 @@ from gauntlet import api
 
 RUNS = ROOT / "tests/data/format-1/runs"
 NAMES = sorted(file.name.removesuffix(".tar.gz") for file in RUNS.glob("*.tar.gz"))
+# The release ended the others clean, and was wrong to.
+SOUND = [name for name in NAMES if not name.endswith("-that-lost-a-test")]
 RELEASED_KINDS = {
     *("start", "sitting", "steering", "checkpoint", "question", "notice", "began_on"),
     *("call", "lost_call", "decision", "plan", "trading", "learned"),
@@ -60,7 +62,7 @@ def test_the_stored_runs_hold_every_released_kind_of_entry(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SOUND)
 def test_a_stored_run_resumes_to_its_known_tree_and_repeats_no_call(tmp_path, prompts, name):
     stored = unpack(name, tmp_path)
 
@@ -95,3 +97,26 @@ def test_a_stored_run_does_not_teach_its_lesson_again(tmp_path):
     lessons = gauntlet("lessons", cwd=tmp_path)["lessons"]
 
     assert [lesson["text"] for lesson in lessons] == ["Check the sign of a result as well as its size."]
+
+
+@pytest.mark.slow
+def test_a_stored_build_that_lost_a_test_keeps_its_reviews_and_then_has_it_put_back(tmp_path, prompts):
+    stored = unpack("build-that-lost-a-test", tmp_path)
+
+    receipt = stored.resume(budget_usd=100)
+
+    assert receipt.status == "clean", receipt.reason
+    assert (stored.repo / "tests/test_half.py").exists()
+    assert sorted(prompts) == sorted([*stored.remaining_calls, "bug_fixer#3", "qa#4", "security#4", "tester#4"])
+
+
+@pytest.mark.slow
+def test_a_stored_quality_run_that_lost_a_test_fails_and_blames_no_later_round(tmp_path, prompts):
+    stored = unpack("quality-that-lost-a-test", tmp_path)
+
+    receipt = stored.resume(budget_usd=100)
+
+    assert receipt.status == "failed"
+    assert "test_negative fails on the new code" in receipt.reason
+    assert receipt.rounds[-1].outcome == "committed"
+    assert sorted(prompts) == stored.remaining_calls

@@ -190,6 +190,27 @@ def audit_between_reviewers():
     begin("paused", answers, "audit", REPO, "--base", "main", "--budget", 2)
 
 
+def build_that_lost_a_test():
+    no_readme = says(verdict="BLOCK", summary="There is no README.")
+    answers = script(
+        coder=[edits(PROJECT | HALF)],
+        qa=[no_readme, no_readme, paid(APPROVE), APPROVE],
+        bug_fixer=[edits(WITHOUT_HALF), edits({"README.md": "Doubles.\n"}), edits(HALF)],
+    )
+    begin_build("paused", answers, "--budget", 1)
+
+
+def quality_that_lost_a_test():
+    with_rounds(PROJECT, cover="", loosen="", breaks="", explain="")
+    answers = {
+        "round:cover": [edits({NEGATIVE_TEST["path"]: NEGATIVE_TEST["content"]})],
+        "round:loosen": [edits({NEGATIVE_TEST["path"]: unit_test("abs(calc.double(-3)), 6", "negative")})],
+        "round:breaks": [paid(edits({"calc.py": WRONG_FOR_NEGATIVES}))],
+        "round:explain": [edits({"README.md": "Doubles.\n"})],
+    }
+    begin_quality(answers, "--budget", 1, "--jobs", 1)
+
+
 def entries():
     (journal,) = REPO.glob(".git/gauntlet/runs/*/journal.jsonl")
     return [json.loads(line) for line in journal.read_text().splitlines()[1:]]
