@@ -7,22 +7,23 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from .agents.panel import reviewers
-from .core.checkout import Checkout
-from .core.files import MAX_TEXT_BYTES
-from .core.receipt import Mode, Receipt
-from .core.status import GauntletError, Status
-from .engine import sitting, workspace
-from .engine.audit import audit as audit_loop
-from .engine.branch import free_branch_name
-from .engine.existing import inheritance, starting_point
-from .engine.folders import run_to_resume
-from .engine.options import Options
-from .engine.sitting import Job, Loop
-from .engine.standalone import verify_path
-from .orchestrator import build as build_loop
-from .quality.loop import quality as quality_loop
-from .quality.request import request_quality
+from gauntlet.agents.reviewers import reviewers
+from gauntlet.audit import audit as audit_loop
+from gauntlet.core.files import MAX_TEXT_BYTES
+from gauntlet.core.records.receipt import Mode, Receipt
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.status import GauntletError, Status
+from gauntlet.engine import session as sitting
+from gauntlet.engine.options import Options
+from gauntlet.engine.session import Job, Loop
+from gauntlet.engine.state.folders import run_to_resume
+from gauntlet.engine.user_repo import workspace
+from gauntlet.engine.user_repo.branch import free_branch_name
+from gauntlet.engine.user_repo.existing import inheritance, starting_point
+from gauntlet.engine.verify_only import verify_path
+from gauntlet.orchestrator import build as build_loop
+from gauntlet.quality.loop import quality as quality_loop
+from gauntlet.quality.request import request_quality
 
 __all__ = ["GauntletError", "Options", "Receipt", "Status", "audit", "build", "quality", "refactor", "resume", "verify"]
 

@@ -9,24 +9,24 @@ This is ordinary code. Every step that costs money or depends on the outside is 
 resuming a run means running this again from the top.
 """
 
-from .agents.architect import Architect, RefactorArchitect
-from .agents.bug_fixer import BugFixer
-from .core.answers import Plan, Remedy, Task
-from .core.status import Paused
-from .core.text import counted
-from .engine.acceptance import AcceptanceTests
-from .engine.baseline import check_baseline
-from .engine.calls import Manner
-from .engine.entries import PLAN, Result
-from .engine.gaps import consult
-from .engine.gates import Gates, Verdict
-from .engine.history import History, commit_message
-from .engine.leads import bind_trading_rules
-from .engine.locks import Locks
-from .engine.outcome import Outcome
-from .engine.run import Replan, Run, together
-from .engine.tasks import Coding
-from .engine.user_edits import keep_user_edits
+from gauntlet.agents.architect import Architect, RefactorArchitect
+from gauntlet.agents.bug_fixer import BugFixer
+from gauntlet.core.records.answers import Plan, Remedy, Task
+from gauntlet.core.status import Paused
+from gauntlet.core.text import counted
+from gauntlet.engine.baseline import check_baseline
+from gauntlet.engine.calls.caller import Manner
+from gauntlet.engine.calls.gaps import consult
+from gauntlet.engine.commits import History, commit_message
+from gauntlet.engine.review.hints import bind_trading_rules
+from gauntlet.engine.run import Replan, Run, together
+from gauntlet.engine.state.entries import PLAN, Result
+from gauntlet.stages.acceptance import AcceptanceTests
+from gauntlet.stages.best_tree import Outcome
+from gauntlet.stages.coding import Coding
+from gauntlet.stages.gates import Gates, Verdict
+from gauntlet.stages.locks import Locks
+from gauntlet.stages.steering import keep_user_edits
 
 MAX_REPLANS = 2
 

@@ -9,27 +9,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .checks import baseline, diagnostics, failures
-from .checks.bench import SetupFailed
-from .checks.earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
-from .checks.ecosystems import ECOSYSTEMS
-from .checks.ecosystems.base import Selection
-from .checks.judgement import Judgement, last_lines
-from .checks.lab import Lab, Outcome
-from .checks.layout import is_documentation, is_test_file
-from .checks.memo import Memo, recall, remember, together
-from .checks.probes import Probed, probe, unbroken
-from .checks.projects import Project, find_projects
-from .checks.stand_ins import stand_ins
-from .checks.tree import BadManifest, Tree, is_under, join
-from .core.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
-from .core.files import remove
-from .core.filters import Filters
-from .core.machine import raise_if_shortage
-from .core.sandbox import Sandbox
-from .core.settings import VerifySettings
-from .core.text import digest, one_line
-from .core.worktrees import Worktree, Worktrees
+from gauntlet.checks.cache import Memo, recall, remember, together
+from gauntlet.checks.ecosystems import ECOSYSTEMS
+from gauntlet.checks.ecosystems.base import Selection
+from gauntlet.checks.environment import SetupFailed
+from gauntlet.checks.projects import Project, find_projects
+from gauntlet.checks.rules import r1_tests_pass as failures
+from gauntlet.checks.rules import r4_base_tests as baseline
+from gauntlet.checks.rules import r5_static_checks as diagnostics
+from gauntlet.checks.rules.blocks import Judgement, last_lines
+from gauntlet.checks.rules.r3_mutants import Probed, probe, unbroken
+from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
+from gauntlet.checks.runner import Lab, Outcome
+from gauntlet.checks.shims import stand_ins
+from gauntlet.core.files import remove
+from gauntlet.core.processes.machine_faults import raise_if_shortage
+from gauntlet.core.records.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
+from gauntlet.core.repo.filters import Filters
+from gauntlet.core.repo.path_kinds import is_documentation, is_test_file
+from gauntlet.core.repo.tree import BadManifest, Tree, is_under, join
+from gauntlet.core.repo.worktrees import Worktree, Worktrees
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import VerifySettings
+from gauntlet.core.text import digest, one_line
 
 __all__ = ["Verifier", "is_lockfile", "is_test_file"]
 

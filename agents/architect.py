@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
-from ..core.answers import Plan, RefactorPlan
-from .base import Agent
+from gauntlet.agents.base import Agent
+from gauntlet.core.records.answers import Plan, RefactorPlan
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import ClassVar, Generic, TypeVar
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import ValidationError
 
-from ..core.answers import Part, Plan
-from ..core.documents import TOO_DEEP, is_too_deep
-from ..core.paths import SHIPPED
-from ..core.settings import Role
-from ..core.standards import Standards
-from ..core.text import clip, one_line
-from ..runtimes.schemas import parsed
+from gauntlet.core.documents import TOO_DEEP, is_too_deep
+from gauntlet.core.paths import SHIPPED
+from gauntlet.core.records.answers import Part, Plan
+from gauntlet.core.repo.standards import Standards
+from gauntlet.core.settings import Role
+from gauntlet.core.text import clip, one_line
+from gauntlet.runtimes.schemas import parsed
 
 A = TypeVar("A", bound=Part)
 

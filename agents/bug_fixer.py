@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
-from ..core.answers import Work
-from ..core.evidence import Block, Waiver
-from ..core.receipt import Case
-from .base import Agent
+from gauntlet.agents.base import Agent
+from gauntlet.core.records.answers import Work
+from gauntlet.core.records.evidence import Block, Waiver
+from gauntlet.core.records.receipt import Case
 
 
 @dataclass(frozen=True)

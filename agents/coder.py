@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
-from ..core.answers import Task, Work
-from .base import Agent
+from gauntlet.agents.base import Agent
+from gauntlet.core.records.answers import Task, Work
 
 
 @dataclass(frozen=True)

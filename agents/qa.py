@@ -1,5 +1,5 @@
-from ..core.answers import QAReview
-from .reviewer import Reviewer
+from gauntlet.agents.reviewer import Reviewer
+from gauntlet.core.records.answers import QAReview
 
 
 class QAReviewer(Reviewer):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..core.answers import Review
-from ..core.evidence import Verification
-from ..core.receipt import Case
-from .base import Agent
+from gauntlet.agents.base import Agent
+from gauntlet.core.records.answers import Review
+from gauntlet.core.records.evidence import Verification
+from gauntlet.core.records.receipt import Case
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
-from ..core.answers import RoundReview, TestClaim, Work
-from .base import Agent
+from gauntlet.agents.base import Agent
+from gauntlet.core.records.answers import RoundReview, TestClaim, Work
 
 
 @dataclass(frozen=True)

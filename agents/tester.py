@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from ..core.answers import Acceptance, TesterReview, TestFile
-from .base import Agent
-from .reviewer import Reviewer
+from gauntlet.agents.base import Agent
+from gauntlet.agents.reviewer import Reviewer
+from gauntlet.core.records.answers import Acceptance, TesterReview, TestFile
 
 
 class Tester(Reviewer):

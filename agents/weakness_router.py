@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
-from ..core.answers import Gap, Remedy, Routing, Ruling, TestClaim
-from .base import Agent
+from gauntlet.agents.base import Agent
+from gauntlet.core.records.answers import Gap, Remedy, Routing, Ruling, TestClaim
 
 
 @dataclass(frozen=True)

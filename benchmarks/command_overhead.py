@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gauntlet.core.sandbox import Sandbox
+from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
 
 RUNS = 100

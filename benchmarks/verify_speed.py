@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gauntlet.core.checkout import Checkout
+from gauntlet.core.repo.checkout import Checkout
 
 OPAQUE = "env -u GAUNTLET_OBSERVE python -m pytest"
 # name: modules, tests in each, seconds of work in all, unrelated files, what is cached, test command

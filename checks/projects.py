@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..core.evidence import CommandRun
-from ..core.settings import VerifySettings
-from .ecosystems import ECOSYSTEMS
-from .ecosystems.base import Command, Ecosystem, Kind
-from .layout import is_aside, is_own_code, is_test_file
-from .tree import Tree, folder_of, is_under, join
+from gauntlet.checks.ecosystems import ECOSYSTEMS
+from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind
+from gauntlet.core.records.evidence import CommandRun
+from gauntlet.core.repo.path_kinds import is_aside, is_own_code, is_test_file
+from gauntlet.core.repo.tree import Tree, folder_of, is_under, join
+from gauntlet.core.settings import VerifySettings
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _TARGETS: dict[Kind, tuple[str, ...]] = {

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode, SgRoot
 
-from ..core.text import one_line
+from gauntlet.core.text import one_line
 
 _SUFFIXES = {"python": "py", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go"}
 _SUFFIXES |= {"rust": "rs", "java": "java", "kotlin": "kt", "c": "c", "cpp": "cc cpp", "csharp": "cs", "ruby": "rb"}

@@ -1,3 +1,3 @@
-from .main import main
+from gauntlet.cli.main import main
 
 main()

@@ -8,27 +8,27 @@ from typing import Any, NoReturn
 
 import click
 
-from .. import __version__
-from ..core.status import GauntletError, Stop
-from ..core.text import suggest
-from .ending import INTERRUPTED, Ending, crash, fail
-from .repeats import refuse_dropped_options
+from gauntlet import __version__
+from gauntlet.cli.output.ending import INTERRUPTED, Ending, crash, fail
+from gauntlet.cli.repeated_options import refuse_dropped_options
+from gauntlet.core.status import GauntletError, Stop
+from gauntlet.core.text import suggest
 
 # name: (module, summary)
 COMMANDS = {
-    "build": ("runs", "Build a new project from requirements. The default command."),
-    "refactor": ("runs", "Make one change to an existing repository, on a new branch."),
-    "quality": ("quality", "Improve an existing repository in gated rounds."),
-    "audit": ("runs", "Review a repository without changing it."),
-    "verify": ("verify", "Judge a project's files with no model."),
-    "demo": ("runs", "Build a todo app from scripted answers. Needs no key."),
-    "doctor": ("doctor", "Show what is installed, and where each role would run."),
-    "status": ("status", "List runs, with their step, cost and how to go on."),
-    "report": ("report", "Write a run's report: HTML, Markdown, SARIF or JUnit."),
-    "lessons": ("lessons", "List, add or remove what runs have learned."),
-    "plugin": ("plugin", "Install the Claude Code plugin."),
-    "submit": ("fleet", "Send a batch of jobs to the fleet."),
-    "worker": ("fleet", "Take jobs from the fleet's queue."),
+    "build": ("commands.runs", "Build a new project from requirements. The default command."),
+    "refactor": ("commands.runs", "Make one change to an existing repository, on a new branch."),
+    "quality": ("commands.quality", "Improve an existing repository in gated rounds."),
+    "audit": ("commands.runs", "Review a repository without changing it."),
+    "verify": ("commands.verify", "Judge a project's files with no model."),
+    "demo": ("commands.runs", "Build a todo app from scripted answers. Needs no key."),
+    "doctor": ("commands.doctor", "Show what is installed, and where each role would run."),
+    "status": ("commands.status", "List runs, with their step, cost and how to go on."),
+    "report": ("commands.report", "Write a run's report: HTML, Markdown, SARIF or JUnit."),
+    "lessons": ("commands.lessons", "List, add or remove what runs have learned."),
+    "plugin": ("plugin.commands", "Install the Claude Code plugin."),
+    "submit": ("commands.fleet", "Send a batch of jobs to the fleet."),
+    "worker": ("commands.fleet", "Take jobs from the fleet's queue."),
 }
 
 CODEX_PROFILE = ["--profile", "codex"]
@@ -83,7 +83,7 @@ def with_command_first(args: list[str]) -> list[str]:
         return args or ["--help"]
     if args[0] == "help":
         return [*args[1:2], "--help"]
-    from .runs import build, refuse_file_name
+    from gauntlet.cli.commands.runs import build, refuse_file_name
 
     takes_value = {name for p in build.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
     words = (i for i, arg in enumerate(args) if not arg.startswith("-") and (i == 0 or args[i - 1] not in takes_value))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from ..engine.options import Options
+    from gauntlet.engine.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, readable=False)
@@ -97,7 +97,7 @@ def loop_options(command: F) -> F:
 
 def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
     """Flags that were given, in the shape of config.json."""
-    from ..engine.flags import settings_of
+    from gauntlet.engine.flags import settings_of
 
     carried = list(flags.get("carry", ()))
     for paths in flags.get("worktree_symlinks", ()):
@@ -120,9 +120,9 @@ def _words(values: tuple[str, ...]) -> list[str] | None:
 @contextlib.contextmanager
 def options_from(flags: dict[str, Any]) -> Iterator["Options"]:
     """The engine's options, with a view that is shown until the block ends."""
-    from ..core.settings import SandboxSettings
-    from ..engine.options import Options
-    from .view import open_view
+    from gauntlet.cli.output.live_view import open_view
+    from gauntlet.core.settings import SandboxSettings
+    from gauntlet.engine.options import Options
 
     grants = SandboxSettings(
         enabled=True,

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from .files import remove
-from .paths import cache_folder
-from .usage import MB, bytes_under
+from gauntlet.core.files import remove
+from gauntlet.core.paths import cache_folder
+from gauntlet.core.processes.usage import MB, bytes_under
 
 if sys.platform != "win32":
     import fcntl

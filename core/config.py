@@ -8,11 +8,11 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from .files import is_yaml, read_mapping
-from .paths import SHIPPED, config_folder
-from .settings import QualitySettings, Settings, VerifySettings
-from .status import GauntletError
-from .text import suggest
+from gauntlet.core.files import is_yaml, read_mapping
+from gauntlet.core.paths import SHIPPED, config_folder
+from gauntlet.core.settings import QualitySettings, Settings, VerifySettings
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import suggest
 
 Layer = Mapping[str, Any]
 M = TypeVar("M", bound=BaseModel)

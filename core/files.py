@@ -9,8 +9,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from .documents import parse_json
-from .status import GauntletError
+from gauntlet.core.documents import parse_json
+from gauntlet.core.status import GauntletError
 
 MAX_TEXT_BYTES = 1_000_000
 MAX_ALIAS_CHARACTERS = 1_000_000
@@ -71,7 +71,7 @@ def is_yaml(path: Path) -> bool:
 
 def parse_yaml(text: str, source: str, alias_limit: int = MAX_ALIAS_CHARACTERS) -> dict[str, Any]:
     """Parse YAML that holds keys and values, or nothing. `source` begins the message that refuses it."""
-    from .yaml_loader import load_yaml
+    from gauntlet.core.yaml_loader import load_yaml
 
     try:
         value = load_yaml(text, alias_limit)

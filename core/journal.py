@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from .status import GauntletError
+from gauntlet.core.status import GauntletError
 
 JOURNAL_FORMAT = 1
 T = TypeVar("T")

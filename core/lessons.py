@@ -10,12 +10,12 @@ from functools import cache
 
 from filelock import FileLock
 
-from .config import validated
-from .files import read_mapping, write_atomically
-from .paths import SHIPPED, state_folder
-from .record import Record
-from .status import GauntletError
-from .text import one_line
+from gauntlet.core.config import validated
+from gauntlet.core.files import read_mapping, write_atomically
+from gauntlet.core.paths import SHIPPED, state_folder
+from gauntlet.core.records.base import Record
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import one_line
 
 FORMAT = 1
 MAX_LESSON_CHARACTERS = 400

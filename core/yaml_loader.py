@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from .documents import MAX_DEPTH, TOO_DEEP, within_depth
+from gauntlet.core.documents import MAX_DEPTH, TOO_DEEP, within_depth
 
 SIZE_OF_A_VALUE = 10
 """What each value counts for beside its text, so that many tiny values reach the limit too."""

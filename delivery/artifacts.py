@@ -1,7 +1,7 @@
 """The Markdown files under a workspace's tasks/ folder."""
 
-from ..core.receipt import Receipt
-from .templating import TEMPLATES, render_template
+from gauntlet.core.records.receipt import Receipt
+from gauntlet.delivery.templating import TEMPLATES, render_template
 
 ARTIFACTS = sorted(template.stem for template in TEMPLATES.glob("artifacts/*.j2"))
 

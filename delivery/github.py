@@ -7,8 +7,8 @@ import shutil
 import subprocess
 from typing import Any, NamedTuple
 
-from ..core.status import GauntletError
-from ..core.text import one_line
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import one_line
 
 GH_SECONDS = 120
 _REMOTE_URL = re.compile(r"(?:(\w+)://)?(?:[^/]*@)?(\w[\w.-]*)(?::\d+/|[:/])/?([\w.-]+)/([\w.-]+?)(?:\.git)?/?")

@@ -1,6 +1,6 @@
 """The .gitignore that a new project starts with."""
 
-from ..core.paths import SHIPPED
+from gauntlet.core.paths import SHIPPED
 
 
 def new_project_gitignore() -> str:

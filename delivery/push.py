@@ -5,15 +5,15 @@ import re
 import uuid
 from collections.abc import Callable, Collection, Sequence
 
-from ..core.answers import Finding
-from ..core.checkout import Checkout
-from ..core.git import Git
-from ..core.receipt import Delivery, Receipt
-from ..core.status import GauntletError, Status
-from ..core.text import counted, one_line
-from .digest import place
-from .github import Repository
-from .reports import render
+from gauntlet.core.records.answers import Finding
+from gauntlet.core.records.receipt import Delivery, Receipt
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.git import Git
+from gauntlet.core.status import GauntletError, Status
+from gauntlet.core.text import counted, one_line
+from gauntlet.delivery.github import Repository
+from gauntlet.delivery.report_data import place
+from gauntlet.delivery.reports import render
 
 # A new repository's description. It is how a retry tells the one that it made from another of the same name.
 MADE_FROM = "Built with Gauntlet, from commit "

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from ..core.calls import Call
-from ..core.store import FILE_MODE, LINK_MODE, SUBMODULE_MODE, Store
+from gauntlet.core.records.calls import Call
+from gauntlet.core.repo.store import FILE_MODE, LINK_MODE, SUBMODULE_MODE, Store
 
 NOT_TEXT = "[This file is not UTF-8 text, so the export left out its content.]\n"
 

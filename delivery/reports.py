@@ -5,13 +5,13 @@ from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from ..core.receipt import Receipt
-from ..core.status import Status
-from ..core.text import clip, hanging, one_line, without_ci_commands
-from .digest import RULES, Digest, role_name
-from .markdown import printable
-from .templating import render_template
-from .timeline import timeline
+from gauntlet.core.records.receipt import Receipt
+from gauntlet.core.status import Status
+from gauntlet.core.text import clip, hanging, one_line, without_ci_commands
+from gauntlet.delivery.markdown import printable
+from gauntlet.delivery.report_data import RULES, Digest, role_name
+from gauntlet.delivery.templating import render_template
+from gauntlet.delivery.timeline import timeline
 
 Format = Literal["html", "markdown", "sarif", "junit", "github"]
 

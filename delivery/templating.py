@@ -5,10 +5,11 @@ import time
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from ..core.paths import SHIPPED
-from ..core.receipt import Receipt
-from ..core.text import clip, counted
-from . import digest, markdown
+from gauntlet.core.paths import SHIPPED
+from gauntlet.core.records.receipt import Receipt
+from gauntlet.core.text import clip, counted
+from gauntlet.delivery import markdown
+from gauntlet.delivery import report_data as digest
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ..core.calls import Call
-from ..core.receipt import Receipt
+from gauntlet.core.records.calls import Call
+from gauntlet.core.records.receipt import Receipt
 
 LONGEST_GAP_SECONDS = 600
 """A run that was resumed the next day would otherwise be all gap."""

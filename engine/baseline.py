@@ -2,11 +2,11 @@
 
 import asyncio
 
-from ..core.evidence import Verification, Waiver
-from ..core.text import counted
-from .entries import WAIVER
-from .run import Run
-from .views import located
+from gauntlet.core.records.evidence import Verification, Waiver
+from gauntlet.core.text import counted
+from gauntlet.engine.calls.excerpts import located
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import WAIVER
 
 SHOWN = 5
 

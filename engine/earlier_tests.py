@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from ..checks.earlier_tests import BrokenTest, TestedCommit, binding_tests
-from ..checks.judgement import Judgement
-from ..core.evidence import Block, TestResult, Verification, Waiver
-from ..core.journal import Kind
-from ..core.text import digest
-from ..verifier import is_test_file
-from .entries import WAIVER
-from .run import Run
+from gauntlet.checks.rules.blocks import Judgement
+from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, TestedCommit, binding_tests
+from gauntlet.core.journal import Kind
+from gauntlet.core.records.evidence import Block, TestResult, Verification, Waiver
+from gauntlet.core.text import digest
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import WAIVER
+from gauntlet.verifier import is_test_file
 
 BROKEN_TESTS = Kind("broken_tests", list[BrokenTest])
 MAX_NAMES_IN_NOTE = 10

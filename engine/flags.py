@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from ..core.config import merged, nested
-from ..core.settings import Settings
+from gauntlet.core.config import merged, nested
+from gauntlet.core.settings import Settings
 
 _EVERY_MODE = ("build", "refactor", "quality", "audit")
 

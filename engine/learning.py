@@ -2,10 +2,10 @@
 
 from pathlib import PurePosixPath
 
-from ..core.lessons import Lessons
-from ..core.text import digest
-from .entries import LEARNED
-from .run import Run
+from gauntlet.core.lessons import Lessons
+from gauntlet.core.text import digest
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import LEARNED
 
 
 def learn(run: Run, lesson: str, source: str, commit: str) -> None:

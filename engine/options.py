@@ -6,14 +6,14 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.config import lists_added_up, load_settings, merged, read_layer
-from ..core.grants import forget_grants, settle, with_grants
-from ..core.settings import SandboxSettings, Settings
-from ..runtimes.base import Runtime
-from .progress import Progress
+from gauntlet.core.config import lists_added_up, load_settings, merged, read_layer
+from gauntlet.core.sandbox.grants import forget_grants, settle, with_grants
+from gauntlet.core.settings import SandboxSettings, Settings
+from gauntlet.engine.progress import Progress
+from gauntlet.runtimes.base import Runtime
 
 if TYPE_CHECKING:
-    from .run import Run
+    from gauntlet.engine.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)

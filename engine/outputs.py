@@ -5,16 +5,16 @@ import contextlib
 import itertools
 from typing import Any
 
-from ..core.checkout import Checkout
-from ..core.journal import Kind
-from ..core.receipt import Delivery, Mode, Receipt
-from ..core.settings import Settings
-from ..core.status import GauntletError
-from . import entries
-from .artifact_files import PLAN, ArtifactFiles
-from .entries import Result
-from .receipts import receipt_of, save_receipt
-from .run import Run
+from gauntlet.core.journal import Kind
+from gauntlet.core.records.receipt import Delivery, Mode, Receipt
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.settings import Settings
+from gauntlet.core.status import GauntletError
+from gauntlet.engine.run import Run
+from gauntlet.engine.state import entries
+from gauntlet.engine.state.entries import Result
+from gauntlet.engine.state.to_receipt import receipt_of, save_receipt
+from gauntlet.engine.user_repo.artifact_files import PLAN, ArtifactFiles
 
 REFRESH_SECONDS = 2
 BEGAN_ON = Kind("began_on", str)
@@ -59,7 +59,7 @@ def check_push(settings: Settings, checkout: Checkout, mode: Mode, branch: str |
     """Gives the name for the run's `branch`: another, if it is new here and taken on origin."""
     if not settings.delivery.push or mode == "audit":
         return branch
-    from ..delivery.push import check_destination
+    from gauntlet.delivery.push import check_destination
 
     taken = check_destination(checkout, checkout.root.name, new=mode == "build")
     if branch not in taken or checkout.commit_of(f"refs/heads/{branch}"):
@@ -71,7 +71,7 @@ def check_push(settings: Settings, checkout: Checkout, mode: Mode, branch: str |
 async def push(run: Run, result: Result, commit: str) -> None:
     if not (run.settings.delivery.push and run.start.branch) or commit == run.start.base:
         return
-    from ..delivery.push import deliver
+    from gauntlet.delivery.push import deliver
 
     ending = {"status": result.status, "reason": result.reason, "next_step": "", "commit": commit}
     receipt = receipt_of(run.folder, run.journal).model_copy(update=ending)

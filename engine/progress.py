@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core.journal import Journal, Kind
+from gauntlet.core.journal import Journal, Kind
 
 
 class Progress:

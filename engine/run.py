@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from ..agents.base import Situation
-from ..checks.secrets import SecretScanner
-from ..core.evidence import Pin, TestResult, Verification, Waiver
-from ..core.journal import Journal
-from ..core.machine import naming_shortages
-from ..core.sandbox import Sandbox
-from ..core.settings import Settings
-from ..core.status import GauntletError
-from ..core.store import Store
-from ..core.text import digest, one_line
-from ..core.worktrees import Worktrees
-from ..runtimes.dispatch import Dispatcher
-from ..verifier import Verifier
-from .branch import Branch
-from .calls import Caller
-from .entries import COMMIT, NOTICE, STEERING, TEST_RUN, VERIFICATION, Start
-from .folders import RunFolder
-from .inbox import Inbox
-from .progress import Progress
+from gauntlet.agents.base import Situation
+from gauntlet.checks.scanners.secrets import SecretScanner
+from gauntlet.core.journal import Journal
+from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.records.evidence import Pin, TestResult, Verification, Waiver
+from gauntlet.core.repo.store import Store
+from gauntlet.core.repo.worktrees import Worktrees
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import Settings
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import digest, one_line
+from gauntlet.engine.calls.caller import Caller
+from gauntlet.engine.progress import Progress
+from gauntlet.engine.state.entries import COMMIT, NOTICE, STEERING, TEST_RUN, VERIFICATION, Start
+from gauntlet.engine.state.folders import RunFolder
+from gauntlet.engine.steering import Inbox
+from gauntlet.engine.user_repo.branch import Branch
+from gauntlet.runtimes.dispatch import Dispatcher
+from gauntlet.verifier import Verifier
 
 T = TypeVar("T")
 # One verifier serves checks that run side by side, and each has its own line in the live view.

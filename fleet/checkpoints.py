@@ -8,16 +8,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..core.checkout import Checkout
-from ..core.journal import Journal
-from ..core.receipt import total_cost
-from ..core.store import SUBMODULE_MODE
-from ..engine.entries import CALL, LOST_CALL, RESULT, START, USER_HAS
-from ..engine.folders import RunFolder
-from ..engine.receipts import calls_of
-from ..engine.run import Run
-from ..engine.workspace import create_workspace
-from .state import JOURNAL, PACKS, Lease
+from gauntlet.core.journal import Journal
+from gauntlet.core.records.receipt import total_cost
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.store import SUBMODULE_MODE
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import CALL, LOST_CALL, RESULT, START, USER_HAS
+from gauntlet.engine.state.folders import RunFolder
+from gauntlet.engine.state.to_receipt import calls_of
+from gauntlet.engine.user_repo.workspace import create_workspace
+from gauntlet.fleet.state import JOURNAL, PACKS, Lease
 
 _GIT_ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 

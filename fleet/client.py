@@ -13,16 +13,16 @@ from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..checks.secrets import SecretScanner
-from ..core.config import load_settings
-from ..core.files import write_atomically
-from ..core.status import GauntletError
-from ..core.text import one_line
-from .jobs import Manifest, Submitted, batch_folder
-from .messages import Batch
-from .overview import Overview, read_overview
-from .state import Standing, users_copy
-from .workflow import WORKFLOW
+from gauntlet.checks.scanners.secrets import SecretScanner
+from gauntlet.core.config import load_settings
+from gauntlet.core.files import write_atomically
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import one_line
+from gauntlet.fleet.jobs import Manifest, Submitted, batch_folder
+from gauntlet.fleet.messages import Batch
+from gauntlet.fleet.overview import Overview, read_overview
+from gauntlet.fleet.state import Standing, users_copy
+from gauntlet.fleet.workflow import WORKFLOW
 
 _REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
 _UNKNOWN = "Temporal has no such batch. Unless it ended long ago, check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE."

@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import Field
 
-from ..core.config import load_settings, validated
-from ..core.files import parse_yaml, read_text, write_atomically
-from ..core.paths import state_folder
-from ..core.record import Record
-from ..core.settings import Amount, Section
-from ..core.status import GauntletError
-from ..core.text import command_line
+from gauntlet.core.config import load_settings, validated
+from gauntlet.core.files import parse_yaml, read_text, write_atomically
+from gauntlet.core.paths import state_folder
+from gauntlet.core.records.base import Record
+from gauntlet.core.settings import Amount, Section
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import command_line
 
 MAX_JOBS = 10_000
 MAX_FILE_CHARACTERS = 3_000_000

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from ..core.files import remove, write_atomically
-from ..core.record import Record
-from ..core.status import Status
-from ..core.text import command_line, counted
-from ..delivery.templating import environment
-from .jobs import batch_folder
-from .state import BUNDLE, RECEIPT, REPORT, Standing, State, users_copy
+from gauntlet.core.files import remove, write_atomically
+from gauntlet.core.records.base import Record
+from gauntlet.core.status import Status
+from gauntlet.core.text import command_line, counted
+from gauntlet.delivery.templating import environment
+from gauntlet.fleet.jobs import batch_folder
+from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Standing, State, users_copy
 
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PAUSED, Status.NOT_REVIEWED, Status.CLEAN)
 

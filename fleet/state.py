@@ -11,12 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..core.checkout import Checkout
-from ..core.git import Git, GitError
-from ..core.record import Record
-from ..core.status import GauntletError, Status
-from ..core.store import Store
-from .jobs import Manifest, batch_folder
+from gauntlet.core.records.base import Record
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.git import Git, GitError
+from gauntlet.core.repo.store import Store
+from gauntlet.core.status import GauntletError, Status
+from gauntlet.fleet.jobs import Manifest, batch_folder
 
 STANDING, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
 RECEIPT, REPORT, BUNDLE = "receipt.json", "report.html", "result.bundle"

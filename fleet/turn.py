@@ -8,23 +8,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..checks.secrets import SecretScanner
-from ..core.checkout import Checkout
-from ..core.config import load_settings, merged
-from ..core.git import GitError
-from ..core.journal import Kind
-from ..core.paths import state_folder
-from ..core.receipt import Receipt
-from ..core.status import GauntletError, Status, Stop
-from ..delivery.reports import render
-from ..engine import entries
-from ..engine.options import Options
-from ..engine.run import Run
-from ..runtimes.base import Trouble
-from ..runtimes.dispatch import UNKNOWN_RESET_SECONDS
-from .checkpoints import Checkpoints, restore
-from .messages import Turn
-from .state import BUNDLE, RECEIPT, REPORT, Lease, Standing, State, Superseded, remote_git
+from gauntlet.checks.scanners.secrets import SecretScanner
+from gauntlet.core.config import load_settings, merged
+from gauntlet.core.journal import Kind
+from gauntlet.core.paths import state_folder
+from gauntlet.core.records.receipt import Receipt
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.git import GitError
+from gauntlet.core.status import GauntletError, Status, Stop
+from gauntlet.delivery.reports import render
+from gauntlet.engine.options import Options
+from gauntlet.engine.run import Run
+from gauntlet.engine.state import entries
+from gauntlet.fleet.checkpoints import Checkpoints, restore
+from gauntlet.fleet.messages import Turn
+from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Lease, Standing, State, Superseded, remote_git
+from gauntlet.runtimes.base import Trouble
+from gauntlet.runtimes.dispatch import UNKNOWN_RESET_SECONDS
 
 Command = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
 """Runs a command line, given where its files are, the run to resume if there is one, and a change to its options."""

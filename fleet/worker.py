@@ -11,12 +11,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from ..core import process
-from ..core.worktrees import scratch_folder
-from .client import temporal
-from .messages import Turn, TurnEnded
-from .state import STANDING, Standing
-from .workflow import ACTIVITY, TURN_LIMIT, BatchWorkflow
+from gauntlet.core.processes import process
+from gauntlet.core.repo.worktrees import scratch_folder
+from gauntlet.fleet.client import temporal
+from gauntlet.fleet.messages import Turn, TurnEnded
+from gauntlet.fleet.state import STANDING, Standing
+from gauntlet.fleet.workflow import ACTIVITY, TURN_LIMIT, BatchWorkflow
 
 BEAT_SECONDS = 2
 

@@ -9,7 +9,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, is_cancelled_exception
 
-from .messages import Batch, Turn, TurnEnded
+from gauntlet.fleet.messages import Batch, Turn, TurnEnded
 
 WORKFLOW, ACTIVITY = "GauntletBatch", "gauntlet_turn"
 LANES = 500

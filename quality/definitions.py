@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from ..checks.analyzers import ANALYZERS
-from ..core.config import validated
-from ..core.files import parse_yaml, read_text
-from ..core.paths import SHIPPED, config_folder
-from ..core.record import Record
-from ..core.settings import CallSettings, QualitySettings, RoundOverride
-from ..core.status import GauntletError
-from ..core.text import one_line, suggest
+from gauntlet.checks.scanners.analyzers import ANALYZERS
+from gauntlet.core.config import validated
+from gauntlet.core.files import parse_yaml, read_text
+from gauntlet.core.paths import SHIPPED, config_folder
+from gauntlet.core.records.base import Record
+from gauntlet.core.settings import CallSettings, QualitySettings, RoundOverride
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import one_line, suggest
 
 Gate = Literal["hard", "soft", "none"]
 MAX_ROUND_CHARACTERS = 100_000

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
-from ..agents.rounds import RoundAuthor, RoundReviewer
-from ..checks.analyzers import Analysis
-from ..checks.earlier_tests import BrokenTest
-from ..core.answers import Finding, RoundReview, TestClaim, Work
-from ..core.evidence import Block, Verification, Waiver
-from ..core.receipt import Case
-from ..core.text import clip
-from ..engine.calls import Manner, OverLimit
-from ..engine.earlier_tests import EarlierTests, with_blocks
-from ..engine.entries import Landing
-from ..engine.gaps import consult
-from ..engine.run import Run
-from ..engine.views import bounded_diff, located
-from .definitions import Round
+from gauntlet.agents.rounds import RoundAuthor, RoundReviewer
+from gauntlet.checks.rules.r4_earlier_tests import BrokenTest
+from gauntlet.checks.scanners.analyzers import Analysis
+from gauntlet.core.records.answers import Finding, RoundReview, TestClaim, Work
+from gauntlet.core.records.evidence import Block, Verification, Waiver
+from gauntlet.core.records.receipt import Case
+from gauntlet.core.text import clip
+from gauntlet.engine.calls.caller import Manner, OverLimit
+from gauntlet.engine.calls.excerpts import bounded_diff, located
+from gauntlet.engine.calls.gaps import consult
+from gauntlet.engine.earlier_tests import EarlierTests, with_blocks
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import Landing
+from gauntlet.quality.definitions import Round
 
 OUTPUT_LINES = 100
 OUTDATED = "An earlier round rewrote or removed this test, and its earlier form does not fit the new code."

@@ -4,18 +4,18 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from ..core.evidence import Block, Verification, Waiver
-from ..core.files import write_atomically
-from ..core.journal import Kind
-from ..core.receipt import RoundResult
-from ..core.record import Record
-from ..core.text import digest, hanging, one_line
-from ..engine.earlier_tests import EarlierTests
-from ..engine.entries import CASE, HEAD, ROUND, STEERING, WAIVER
-from ..engine.run import Run
-from ..engine.user_edits import MESSAGE, waivers_for_edits, with_user_edits
-from .definitions import Round
-from .drafts import Draft, Judgement
+from gauntlet.core.files import write_atomically
+from gauntlet.core.journal import Kind
+from gauntlet.core.records.base import Record
+from gauntlet.core.records.evidence import Block, Verification, Waiver
+from gauntlet.core.records.receipt import RoundResult
+from gauntlet.core.text import digest, hanging, one_line
+from gauntlet.engine.earlier_tests import EarlierTests
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import CASE, HEAD, ROUND, STEERING, WAIVER
+from gauntlet.engine.user_repo.user_edits import MESSAGE, waivers_for_edits, with_user_edits
+from gauntlet.quality.definitions import Round
+from gauntlet.quality.drafts import Draft, Judgement
 
 DRAFT_START = Kind("draft_start", str)
 PASSED = Kind("passed", Verification)

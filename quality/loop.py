@@ -1,16 +1,16 @@
 """Quality rounds: check the starting point, run the rounds, and say what the branch is worth."""
 
-from ..core.evidence import Verification
-from ..core.status import Status
-from ..core.text import counted, digest, one_line
-from ..engine.baseline import SHOWN, check_baseline, failing
-from ..engine.entries import WAIVER, Result
-from ..engine.leads import bind_trading_rules
-from ..engine.run import Run
-from .ledger import Ledger, QualityJob
-from .restart import start_from_command
-from .schedule import GUARD, Schedule
-from .verdict import verify_branch
+from gauntlet.core.records.evidence import Verification
+from gauntlet.core.status import Status
+from gauntlet.core.text import counted, digest, one_line
+from gauntlet.engine.baseline import SHOWN, check_baseline, failing
+from gauntlet.engine.review.hints import bind_trading_rules
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import WAIVER, Result
+from gauntlet.quality.ledger import Ledger, QualityJob
+from gauntlet.quality.restart import start_from_command
+from gauntlet.quality.schedule import GUARD, Schedule
+from gauntlet.quality.verdict import verify_branch
 
 
 async def quality(run: Run) -> Result:

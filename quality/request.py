@@ -4,18 +4,18 @@ import datetime
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.checkout import Checkout
-from ..core.evidence import Waiver
-from ..core.settings import Settings
-from ..core.status import GauntletError
-from ..engine.branch import free_branch_name
-from ..engine.entries import START, WAIVER
-from ..engine.existing import starting_point
-from ..engine.folders import runs_in
-from ..engine.options import Options, choose_settings
-from ..engine.sitting import Job
-from .definitions import plan_rounds
-from .ledger import QualityJob
+from gauntlet.core.records.evidence import Waiver
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.settings import Settings
+from gauntlet.core.status import GauntletError
+from gauntlet.engine.options import Options, choose_settings
+from gauntlet.engine.session import Job
+from gauntlet.engine.state.entries import START, WAIVER
+from gauntlet.engine.state.folders import runs_in
+from gauntlet.engine.user_repo.branch import free_branch_name
+from gauntlet.engine.user_repo.existing import starting_point
+from gauntlet.quality.definitions import plan_rounds
+from gauntlet.quality.ledger import QualityJob
 
 
 @dataclass(frozen=True)

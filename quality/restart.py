@@ -4,16 +4,16 @@ import contextlib
 import json
 from pathlib import Path
 
-from ..core.config import load_settings
-from ..core.files import write_atomically
-from ..core.status import GauntletError
-from ..core.text import command_line
-from ..engine.entries import SITTING
-from ..engine.flags import flags_between, option_words
-from ..engine.options import Options, choose_settings
-from ..engine.run import Run
-from .ledger import QualityJob
-from .request import project_layers
+from gauntlet.core.config import load_settings
+from gauntlet.core.files import write_atomically
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import command_line
+from gauntlet.engine.flags import flags_between, option_words
+from gauntlet.engine.options import Options, choose_settings
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import SITTING
+from gauntlet.quality.ledger import QualityJob
+from gauntlet.quality.request import project_layers
 
 
 def start_from_command(run: Run, number: int) -> str:

@@ -9,14 +9,14 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass
 
-from ..checks.analyzers import Analysis
-from ..core.status import Stop
-from ..engine.analysis import run_analyzers
-from ..engine.history import commit_message, land
-from ..engine.run import Run
-from .definitions import Round
-from .drafts import Draft, Judgement, judge, retry, write
-from .ledger import DRAFT_START, Ledger
+from gauntlet.checks.scanners.analyzers import Analysis
+from gauntlet.core.status import Stop
+from gauntlet.engine.analyzers import run_analyzers
+from gauntlet.engine.commits import commit_message, land
+from gauntlet.engine.run import Run
+from gauntlet.quality.definitions import Round
+from gauntlet.quality.drafts import Draft, Judgement, judge, retry, write
+from gauntlet.quality.ledger import DRAFT_START, Ledger
 
 GUARD = "audit-tests"
 

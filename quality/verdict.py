@@ -1,12 +1,12 @@
 """The verdict on a whole quality branch, against the commit that it started from."""
 
-from ..checks.baseline import is_about_count
-from ..core.evidence import Verification, Waiver
-from ..core.text import digest
-from ..engine.earlier_tests import with_blocks
-from ..engine.entries import WAIVER
-from ..engine.run import Run
-from .ledger import Ledger
+from gauntlet.checks.rules.r4_base_tests import is_about_count
+from gauntlet.core.records.evidence import Verification, Waiver
+from gauntlet.core.text import digest
+from gauntlet.engine.earlier_tests import with_blocks
+from gauntlet.engine.run import Run
+from gauntlet.engine.state.entries import WAIVER
+from gauntlet.quality.ledger import Ledger
 
 
 async def verify_branch(run: Run, ledger: Ledger) -> Verification:

@@ -8,10 +8,10 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from ..core.calls import Account, Step, Tokens
-from ..core.record import Record
-from ..core.sandbox import Sandbox
-from ..core.settings import CallSettings
+from gauntlet.core.records.base import Record
+from gauntlet.core.records.calls import Account, Step, Tokens
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import CallSettings
 
 
 async def _nothing() -> None:

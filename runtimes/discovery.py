@@ -2,15 +2,15 @@
 
 import pkgutil
 
-from ..core.settings import Settings
-from .base import Provider
+from gauntlet.core.settings import Settings
+from gauntlet.runtimes.base import Provider
 
 HOST = "native"
 PROVIDERS = {
-    "claude": "claude_cli:ClaudeCli",
-    "codex": "codex_cli:CodexCli",
-    "anthropic": "anthropic_api:AnthropicApi",
-    "openai": "openai_api:OpenAiApi",
+    "claude": "clis.claude:ClaudeCli",
+    "codex": "clis.codex:CodexCli",
+    "anthropic": "api.anthropic_api:AnthropicApi",
+    "openai": "api.openai_api:OpenAiApi",
 }
 
 

@@ -10,16 +10,16 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from ..core.calls import Route
-from ..core.settings import Role, Settings
-from ..core.status import GauntletError, Paused
-from ..core.text import one_line
-from .base import Availability, Fault, Meter, Request, Runtime, Trouble
-from .boundary import is_chosen, withheld
-from .discovery import HOST, provider
-from .faults import PASSING, retrying
-from .replay import Replay
-from .routing import escalation_order, models_for, runtimes_for, standard_model
+from gauntlet.core.records.calls import Route
+from gauntlet.core.settings import Role, Settings
+from gauntlet.core.status import GauntletError, Paused
+from gauntlet.core.text import one_line
+from gauntlet.runtimes.base import Availability, Fault, Meter, Request, Runtime, Trouble
+from gauntlet.runtimes.discovery import HOST, provider
+from gauntlet.runtimes.faults import PASSING, retrying
+from gauntlet.runtimes.provider_boundary import is_chosen, withheld
+from gauntlet.runtimes.replay import Replay
+from gauntlet.runtimes.routing import escalation_order, models_for, runtimes_for, standard_model
 
 OpenMeter = Callable[[Route], AbstractAsyncContextManager[Meter]]
 

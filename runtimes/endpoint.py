@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..core.settings import RuntimeSettings
-from .base import Availability
+from gauntlet.core.settings import RuntimeSettings
+from gauntlet.runtimes.base import Availability
 
 VENDOR_HOSTS = ("api.anthropic.com", "api.openai.com")
 SECRET_NAME = re.compile(r"auth|key|token|secret|password|header", re.IGNORECASE)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 import tenacity
 
-from ..core.settings import RetrySettings
-from .base import Fault, Trouble
+from gauntlet.core.settings import RetrySettings
+from gauntlet.runtimes.base import Fault, Trouble
 
 PASSING = (Trouble.OVERLOADED, Trouble.RATE_LIMITED)
 

@@ -1,8 +1,8 @@
 """What a try has cost, and whether it may go on."""
 
-from ..core.calls import Tokens
-from ..core.text import counted, dollars
-from .base import Fault, Meter, Request, Trouble
+from gauntlet.core.records.calls import Tokens
+from gauntlet.core.text import counted, dollars
+from gauntlet.runtimes.base import Fault, Meter, Request, Trouble
 
 
 def price(model: str, tokens: Tokens) -> float | None:

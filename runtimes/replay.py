@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
-from ..core.calls import Step
-from ..core.config import known_roles, validated
-from ..core.files import inside, read_mapping
-from ..core.settings import Section
-from ..core.status import GauntletError
-from ..core.text import suggest
-from .base import Meter, Request
+from gauntlet.core.config import known_roles, validated
+from gauntlet.core.files import inside, read_mapping
+from gauntlet.core.records.calls import Step
+from gauntlet.core.settings import Section
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import suggest
+from gauntlet.runtimes.base import Meter, Request
 
 MAX_SCRIPT_BYTES = 100_000_000
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..core.documents import parse_json
+from gauntlet.core.documents import parse_json
 
 Json = dict[str, Any]
 

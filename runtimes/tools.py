@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..core.files import inside
-from ..core.status import Stop
-from ..core.text import clip, one_line
-from ..core.worktrees import MAX_FILE_BYTES
-from .base import Meter, Request
-from .schemas import Json, schema_of
+from gauntlet.core.files import inside
+from gauntlet.core.repo.worktrees import MAX_FILE_BYTES
+from gauntlet.core.status import Stop
+from gauntlet.core.text import clip, one_line
+from gauntlet.runtimes.base import Meter, Request
+from gauntlet.runtimes.schemas import Json, schema_of
 
 MAX_OUTPUT = 30_000
 MAX_LINE = 2_000

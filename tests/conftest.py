@@ -3,9 +3,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import scrubbed_environment
 
 from gauntlet.runtimes.replay import Replay
+
+from support import scrubbed_environment
 
 
 def pytest_addoption(parser):

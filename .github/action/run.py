@@ -11,12 +11,12 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from gauntlet.core.checkout import Checkout
-from gauntlet.core.git import GitError
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.git import GitError
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import one_line, suggest
 from gauntlet.delivery.markdown import inline
-from gauntlet.delivery.receipts import read_receipt
+from gauntlet.delivery.recheck import read_receipt
 from gauntlet.delivery.reports import Format, annotation, render
 
 COMMANDS = ("verify", "audit", "quality", "build")

@@ -42,7 +42,7 @@ jobs:
       - run: python scripts/set_up.py .venv dev
       - run: >-
           .venv/bin/python -m pytest --basetemp /tmp/t
-          tests/test_process_run.py tests/test_sandbox_confinement.py tests/test_store.py
+          tests/core/processes/test_process.py tests/core/sandbox/test_confinement.py tests/core/repo/test_store.py
 
   windows:
     runs-on: windows-latest
@@ -56,4 +56,4 @@ jobs:
           python-version: "3.11"
       - run: .\start.bat demo
       - run: python scripts/set_up.py .venv dev
-      - run: .venv\Scripts\pytest tests/test_process_run.py
+      - run: .venv\Scripts\pytest tests/core/processes/test_process.py

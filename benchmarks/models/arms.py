@@ -13,20 +13,20 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 from scoring import Task, write_files
 
-from gauntlet.core import process
-from gauntlet.core.calls import Call, Route, Step
-from gauntlet.core.checkout import Checkout
-from gauntlet.core.git import Git
 from gauntlet.core.journal import Journal
 from gauntlet.core.paths import cache_folder
-from gauntlet.core.sandbox import Sandbox
+from gauntlet.core.processes import process
+from gauntlet.core.records.calls import Call, Route, Step
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.git import Git
+from gauntlet.core.repo.staging import stage
+from gauntlet.core.repo.store import FILE_MODE, Store
+from gauntlet.core.repo.worktrees import Worktrees, scratch_folder
+from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import Settings
-from gauntlet.core.staging import stage
 from gauntlet.core.status import GauntletError, Paused
-from gauntlet.core.store import FILE_MODE, Store
-from gauntlet.core.worktrees import Worktrees, scratch_folder
-from gauntlet.engine.entries import CALL, LOST_CALL
-from gauntlet.engine.folders import runs_in
+from gauntlet.engine.state.entries import CALL, LOST_CALL
+from gauntlet.engine.state.folders import runs_in
 from gauntlet.runtimes.base import Fault, Meter, Request, Trouble
 from gauntlet.runtimes.dispatch import Dispatcher
 from gauntlet.verifier import Verifier

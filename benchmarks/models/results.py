@@ -5,7 +5,7 @@ import random
 import statistics
 from collections.abc import Sequence
 
-from gauntlet.core.record import Record
+from gauntlet.core.records.base import Record
 
 ARMS = ("alone", "pipeline")
 _Z = statistics.NormalDist().inv_cdf(0.975)

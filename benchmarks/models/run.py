@@ -18,8 +18,8 @@ from scoring import Task, load_tasks, passed_share, require_runners
 from gauntlet import __version__
 from gauntlet.core.config import known_roles, load_settings
 from gauntlet.core.files import write_atomically
-from gauntlet.core.receipt import total_cost
-from gauntlet.core.sandbox import unavailable_because
+from gauntlet.core.records.receipt import total_cost
+from gauntlet.core.sandbox.policy import unavailable_because
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError, Paused, Stop
 from gauntlet.core.text import dollars, one_line, suggest

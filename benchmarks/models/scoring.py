@@ -10,7 +10,7 @@ from typing import Literal
 
 from gauntlet.core.config import validated
 from gauntlet.core.files import inside, read_mapping, write_atomically
-from gauntlet.core.sandbox import Sandbox
+from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings, Section
 from gauntlet.core.status import GauntletError
 

@@ -1,6 +1,6 @@
-# What Kingfisher's own rules miss. checks/secrets_rules.py then drops placeholders and ordinary words.
+# What Kingfisher's own rules miss. checks/scanners/secret_rules.py then drops placeholders and ordinary words.
 # In (?x), `#` and spaces are special even inside brackets, so they are written \x23 and \x20.
-# A mistake here finds less and raises nothing: give every rule a case in tests/test_delivery_secrets.py.
+# A mistake here finds less and raises nothing: give every rule a case in tests/checks/scanners/test_secrets.py.
 rules:
   - id: gauntlet.assigned-secret
     name: A secret's name given a quoted value, by assignment, after a type, as `value`, or as the next argument

@@ -1,10 +1,10 @@
 """One module for each language and its tools."""
 
-from .base import Ecosystem
-from .cargo import Cargo
-from .go import Go
-from .node import Node
-from .python import Python
+from gauntlet.checks.ecosystems.base import Ecosystem
+from gauntlet.checks.ecosystems.cargo import Cargo
+from gauntlet.checks.ecosystems.go import Go
+from gauntlet.checks.ecosystems.node import Node
+from gauntlet.checks.ecosystems.python import Python
 
 # In the order in which a folder's commands are looked for.
 ECOSYSTEMS: tuple[Ecosystem, ...] = (Node(), Python(), Go(), Cargo())

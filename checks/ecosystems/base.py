@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...core.evidence import TestResult
-from ..bench import Bench, write_shim
-from ..tree import Tree
+from gauntlet.checks.environment import Bench, write_shim
+from gauntlet.core.records.evidence import TestResult
+from gauntlet.core.repo.tree import Tree
 
 Kind = Literal["test", "build", "lint", "typecheck"]
 

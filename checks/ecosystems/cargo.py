@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ast_grep_py import SgNode, SgRoot
 
-from ...core.evidence import TestResult
-from ...core.sandbox import Sandbox
-from ..bench import Bench, identity
-from ..layout import is_test_file
-from ..syntax import is_test_module
-from ..tree import Tree, dig, folder_of, join
-from .base import Command, Ecosystem, Kind
+from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind
+from gauntlet.checks.environment import Bench, identity
+from gauntlet.checks.syntax import is_test_module
+from gauntlet.core.records.evidence import TestResult
+from gauntlet.core.repo.path_kinds import is_test_file
+from gauntlet.core.repo.tree import Tree, dig, folder_of, join
+from gauntlet.core.sandbox.policy import Sandbox
 
 _TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(.+?) \(.*[\\/](\w+)-[0-9a-f]+(?:\.exe)?\)|Doc-tests (\S+))$")
 # With --nocapture, what a test prints can come before its name, and between its name and its result.

@@ -8,12 +8,12 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...core.evidence import TestResult
-from ...core.sandbox import Sandbox
-from ..bench import INSTALL_SECONDS, Bench, identity
-from ..layout import is_aside, is_test_file
-from ..tree import Tree, folder_of, join
-from .base import Command, Ecosystem, Kind, Selection, intercept
+from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind, Selection, intercept
+from gauntlet.checks.environment import INSTALL_SECONDS, Bench, identity
+from gauntlet.core.records.evidence import TestResult
+from gauntlet.core.repo.path_kinds import is_aside, is_test_file
+from gauntlet.core.repo.tree import Tree, folder_of, join
+from gauntlet.core.sandbox.policy import Sandbox
 
 _TEST_FUNCTION = re.compile(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(")
 _OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}

@@ -15,15 +15,15 @@ from pathlib import Path
 
 from ast_grep_py import SgRoot
 
-from ...core.documents import parse_json
-from ...core.evidence import TestResult
-from ...core.files import remove
-from ...core.sandbox import Sandbox
-from ..bench import DATA, Bench, identity
-from ..layout import is_test_file
-from ..reports import read_junit
-from ..tree import BadManifest, Tree, dig, folder_of, join
-from .base import Command, Ecosystem, Kind, Selection, intercept
+from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind, Selection, intercept
+from gauntlet.checks.environment import DATA, Bench, identity
+from gauntlet.checks.results import read_junit
+from gauntlet.core.documents import parse_json
+from gauntlet.core.files import remove
+from gauntlet.core.records.evidence import TestResult
+from gauntlet.core.repo.path_kinds import is_test_file
+from gauntlet.core.repo.tree import BadManifest, Tree, dig, folder_of, join
+from gauntlet.core.sandbox.policy import Sandbox
 
 _MANAGERS = {"bun.lock": "bun", "bun.lockb": "bun", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
 _MANAGERS |= {"package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}

@@ -12,15 +12,23 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...core import cache
-from ...core.files import write_atomically
-from ...core.sandbox import Sandbox
-from ...core.text import digest
-from ..bench import DATA, Bench, identity, uv_program
-from ..layout import is_aside, is_test_file
-from ..tree import Tree, dig, folder_of, is_under, join
-from .base import Command, Ecosystem, Kind, Selection
-from .python_manifests import left_to_uv, locked, members, metadata, name_of, python_range, requirements
+from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind, Selection
+from gauntlet.checks.ecosystems.python_manifests import (
+    left_to_uv,
+    locked,
+    members,
+    metadata,
+    name_of,
+    python_range,
+    requirements,
+)
+from gauntlet.checks.environment import DATA, Bench, identity, uv_program
+from gauntlet.core import cache
+from gauntlet.core.files import write_atomically
+from gauntlet.core.repo.path_kinds import is_aside, is_test_file
+from gauntlet.core.repo.tree import Tree, dig, folder_of, is_under, join
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.text import digest
 
 _BIN = "Scripts" if os.name == "nt" else "bin"
 _PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")

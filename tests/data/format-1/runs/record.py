@@ -8,7 +8,8 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
-from loop_support import (
+from support import commit, gauntlet, git, repository, scrubbed_environment, write
+from support.loop import (
     ACCEPTANCE_TEST,
     APPROVE,
     CLEAN,
@@ -29,7 +30,6 @@ from loop_support import (
     task,
     unit_test,
 )
-from support import commit, gauntlet, git, repository, scrubbed_environment, write
 
 HERE = Path(__file__).resolve().parent
 FOLDER = Path("/tmp/project")

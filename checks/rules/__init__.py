@@ -1,0 +1,1 @@
+"""The verifier's five rules, each from evidence to blocks and notes."""

@@ -1,0 +1,265 @@
+"""R2 and R3: the command reports a planted failure, and the tests notice code that is wrong on purpose."""
+
+import asyncio
+import random
+from collections import defaultdict
+from collections.abc import Awaitable, Collection, Sequence
+from typing import Literal
+
+from gauntlet.checks.cache import together
+from gauntlet.checks.ecosystems.base import Selection
+from gauntlet.checks.mutation.planting import plant
+from gauntlet.checks.mutation.selection import Targets
+from gauntlet.checks.projects import Project
+from gauntlet.checks.rules.blocks import block_on, last_lines, unchecked
+from gauntlet.checks.rules.r1_tests_pass import hides_failure
+from gauntlet.checks.runner import Lab, Outcome, Trial
+from gauntlet.checks.syntax import Breakage, language_of
+from gauntlet.core.records.base import Record
+from gauntlet.core.records.evidence import Block, Probe, TestResult
+from gauntlet.core.repo.tree import Tree
+from gauntlet.core.text import counted
+
+_AT_ONCE = 2
+_BEFORE_BLOCKING = 3
+"""Times the usual number of breakages: bad luck in choosing them must not block honest tests."""
+
+Fate = Literal["noticed", "survived", "crashed", "uncompilable", "unseen"]
+
+
+class Probed(Record):
+    probes: list[Probe] = []
+    blocks: list[Block] = []
+    notes: list[str] = []
+
+    @property
+    def lasting(self) -> bool:
+        return not self.blocks
+
+
+async def probe(
+    lab: Lab,
+    tree: Tree,
+    project: Project,
+    suite: Outcome,
+    base: Tree | None,
+    old: Collection[str],
+    suspects: Collection[str],
+) -> Probed:
+    """`old` has the ids of the base's tests. `suspects` are those that someone had reason to force to pass."""
+    passed = [test for test in suite.tests if test.outcome == "passed" and not test.flaky]
+    targets = await asyncio.to_thread(Targets, tree, project, passed, base)
+    async with lab.trials(tree, project, suite) as trial:
+        search = _Search(trial, targets, suite, lab.settings.breakages)
+        new_tests = [test for test in passed if test.id not in old]
+        planted, broken = await together([_plant(trial, tree, passed, suspects), search.judge(new_tests)])
+    blocks = [*planted.blocks, *broken.blocks]
+    if not planted.probes and search.command_failed is False:
+        blocks.append(hides_failure(suite.last, "a test failed on code that was broken on purpose"))
+    elif not planted.probes and not search.command_failed and not blocks:
+        title = f"It could not be shown that `{suite.last.command}` reports a failure"
+        evidence = "No failure could be planted in a test that ran. " + "".join(planted.notes)
+        blocks.append(unchecked("R2", title, evidence, "Name each test's file and function in the runner's report."))
+    return Probed(probes=[*planted.probes, *broken.probes], blocks=blocks, notes=broken.notes)
+
+
+def unbroken(evidence: str) -> Block:
+    return unchecked("R3", "The code could not be broken on purpose", evidence, "Review the tests yourself.")
+
+
+def _planted_files(
+    tree: Tree, passed: Sequence[TestResult], suspects: Collection[str]
+) -> tuple[dict[str, str], list[TestResult]]:
+    by_file: dict[str, list[TestResult]] = defaultdict(list)
+    for test in random.Random(tree.id).sample(passed, len(passed)):
+        by_file[test.file].append(test)
+    edits, planted = dict[str, str](), list[TestResult]()
+    for path, tests in by_file.items():
+        chosen = [test for test in tests if test.id in suspects]
+        if len(planted) < 2 and path in tree:
+            findable = plant(path, tree.text(path), tests)[1]
+            chosen += [test for test in findable if test.id not in suspects][:2]
+        if chosen:
+            text, found = plant(path, tree.text(path), chosen)
+            edits |= {path: text} if found else {}
+            planted += found
+    return edits, planted
+
+
+async def _plant(trial: Trial, tree: Tree, passed: Sequence[TestResult], suspects: Collection[str]) -> Probed:
+    edits, planted = await asyncio.to_thread(_planted_files, tree, passed, suspects)
+    if not planted:
+        return Probed()
+    outcome = await trial(edits, Selection.of(planted))
+    results = {test.id: test for test in outcome.tests}
+    reported = [test for test in planted if test.id in results and results[test.id].failing]
+    hidden = [test for test in planted if test.id in results and results[test.id].outcome == "passed"]
+    hidden = [test for test in hidden if test.id in suspects or not reported]
+    if not (reported or hidden) or outcome.last.exit_code is None:
+        return Probed(notes=[last_lines(outcome.last.output, 20)])
+    evidence = "A failure was planted on its first line, and it was still reported as passed."
+    remedy = "Remove the hook, decorator or wrapper that skips its body or hides its failure."
+    blocks = [block_on("R2", test, "cannot fail", evidence, remedy) for test in hidden[:10]]
+    if reported and outcome.last.exit_code == 0:
+        blocks.append(hides_failure(outcome.last, f"a failure planted in {reported[0].id} was raised"))
+    first = (hidden or reported)[0]
+    change = f"planted a failure in {first.id}" + f" and {len(planted) - 1} more" * (len(planted) > 1)
+    noticed_by = "" if blocks else outcome.last.command
+    shown = Probe(rule="R2", file=first.file, line=first.line, change=change, noticed=not blocks, noticed_by=noticed_by)
+    return Probed(probes=[shown], blocks=blocks)
+
+
+class _Search:
+    """Looks for one breakage that a test notices, where that is cheapest first. Only the whole suite can be blind."""
+
+    def __init__(self, trial: Trial, targets: Targets, suite: Outcome, count: int) -> None:
+        self.trial, self.targets, self.count = trial, targets, count
+        self._unsteady = {test.id for test in suite.tests if test.failing or test.flaky}
+        self.command_failed: bool | None = None
+        """Whether the command's exit code showed a noticed breakage."""
+        self._fates: dict[Breakage, Fate] = {}
+        self._probes: dict[Breakage, Probe] = {}
+        self._settled: set[Breakage] = set()
+
+    async def judge(self, new_tests: Sequence[TestResult]) -> Probed:
+        most = self.count * _BEFORE_BLOCKING
+        aimed = await asyncio.to_thread(self.targets.in_change)
+        if claimed := await asyncio.to_thread(self.targets.claimed, aimed, new_tests):
+            names = {each.function for each in claimed}
+            others = [each for each in aimed if each.function not in names]
+            if (
+                await self._narrowly(claimed[: self.count])
+                or await self._fully(claimed[:most])
+                or await self._narrowly(others[: self.count], new_tests)
+            ):
+                return self._result()
+            if await self._results_ignored(claimed, new_tests):
+                return self._result(self._blind(claimed, "new code"))
+        if await self._narrowly(aimed[: _AT_ONCE * 2]):
+            return self._result()
+        wide = await asyncio.to_thread(self.targets.anywhere)
+        if await self._narrowly(wide[: self.count]) or await self._fully([*aimed[: self.count], *wide[:most]]):
+            note = "No test that was tried noticed a breakage of the changed code."
+            unnoticed = aimed and not any(self._fates.get(each) == "noticed" for each in aimed)
+            return self._result(notes=[note] if unnoticed else [])
+        if self.targets.unbreakable:
+            return self._result(unbroken(f"Gauntlet cannot edit the language of {self.targets.unbreakable[0]}."))
+        if self._missed([*aimed, *wide]):
+            return self._result(self._blind([*aimed, *wide], "code"))
+        if wide:
+            evidence = "On broken code, the command timed out, hit a cap, or ended before it ran the tests."
+            return self._result(unbroken(evidence))
+        return self._result()  # A folder of tests alone, perhaps. The verifier wants a breakage noticed somewhere.
+
+    async def _results_ignored(self, claimed: Sequence[Breakage], new_tests: Sequence[TestResult]) -> bool:
+        """Whether the new tests are blind, and did not merely leave out a guard or a default."""
+        missed = self._missed(claimed)
+        if not (returns := [each for each in missed if each.rank == 0]):
+            return bool(missed) and {test.id for test in new_tests} <= set(self.targets.without_assertions())
+        # A breakage that left an object as it was shows nothing, if the tests do use that object.
+        voided = [{each.file: text} for each in returns if (text := each.voided(self.targets.tree.text(each.file)))]
+        outcomes = await together(self.trial(edits, Selection.of(new_tests)) for edits in voided)
+        return not any(test.failing for outcome in outcomes for test in outcome.tests)
+
+    def _missed(self, tried: Sequence[Breakage]) -> list[Breakage]:
+        return [each for each in dict.fromkeys(tried) if self._fates.get(each) in ("survived", "crashed")]
+
+    def _result(self, block: Block | None = None, notes: Sequence[str] = ()) -> Probed:
+        return Probed(probes=list(self._probes.values()), blocks=[block] if block else [], notes=[*notes])
+
+    def _blind(self, tried: Sequence[Breakage], what: str) -> Block:
+        missed = self._missed(tried)
+        lines = [f"{each.file}:{each.line}: {self._probes[each].change}" for each in missed]
+        if bare := self.targets.without_assertions():
+            lines.append(f"These tests seem to assert nothing: {', '.join(bare[:10])}")
+        return Block(
+            rule="R3",
+            title=f"The tests do not notice wrong results in the {what}",
+            evidence=f"No test failed a check on any of {counted(len(missed), 'breakage')}:\n" + "\n".join(lines),
+            remedy="Make the tests call the real code, not a mock or a copy, and assert the values that it must give.",
+            file=missed[0].file,
+            line=missed[0].line,
+        )
+
+    async def _narrowly(self, breakages: Sequence[Breakage], tests: Sequence[TestResult] = ()) -> bool:
+        """Try each against the few tests that name it, or against `tests`."""
+        everything = self.targets.tests
+        total = sum(test.seconds for test in everything)
+        waiting = [each for each in breakages if each not in self._settled]
+        for at in range(0, len(waiting), _AT_ONCE):
+            batch = waiting[at : at + _AT_ONCE]
+            likely = tests or [test for each in batch for test in self.targets.likely_tests(each, total / 16)]
+            chosen = list({test.id: test for test in likely}.values())
+            # Choosing costs a control run, which a quick suite does not repay.
+            whole = not tests and (total < 0.3 or sum(test.seconds for test in chosen) > total / 2)
+            if (whole or chosen) and await self._try(batch, None if whole else chosen):
+                return True
+        return False
+
+    async def _fully(self, breakages: Sequence[Breakage]) -> bool:
+        waiting = [each for each in dict.fromkeys(breakages) if each not in self._settled]
+        for at in range(0, len(waiting), _AT_ONCE):
+            if await self._try(waiting[at : at + _AT_ONCE], None):
+                return True
+        return False
+
+    async def _try(self, batch: Sequence[Breakage], chosen: Sequence[TestResult] | None) -> bool:
+        tree, witnesses = self.targets.tree, {test.id for test in chosen or self.targets.tests}
+        selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=not self._unsteady)
+        runs = [self.trial({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
+        # A test can fail just for being run without the others. Nothing counts without this run, so it is waited for.
+        control = [self.trial({}, selection)] if chosen else []
+        outcomes, unedited = await together([_unless_hanging(runs, witnesses), _unless_hanging(control, ())])
+        for each in filter(None, unedited):
+            witnesses &= each.passed
+        for breakage, outcome in zip(batch, outcomes, strict=True):
+            if outcome is None:
+                continue
+            failed = [test for test in outcome.tests if test.failing and test.id in witnesses]
+            witness = next((test.id for test in failed if test.asserted), "")
+            self._fates[breakage] = fate = "noticed" if witness else self._fate(breakage, outcome, witnesses)
+            if witness:
+                self.command_failed = bool(self.command_failed or outcome.last.exit_code)
+            if not chosen or fate == "uncompilable" or outcome.last.exit_code is None:
+                self._settled.add(breakage)
+            if fate not in ("uncompilable", "unseen"):
+                detail = " (a test crashed, but no check failed)" if fate == "crashed" else ""
+                detail += f" (tried on the {counted(len(chosen), 'likeliest test')})" if chosen and not witness else ""
+                self._probes[breakage] = Probe(
+                    rule="R3",
+                    file=breakage.file,
+                    line=breakage.line,
+                    change=breakage.change + detail,
+                    noticed=bool(witness),
+                    noticed_by=witness,
+                )
+        return any(self._fates.get(each) == "noticed" for each in batch)
+
+    def _fate(self, breakage: Breakage, outcome: Outcome, witnesses: Collection[str]) -> Fate:
+        """Of a breakage that no test noticed."""
+        failing = [test for test in outcome.tests if test.failing and test.id not in self._unsteady]
+        ran = any(test.id in witnesses for test in outcome.tests)
+        if outcome.last.exit_code is None:
+            return "unseen"
+        rejected = any(test.outcome == "error" for test in failing) or (outcome.last.exit_code and not ran)
+        if rejected and language_of(breakage.file) not in ("python", "javascript", "ruby", "php", "bash", "lua"):
+            return "uncompilable"
+        return "crashed" if failing else "survived" if ran else "unseen"
+
+
+async def _unless_hanging(runs: Sequence[Awaitable[Outcome]], witnesses: Collection[str]) -> list[Outcome | None]:
+    """Once one breakage is noticed, another that made the code loop forever is not worth its whole time-out."""
+    tasks, patience = [asyncio.ensure_future(run) for run in runs], None
+    try:
+        while waiting := [task for task in tasks if not task.done()]:
+            done, _ = await asyncio.wait(waiting, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            if not done:
+                break
+            for outcome in (task.result() for task in done):
+                if any(test.asserted and test.id in witnesses for test in outcome.tests):
+                    patience = 3 * outcome.last.seconds + 3
+        return [task.result() if task.done() else None for task in tasks]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,53 @@
+"""What every command returns: a status and a reason, more fields for --json, and its text for people."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from gauntlet.core.status import Status, Stop
+from gauntlet.core.text import one_line
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    reason: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    render: Callable[[], object] | None = None
+    """Prints the result. Without it, the reason is printed."""
+    code: int | None = None
+    """In place of the status's own exit code."""
+
+    def show(self, as_json: bool) -> None:
+        from gauntlet.cli.output.printing import print_lines
+
+        if as_json:
+            # CI systems obey `##[` anywhere in a line. To a JSON reader, the escape is the same character.
+            text = json.dumps({"status": self.status, "reason": self.reason, **self.fields})
+            click.echo(text.replace("##", r"#\u0023"))
+        if self.render and not as_json:
+            self.render()
+        elif self.status is Status.ERROR:
+            print_lines(f"error: {self.reason}", stderr=True)
+        elif not as_json:
+            print_lines(one_line(self.reason, 4000))
+
+
+INTERRUPTED = Ending(Status.PAUSED, "Interrupted.", code=130)
+
+
+def fail(stop: Stop) -> Ending:
+    return Ending(stop.status, str(stop))
+
+
+def crash(error: Exception) -> Ending:
+    """Print the traceback of a bug. Python would print its message raw, and exit with the code for `failed`."""
+    import traceback
+
+    from gauntlet.cli.output.printing import print_lines
+
+    print_lines("".join(traceback.format_exception(error)), stderr=True)
+    return Ending(Status.ERROR, f"Gauntlet crashed with {type(error).__name__}. Please report it, with the traceback.")

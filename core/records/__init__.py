@@ -1,0 +1,1 @@
+"""What Gauntlet stores and what models answer, as typed records."""

@@ -1,0 +1,162 @@
+"""The receipt: all that a run did and saw. Every artifact and report is rendered from it."""
+
+from typing import Literal
+
+from gauntlet import __version__
+from gauntlet.core.records.answers import Finding, Plan
+from gauntlet.core.records.base import Record
+from gauntlet.core.records.calls import Call
+from gauntlet.core.records.evidence import Verification, Waiver
+from gauntlet.core.settings import Role, SecretSettings, VerifySettings
+from gauntlet.core.status import Status
+
+RECEIPT_FORMAT = 1
+
+Mode = Literal["build", "refactor", "audit", "quality", "verify"]
+Fate = Literal["confirmed", "blocking", "fixed", "refuted", "noted", "unfounded", "waived", "undone"]
+
+
+class Case(Record):
+    """A finding, and what became of it.
+
+    `confirmed` (its test was seen to fail) and `blocking` (serious, with no test) are open. `refuted` had a test that
+    passed, `noted` was not serious enough to block, and `unfounded` named no real line or requirement.
+    `undone` went with the quality round that caused it.
+    """
+
+    id: str
+    source: str
+    """The reviewer's role, `secrets`, or an analyzer's name."""
+    finding: Finding
+    fate: Fate
+    tree: str
+    proof: str = ""
+    """What the engine saw when it ran the finding's test."""
+    fixed_by: str = ""
+    """A commit."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.fate in ("confirmed", "blocking")
+
+
+class Gate(Record):
+    """One reviewer's pass over one tree."""
+
+    role: Role
+    iteration: int
+    tree: str
+    verdict: str
+    passed: bool
+    summary: str = ""
+    notes: list[str] = []
+
+
+class Change(Record):
+    """An author's finished work: a task, or a fix."""
+
+    role: Role
+    label: str
+    """The task's id, or the iteration that the fix answers."""
+    subject: str
+    summary: str
+    commit: str
+    files: list[str] = []
+    addressed: list[str] = []
+    """For a fix: what it was asked to mend."""
+    undone: list[str] = []
+    """Locked files whose edits were undone."""
+
+
+class Decision(Record):
+    """A line in the Weakness Router's ledger."""
+
+    asked_by: str
+    question: str
+    remedy: str
+    text: str
+
+
+class Trace(Record):
+    requirement: str
+    text: str
+    tasks: list[str]
+    tests: list[str]
+    """Seen to pass on the final tree. With none, the requirement is unproven."""
+
+
+class RoundResult(Record):
+    name: str
+    outcome: Literal["committed", "unchanged", "dropped", "stopped"]
+    """`dropped` failed a soft gate, and `stopped` a hard one."""
+    reason: str = ""
+    commit: str = ""
+    verified: bool = False
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+    tests_passed: int | None = None
+    notes: list[str] = []
+
+
+class Delivery(Record):
+    remote: str
+    branch: str
+    commit: str
+    pull_request: str = ""
+
+
+class Receipt(Record):
+    format: int = RECEIPT_FORMAT
+    gauntlet: str = __version__
+    run: str = ""
+    file: str = ""
+    """Where this receipt was saved."""
+    mode: Mode
+    status: Status
+    reason: str
+    next_step: str = ""
+    """What the user can type next."""
+    paused_until: float | None = None
+    """When a usage limit lifts."""
+    name: str
+    path: str
+    subfolder: str = "."
+    branch: str | None = None
+    base: str | None = None
+    commit: str | None = None
+    tree: str | None = None
+    started: float
+    ended: float
+    iterations: int = 0
+    sandboxed: bool
+    verify_settings: VerifySettings
+    secret_settings: SecretSettings = SecretSettings()
+    requirements: str = ""
+    plan: Plan | None = None
+    changes: list[Change] = []
+    verification: Verification | None = None
+    gates: list[Gate] = []
+    cases: list[Case] = []
+    waivers: list[Waiver] = []
+    decisions: list[Decision] = []
+    trace: list[Trace] = []
+    rounds: list[RoundResult] = []
+    calls: list[Call] = []
+    notices: list[str] = []
+    delivery: Delivery | None = None
+
+    @property
+    def finished_calls(self) -> int:
+        return sum(not call.fault for call in self.calls)
+
+    @property
+    def cost_usd(self) -> float | None:
+        return total_cost(self.calls)
+
+
+def total_cost(calls: list[Call]) -> float | None:
+    """None if any finished call's price is unknown: a sum that left it out would read as the whole."""
+    if any(call.cost_usd is None and not call.fault for call in calls):
+        return None
+    return round(sum(call.cost_usd or 0 for call in calls), 6)

@@ -1,0 +1,1 @@
+"""Git: the user's checkout, a run's own repository, and the worktrees made from it."""

@@ -1,0 +1,1 @@
+"""The reviewers, and what becomes of their findings."""

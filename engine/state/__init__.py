@@ -1,0 +1,1 @@
+"""A run on the disk: its folder, its journal's entries and keys, and the receipt read from them."""

@@ -1,0 +1,174 @@
+"""The one branch in the user's repository that a run writes to, and the edits that the user makes there."""
+
+import os
+
+from gauntlet.checks.ecosystems import ECOSYSTEMS
+from gauntlet.core.journal import Journal
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.git import nul_separated
+from gauntlet.core.repo.operations import operation_in_progress, operation_on_branch
+from gauntlet.core.repo.store import Store
+from gauntlet.core.status import GauntletError, Paused
+from gauntlet.core.text import digest
+from gauntlet.engine.calls.excerpts import listed
+from gauntlet.engine.state.entries import NOTICE, PUBLISHING, USER_HAS, Start
+from gauntlet.engine.state.folders import RunFolder
+from gauntlet.engine.user_repo.artifact_files import ArtifactFiles
+from gauntlet.engine.user_repo.user_files import left_out_notices, take_snapshot
+from gauntlet.engine.user_repo.workspace_update import EditedMeanwhile, WorkspaceUpdate
+
+_PROSE = (".md", ".rst", ".txt")
+
+
+class Branch:
+    def __init__(self, store: Store, journal: Journal, folder: RunFolder, start: Start) -> None:
+        self._store = store
+        self._journal = journal
+        self._folder = folder
+        self._start = start
+        self._checkout = store.checkout
+        self._ref = f"refs/heads/{start.branch}"
+
+    def tip(self) -> str | None:
+        return self._checkout.commit_of(self._ref) if self._start.branch else None
+
+    def edits(self) -> tuple[str, str] | None:
+        """Commits of what the run last saw there and of what is there now, if they differ."""
+        return self._edits(self._now()) if self._start.branch else None
+
+    def acknowledge(self, commit: str) -> None:
+        self._journal.add(USER_HAS, commit)
+
+    def is_in_use(self) -> bool:
+        """Whether the user is at work on it, so that it must not be moved."""
+        is_checked_out = bool(self._checked_out_at()) and not self._is_workspace()
+        return is_checked_out or bool(self._rebase_or_bisect())
+
+    def require_free(self) -> None:
+        if operation := self._rebase_or_bisect():
+            raise GauntletError(
+                f"A {operation} of {self._start.branch} is in progress, so the branch cannot be moved.",
+                "Finish or abort it, and resume.",
+            )
+        if self.is_in_use():
+            raise GauntletError(
+                f"The branch {self._start.branch} is checked out in {self._checked_out_at()}, so it cannot be moved.",
+                "Switch to another branch there, and resume.",
+            )
+
+    def publish(self, commit: str) -> str:
+        """Move the branch forward to the tree of `commit`. Returns its new tip."""
+        store = self._store
+        tip = self.tip()
+        now = self._now()
+        if self._edits(now):
+            raise self._edited_meanwhile()
+        if tip:
+            commit = self._on_top_of(tip, commit)
+        if commit != tip or (now and store.tree_of(now) != store.tree_of(commit)):
+            self.require_free()
+            store.export(commit, since=tip or self._start.commit)
+            self._journal.put(PUBLISHING, self._intent(commit), commit)
+            if tip and now and self._is_workspace():
+                self._update_workspace(tip, now, commit)
+            else:
+                self._checkout.git("update-ref", "-m", "gauntlet", self._ref, commit, tip or "")
+                self._warn_of_files_in_the_way(commit)
+        if self._journal.last(USER_HAS) != commit:
+            self.acknowledge(commit)
+        return commit
+
+    def _on_top_of(self, tip: str, commit: str) -> str:
+        store = self._store
+        if store.is_ancestor(tip, commit):
+            return commit
+        if store.tree_of(tip) == store.tree_of(commit):
+            return tip
+        # History that the user has rewritten since it was published must not come back through a merge.
+        is_intact = store.is_ancestor(self._journal.last(PUBLISHING) or tip, tip)
+        parents = [tip, commit] if is_intact and not store.is_ancestor(commit, tip) else [tip]
+        return store.commit(store.tree_of(commit), parents, "Bring in the result of the run")
+
+    def _update_workspace(self, tip: str, now: str, commit: str) -> None:
+        def is_unedited() -> bool:
+            return self._store.tree_of(self._store.snapshot(_is_project_file).commit) == self._store.tree_of(now)
+
+        artifacts = ArtifactFiles(self._folder, self._start).unedited()
+        try:
+            WorkspaceUpdate(self._store).apply(
+                self._ref, tip, now, commit, disposable=artifacts, is_unedited=is_unedited
+            )
+        except EditedMeanwhile:
+            raise self._edited_meanwhile() from None
+
+    def _warn_of_files_in_the_way(self, commit: str) -> None:
+        """`git merge` and `git switch` write over an ignored file without a word."""
+        changes = self._store.changes(self._start.base or self._start.commit, commit)
+        added = [path for path, (old, _) in changes.items() if not old and os.path.lexists(self._checkout.root / path)]
+        # check-ignore passes over the files that are tracked.
+        found = self._checkout.git.run("check-ignore", "-z", "--stdin", stdin=nul_separated(added), ok=(0, 1)).stdout
+        if ignored := os.fsdecode(found).split("\0")[:-1]:
+            self._notice(
+                f"{self._start.branch} adds {listed(ignored)}, which you have as ignored files of your own. "
+                "Move yours away before you merge or switch to it, or git will write over them."
+            )
+
+    def _edited_meanwhile(self) -> Paused:
+        return Paused(
+            f"{self._start.branch} was edited while the run was working, and nothing there was overwritten.",
+            "Resume to merge your edits and reopen the gates.",
+        )
+
+    def _edits(self, now: str | None) -> tuple[str, str] | None:
+        seen = self._journal.last(USER_HAS) or self._start.commit
+        if now is None or self._store.tree_of(now) == self._store.tree_of(seen):
+            return None
+        # A crash in the middle of publishing leaves our own files there, which are no edit of the user's.
+        return None if self._journal.has(PUBLISHING, self._intent(now)) else (seen, now)
+
+    def _intent(self, commit: str) -> str:
+        return f"{self._journal.count(USER_HAS)}:{self._store.tree_of(commit)}"
+
+    def _now(self) -> str | None:
+        """A commit of what the user has: the workspace's files as they stand, or else the branch."""
+        if not self._is_workspace():
+            return self.tip()
+        if operation := operation_in_progress(self._checkout):
+            raise GauntletError(
+                f"A {operation} is in progress in {self._checkout.root}, and nothing there was changed.",
+                "Finish or abort it, and resume.",
+            )
+        if kept := WorkspaceUpdate(self._store).recover():
+            self._notice(f"You wrote files while an update was cut off. What was there before is kept in {kept}.")
+        snapshot = take_snapshot(self._store, _is_project_file)
+        for notice in left_out_notices(self._store, snapshot.left_out):
+            self._notice(notice)
+        return snapshot.commit
+
+    def _notice(self, text: str) -> None:
+        self._journal.put(NOTICE, digest(text), text)
+
+    def _rebase_or_bisect(self) -> str | None:
+        return operation_on_branch(self._checkout, self._start.branch) if self._start.branch else None
+
+    def _checked_out_at(self) -> str:
+        return self._checkout.git("for-each-ref", "--format=%(worktreepath)", self._ref)
+
+    def _is_workspace(self) -> bool:
+        return self._start.mode == "build" and self._checkout.branch() == self._start.branch
+
+
+def _is_project_file(name: str) -> bool:
+    """An untracked file counts as an edit only if it is code, a manifest or prose. Data that the user tried the
+    program on must not be committed, shown to a model or pushed."""
+    return name.endswith((*_PROSE, *(end for each in ECOSYSTEMS for end in (*each.suffixes, *each.manifests))))
+
+
+def free_branch_name(checkout: Checkout, wanted: str) -> str:
+    if checkout.git.maybe("check-ref-format", f"refs/heads/{wanted}") is None or wanted.startswith("-"):
+        raise GauntletError(f"{wanted!r} is not a valid branch name.", "Change branch_prefix.")
+    taken = set(checkout.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n"))
+    if clash := next((name for name in taken if wanted.startswith(f"{name}/")), None):
+        raise GauntletError(f"Git cannot make {wanted} while there is a branch {clash}.", "Rename that branch.")
+    names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(taken) + 3)))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,1 @@
+"""Models reached through a vendor's SDK, with Gauntlet's own tool loop."""

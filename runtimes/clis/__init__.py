@@ -1,0 +1,1 @@
+"""Models reached through Claude Code or Codex."""

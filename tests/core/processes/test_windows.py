@@ -1,0 +1,95 @@
+"""What differs on Windows. Programs are run by CPython for Windows under Wine, which is not Windows itself."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from gauntlet.core.processes import windows
+
+from support import ROOT, write
+from support.platforms import DAEMON, eventually, processes_naming, windows_path, wine
+
+DRIVER = """
+import asyncio, json, os, pathlib, sys, threading, time
+from gauntlet.core import process
+
+def run(command, timeout=60, **options):
+    done = asyncio.run(process.run(command, cwd=pathlib.Path.cwd(), env=os.environ, timeout=timeout, **options))
+    return done.exit_code, done.output
+
+def die_once_up():
+    while not os.path.exists("killed"):
+        time.sleep(0.05)
+    os.kill(os.getpid(), 9)
+
+here, python, echo = os.getcwd(), sys.executable, "import json, sys; print(json.dumps(sys.argv[1:]))"
+print(json.dumps({
+    "arguments": run(["python", "-c", echo, *json.load(open("arguments.json"))]),
+    "stdin": run([python, "-c", "import sys; print(len(input())); sys.exit(7)"], stdin=b"x" * 300_000),
+    "shell": run(f'"{python}" -c "print(1)" && exit 3'),
+    "batch": run([".\\\\echo", "two words", "a&b", "(c)"]),
+    "missing": run(["no-such-program"]),
+    "long": run([python, "x" * 40_000])[0],
+    "daemon": run([python, "daemon.py", here + "\\\\ended", "0"])[0],
+    "timeout": run([python, "daemon.py", here + "\\\\late", "99"], timeout=3)[0],
+}), flush=True)
+threading.Thread(target=die_once_up).start()
+run([python, "daemon.py", here + "\\\\killed", "99"])
+"""
+
+
+@pytest.mark.slow
+def test_commands_and_their_trees_under_wine(tmp_path):
+    shutil.copytree(ROOT / "core", tmp_path / "gauntlet/core")
+    arguments = ["", "two words", '{"a": "%PATH% & ^"} \\', "line\nbreak", "é"]
+    echo = '@python -c "import sys; print(sys.argv[1:])" %*\r\n'
+    write(
+        tmp_path, {"driver.py": DRIVER, "daemon.py": DAEMON, "arguments.json": json.dumps(arguments), "echo.cmd": echo}
+    )
+    ended = wine("python", "driver.py", cwd=tmp_path)
+    assert ended.code == 9, ended.stderr
+    assert json.loads(ended.stdout) == {
+        "arguments": [0, json.dumps(arguments) + "\n"],
+        "stdin": [7, "300000\n"],
+        "shell": [3, "1\n"],
+        "batch": [0, "['two words', 'a&b', '(c)']\n"],
+        "missing": [127, "no-such-program: command not found\n"],
+        "long": 126,
+        "daemon": 0,
+        "timeout": None,
+    }
+    for name in ("ended", "late", "killed"):
+        assert eventually(lambda name=name: not processes_naming(windows_path(tmp_path / name)))
+
+
+def test_an_npm_shim_is_bypassed(tmp_path):
+    """The shim is written by npm's own code."""
+    write(tmp_path, {"node.exe": "", "node_modules/tool/cli.js": "#!/usr/bin/env node\n", "node_modules/b.exe": "MZ"})
+    script = """
+        const shim = require('module').createRequire(require('fs').realpathSync(process.argv[1]))('cmd-shim')
+        shim('node_modules/tool/cli.js', 'tool').then(() => shim('node_modules/b.exe', 'binary'))"""
+    subprocess.run(["node", "-e", script, shutil.which("npm")], cwd=tmp_path, check=True)
+    env = {"Path": str(tmp_path)}
+    assert windows.command_line(["tool", "a\n%b%"], tmp_path, env) == (
+        f"{tmp_path}/node.exe {tmp_path}/node_modules/tool/cli.js a\n%b%"
+    )
+    assert windows.command_line(["binary"], tmp_path, env) == f"{tmp_path}/node_modules/b.exe"
+
+
+@pytest.mark.parametrize(
+    ("argument", "problem"),
+    [("a\n", "break"), ("%OS%", "percent"), ("x" * 9_000, "8,191")],
+    ids=["line", "variable", "long"],
+)
+def test_a_batch_file_refuses_what_would_arrive_cut(tmp_path, argument, problem):
+    write(tmp_path, {"tool.bat": "@echo %*"})
+    with pytest.raises(ValueError, match=problem):
+        windows.command_line(["tool", argument], tmp_path, {"PATH": str(tmp_path)})
+
+
+def test_a_program_in_the_project_does_not_stand_in_for_one_on_path(tmp_path):
+    write(tmp_path, {"git.exe": ""})
+    with pytest.raises(FileNotFoundError):
+        windows.command_line(["git"], tmp_path, {"PATH": ""})

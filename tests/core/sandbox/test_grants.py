@@ -1,0 +1,77 @@
+import pytest
+
+from gauntlet.core import paths
+from gauntlet.core.sandbox.grants import forget_grants, settle, with_grants
+from gauntlet.core.settings import SandboxSettings
+from gauntlet.core.status import GauntletError
+
+from support import write
+from support.platforms import program
+
+ON = SandboxSettings(enabled=True)
+
+
+def allow(**what):
+    return SandboxSettings(enabled=True, **what)
+
+
+def test_grants_add_up_for_one_repository_until_forgotten(tmp_path, monkeypatch):
+    write(tmp_path, {"data/file": "", "one/file": "", "two/file": ""})
+    monkeypatch.chdir(tmp_path)
+    with_grants(ON, tmp_path / "one", allow(ports=[5432], paths=["data"]))
+    monkeypatch.chdir(tmp_path / "two")
+    with_grants(ON, tmp_path / "two/../one", allow(variables=["URL"], network=True))
+    expected = allow(ports=[80, 5432], paths=[str(tmp_path / "data")], variables=["URL"], network=True)
+    assert with_grants(allow(ports=[80]), tmp_path / "one", None) == expected
+    assert with_grants(ON, tmp_path / "one", None).ports == [5432]
+    assert with_grants(ON, tmp_path / "two", None) == ON
+    forget_grants(tmp_path / "one")
+    assert with_grants(ON, tmp_path / "one", None) == ON
+
+
+def test_turning_the_sandbox_off_is_never_remembered(tmp_path):
+    off = SandboxSettings(enabled=False, ports=[5432])
+    assert not with_grants(off, tmp_path, off).enabled
+    assert with_grants(ON, tmp_path, None).enabled
+
+
+def test_a_mistyped_path_is_refused_and_not_remembered(tmp_path):
+    with pytest.raises(GauntletError, match="no such file or folder"):
+        with_grants(ON, tmp_path, allow(paths=[str(tmp_path / "typo")], ports=[5432]))
+    assert with_grants(ON, tmp_path, None) == ON
+
+
+def test_a_value_given_for_a_variables_name_is_neither_shown_nor_remembered(tmp_path):
+    with pytest.raises(GauntletError, match="only a name") as refused:
+        with_grants(ON, tmp_path, allow(variables=["URL=postgres://decoy"]))
+    assert "decoy" not in str(refused.value)
+    assert with_grants(ON, tmp_path, None) == ON
+
+
+def test_damaged_grants_are_named(tmp_path):
+    with_grants(ON, tmp_path, allow(ports=[5432]))
+    (file,) = (paths.state_folder() / "grants").iterdir()
+    file.write_text("{")
+    with pytest.raises(GauntletError, match=file.name):
+        with_grants(ON, tmp_path, None)
+
+
+def test_without_a_sandbox_only_a_yes_goes_on_and_it_is_asked_once(tmp_path, monkeypatch):
+    assert settle(ON, pytest.fail) == ON
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        for ask in (None, lambda question: False):
+            with pytest.raises(GauntletError, match=r"apt install bubblewrap.*--no-sandbox"):
+                settle(ON, ask)
+        assert not settle(SandboxSettings(enabled=False), pytest.fail).enabled
+        assert not settle(ON, lambda question: True).enabled
+        assert not settle(ON, pytest.fail).enabled
+        assert not settle(ON, None).enabled
+    assert settle(ON, pytest.fail) == ON
+
+
+def test_a_sandbox_that_does_not_start_says_why(tmp_path, monkeypatch):
+    program(tmp_path / "bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(GauntletError, match=r"uid map: Permission denied.*user namespaces"):
+        settle(ON, None)

@@ -1,0 +1,206 @@
+"""The cache is bounded, private and redacted."""
+
+import contextlib
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from gauntlet.checks.cache import recall, remember
+from gauntlet.core import cache, paths
+from gauntlet.core.lessons import Lessons
+from gauntlet.core.records.evidence import CommandRun
+from gauntlet.core.sandbox.grants import with_grants
+from gauntlet.core.settings import SandboxSettings
+from gauntlet.core.text import digest
+
+from support import gauntlet, repository, write
+from support.verifier import PYTEST, UNITTEST, Subject, case
+
+MB = 1_000_000
+SECRET = "Zq8xP2mV7k" + "Lw9RtY4bNc"
+RECORD = CommandRun(kind="test", command="true")
+HOLDER = """
+import sys
+from gauntlet.core import cache
+cache.use(sys.argv[1])
+print("holding", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A cache of this test's own."""
+    monkeypatch.setenv("GAUNTLET_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def added(parent, label):
+    """An entry of one megabyte, from a run that is over."""
+    name = f"{parent}{digest(label)}"
+    with cache.session(1000):
+        write(cache.use(name, writing=True), {"file": os.urandom(MB)})
+    return name
+
+
+@contextlib.contextmanager
+def another_run_using(name):
+    command = [sys.executable, "-c", HOLDER, name]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        assert run.stdout.readline() == b"holding\n"
+        yield run
+
+
+def mode_of(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def files_holding(text, folder):
+    return [file for file in folder.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
+
+
+@pytest.mark.parametrize("parent", ["environments/python-", "analyzers/", "builds/"])
+def test_the_least_recently_used_entry_goes_first(folder, parent):
+    first, second, third = (added(parent, label) for label in "abc")
+    for age, name in enumerate((third, second, first), 1):
+        os.utime(folder / "usage" / name.replace("/", "-"), (0, 1000 - age))
+    with cache.session(1000):
+        cache.use(first)
+    cache.trim(int(2.5 * MB))
+    assert [(folder / name).exists() for name in (first, second, third)] == [True, False, True]
+
+
+def test_an_evicted_entry_leaves_nothing_behind(folder):
+    name = added("environments/node-", "a")
+    write(folder, {f"{name}.ready": "22", f"{name}.lock": ""})
+    cache.trim(1)
+    assert [path for path in folder.rglob("*") if path.is_file()] == []
+
+
+def test_an_entry_that_another_run_is_using_stays_until_that_run_dies(folder):
+    name = added("environments/go-", "a")
+    with another_run_using(name) as run:
+        cache.trim(1)
+        assert (folder / name / "file").exists()
+        run.kill()
+    cache.trim(1)
+    assert not (folder / name).exists()
+
+
+def test_the_end_of_one_run_evicts_nothing_from_another_in_the_same_process(folder):
+    name = added("builds/", "a")
+    with cache.session(1):
+        cache.use(name)
+        with cache.session(1):
+            pass
+        assert (folder / name).exists()
+    assert not (folder / name).exists()
+
+
+def test_an_entry_is_measured_again_after_it_grows(folder):
+    name = added("builds/", "a")
+    with cache.session(2):
+        write(cache.use(name, writing=True), {"more": os.urandom(2 * MB)})
+    assert not (folder / name).exists()
+
+
+def test_interpreters_outlast_the_environments_that_link_to_them(folder):
+    write(folder, {"uv/python/bin": os.urandom(MB)})
+    os.utime(folder / "uv/python", (0, 0))
+    name = added("environments/python-", "a")
+    cache.trim(int(1.5 * MB))
+    assert (folder / "uv/python").exists()
+    assert not (folder / name).exists()
+
+
+def test_the_number_of_results_is_bounded_and_a_recall_counts_as_a_use(folder, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_RESULTS", 2)
+    for number in range(3):
+        remember(digest(number), RECORD)
+        os.utime(folder / cache.RESULTS / f"{digest(number)}.json", (0, number))
+    recall(digest(0), CommandRun)
+    cache.trim(MB)
+    assert [recall(digest(number), CommandRun) for number in range(3)] == [RECORD, None, RECORD]
+
+
+def test_files_that_are_not_gauntlets_are_never_deleted(folder):
+    others = dict.fromkeys(["notes", "results/2024.json", "builds/app/main.o", "uv/wheels/a", "environments/a/b"], "x")
+    write(folder, others)
+    with cache.session(1):
+        cache.trim(0)
+    assert [name for name in others if not (folder / name).exists()] == []
+
+
+def test_results_that_were_stored_unredacted_are_deleted(folder):
+    write(folder, {f"results/{digest(1)}.json": SECRET, f"results/.{digest(2)}.json.{digest(3)}": SECRET})
+    with cache.session(1000):
+        assert files_holding(SECRET, folder) == []
+
+
+def test_a_cache_that_was_open_to_others_is_closed(folder):
+    write(folder, {"environments/a/b": ""})
+    folder.chmod(0o755)
+    assert mode_of(paths.cache_folder()) == 0o700
+
+
+@pytest.mark.parametrize(("mode", "others"), [(0o1777, {}), (0o755, {"notes": ""})])
+def test_in_a_shared_folder_only_gauntlets_part_is_closed(folder, mode, others):
+    write(folder, {"environments/a/b": "", **others})
+    folder.chmod(mode)
+    remember(digest(1), RECORD)
+    assert mode_of(folder) == mode
+    assert mode_of(folder / "environments") == 0o700
+    assert mode_of(folder / "results") == 0o700
+
+
+def test_the_default_folders_are_private(home, monkeypatch, tmp_path):
+    monkeypatch.delenv("GAUNTLET_HOME")
+    monkeypatch.delenv("GAUNTLET_CACHE")
+    with_grants(SandboxSettings(enabled=True), tmp_path, SandboxSettings(enabled=True, network=True))
+    remember(digest(1), RECORD)
+    (grant,) = home.rglob("grants/*.json")
+    (results,) = home.rglob("results")
+    assert mode_of(grant.parent.parent) == 0o700
+    assert mode_of(results.parent) == 0o700
+
+
+def test_lessons_are_private_in_a_shared_state_folder(home):
+    write(home, {"gauntlet/README": ""})
+    Lessons().add("Check the sign of a result.", "a test")
+    assert mode_of(home / "gauntlet/lessons.json") == 0o600
+
+
+@pytest.mark.slow
+def test_a_secret_that_a_test_prints_is_redacted_in_the_cache(folder, tmp_path):
+    printing = {"tests/test_env.py": case("print('settings:', open('.env').read())"), ".gitignore": ".env\n"}
+    repo = repository(tmp_path / "repo", UNITTEST | printing)
+    write(repo, {".env": f"DB_PASSWORD={SECRET}\n"})
+    assert gauntlet("verify", ".", "--carry", ".env", cwd=repo)["status"] == "clean"
+    assert files_holding(SECRET, folder) == []
+    assert files_holding("DB_PASSWORD=[REDACTED]", folder)
+
+
+@pytest.mark.slow
+def test_a_secret_in_a_tests_id_does_not_make_the_test_look_lost(tmp_path):
+    test = "import pytest\n@pytest.mark.parametrize('line', open('.env').read().split())\ndef test_it(line): pass\n"
+    subject = Subject(tmp_path, PYTEST | {"tests/test_env.py": test, ".gitignore": ".env\n"})
+    write(subject.repo, {".env": f"DB_PASSWORD={SECRET}\n"})
+    assert gauntlet("verify", ".", "--carry", ".env", cwd=subject.repo)["status"] == "clean"
+    subject.change({"README.md": "Fees."})
+    ended = gauntlet("verify", ".", "--carry", ".env", "--base", subject.base, cwd=subject.repo)
+    assert ended["status"] == "clean", ended["reason"]
+    assert files_holding(SECRET, paths.cache_folder() / "results") == []
+
+
+@pytest.mark.slow
+def test_a_run_trims_the_cache_to_the_setting_and_the_next_run_installs_again(folder, tmp_path):
+    repo = repository(tmp_path / "repo", PYTEST)
+    write(tmp_path, {"small.json": '{"cache_mb": 1}'})
+    for _ in range(2):
+        ended = gauntlet("verify", ".", "--config", tmp_path / "small.json", cwd=repo)
+        assert ended["status"] == "clean", ended["reason"]
+        assert sum(file.lstat().st_size for file in folder.rglob("*") if file.is_file()) <= MB
+        write(repo, {"README.md": "Fees."})

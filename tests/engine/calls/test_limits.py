@@ -1,0 +1,157 @@
+import asyncio
+
+import pytest
+
+from gauntlet import api
+from gauntlet.core.config import load_settings
+from gauntlet.core.records.calls import Call, Route, Step
+from gauntlet.core.status import Paused
+from gauntlet.engine.calls.limits import Budget
+from gauntlet.runtimes.base import Fault, Trouble
+from gauntlet.runtimes.replay import Replay
+
+from support.loop import APPROVE, build_in_process, edits, existing, gap, options, plan, says, script, steps, task
+
+
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_subscription_counts_against_the_budget_only_when_one_was_given(counted):
+    route = Route(runtime="claude", model="opus", account="subscription")
+    spent = Call(step=Step(role="qa"), route=route, started=0, seconds=1, cost_usd=5)
+
+    async def allowance():
+        budget = Budget(load_settings({"budget_usd": 5, "budget_counts_subscriptions": counted}), [spent])
+        try:
+            async with budget.queue(spent.step), budget.hold(route, 2, spent.step) as allowed:
+                return allowed
+        except Paused:
+            return None
+
+    assert asyncio.run(allowance()) == (None if counted else 2)
+
+
+def test_the_last_of_the_budget_goes_to_the_call_that_was_first_in_line():
+    route, first, second = Route(runtime="openai", model="gpt", account="api"), Step(role="tester"), Step(role="qa")
+    served = []
+
+    async def call(budget, step, set_up_seconds):
+        async with budget.queue(step):
+            await asyncio.sleep(set_up_seconds)
+            async with budget.hold(route, 2, step):
+                served.append(step)
+
+    async def both():
+        budget = Budget(load_settings({"budget_usd": 3}), [])
+        await asyncio.gather(call(budget, first, 0.05), call(budget, second, 0))
+
+    asyncio.run(both())
+    assert served == [first, second]
+
+
+@pytest.mark.parametrize(("spent", "shares"), [(0, [10, 10]), (1, [4.75] * 4), (2, [6, 6, 6]), (4, [10])])
+def test_calls_share_a_small_budget_once_their_cost_is_known(spent, shares):
+    route, held = Route(runtime="openai", model="gpt", account="api"), []
+    earlier = Call(step=Step(role="architect"), route=route, started=0, seconds=1, cost_usd=spent)
+
+    async def call(budget, step):
+        async with budget.queue(step), budget.hold(route, 10, step) as allowed:
+            held.append(allowed)
+            await asyncio.Future()
+
+    async def four_at_once():
+        budget = Budget(load_settings({"budget_usd": 20}), [earlier])
+        calls = [asyncio.create_task(call(budget, Step(role="coder", label=label))) for label in "abcd"]
+        await asyncio.wait(calls, timeout=0.05)
+        return list(held)
+
+    assert asyncio.run(four_at_once()) == shares
+
+
+def failing_first(monkeypatch, step, trouble, times):
+    """The step's first tries write its files and spend a dollar, and then end in `trouble`."""
+    answer, faults = Replay.run, [trouble] * times
+
+    async def run(self, request, model, meter):
+        answered = await answer(self, request, model, meter)
+        if request.step.name.startswith(step) and faults:
+            meter.cost_usd = 1
+            raise Fault(faults.pop(), "scripted")
+        return answered
+
+    monkeypatch.setattr(Replay, "run", run)
+
+
+@pytest.mark.slow
+def test_a_rate_limit_narrows_the_calls_in_flight(tmp_path, monkeypatch):
+    failing_first(monkeypatch, "architect", Trouble.RATE_LIMITED, 1)
+    answers = script(architect=[plan(*(task(f"T{n}") for n in range(3)))])
+    answers["coder"][0]["seconds"] = answers["tester:acceptance"][0]["seconds"] = 1
+    receipt = build_in_process(tmp_path, answers)
+    first, *_, fourth = (call for call in receipt.calls if call.step.label)
+    assert (receipt.status, receipt.iterations) == ("clean", 1)
+    assert fourth.started >= first.started + first.seconds - 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("trouble", "stronger"), [(Trouble.TURN_LIMIT, False), (Trouble.CONTEXT_OVERFLOW, True)])
+def test_a_call_that_is_cut_short_is_no_answer_but_keeps_its_edits(tmp_path, monkeypatch, prompts, trouble, stronger):
+    failing_first(monkeypatch, "coder", trouble, 2)
+    stopped = build_in_process(tmp_path, script())
+    assert (stopped.status, trouble in stopped.reason, stopped.cost_usd) == ("error", True, 2)
+    assert ("calc.py" in prompts["coder:T1#2"].files, prompts["coder:T1#2"].request.escalated) == (True, stronger)
+    assert api.resume(stopped.path).status == "clean"
+
+
+@pytest.mark.slow
+def test_a_call_that_the_budget_cuts_short_keeps_its_edits_for_the_resume(tmp_path, monkeypatch, prompts):
+    failing_first(monkeypatch, "coder", Trouble.SPEND_LIMIT, 1)
+    paused = build_in_process(tmp_path, script(), budget_usd=1)
+    assert (paused.status, paused.cost_usd) == ("paused", 1)
+    resumed = api.resume(paused.path, options=api.Options(settings={"budget_usd": 2}))
+    assert (resumed.status, "calc.py" in prompts["coder:T1#2"].files) == ("clean", True)
+
+
+@pytest.mark.slow
+def test_a_round_fails_at_its_own_cap_but_not_at_the_end_of_its_share(tmp_path, monkeypatch):
+    repo = existing(tmp_path, {".claude/rounds/tidy.md": "Tidy."})
+
+    def outcome(budget):
+        failing_first(monkeypatch, "round", Trouble.SPEND_LIMIT, 1)
+        answers = {"round": [edits({"notes.md": ""})]}
+        chosen = options(tmp_path, answers, budget_usd=budget, quality={"rounds": ["tidy"]})
+        return api.quality(repo, options=chosen).rounds[0].outcome
+
+    assert (outcome(budget=4), outcome(budget=5)) == ("committed", "stopped")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cap", "outcome", "caps"), [(5, "committed", [5, 4]), (0.9, "stopped", [0.9])])
+def test_a_round_that_outlasts_its_share_has_the_rest_of_its_cap(tmp_path, monkeypatch, prompts, cap, outcome, caps):
+    repo = existing(tmp_path, {".claude/rounds/tidy.md": f"---\nmax_budget_usd: {cap}\n---\nTidy."})
+    failing_first(monkeypatch, "round", Trouble.SPEND_LIMIT, 1)
+    chosen = options(tmp_path, {"round": [edits({"notes.md": ""})]}, budget_usd=0.5, quality={"rounds": ["tidy"]})
+    api.quality(repo, options=chosen)
+    resumed = api.resume(repo, options=api.Options(settings={"budget_usd": 20}))
+    assert [each.request.limits.max_budget_usd for each in prompts.values()] == caps
+    assert resumed.rounds[0].outcome == outcome
+
+
+@pytest.mark.slow
+def test_a_call_that_outlasts_its_share_stays_on_the_stronger_model(tmp_path, monkeypatch, prompts):
+    failing_first(monkeypatch, "architect", Trouble.CONTEXT_OVERFLOW, 1)
+    failing_first(monkeypatch, "architect", Trouble.SPEND_LIMIT, 2)
+    build_in_process(tmp_path, script(), budget_usd=3)
+    assert [each.request.escalated for each in prompts.values()] == [False, True, True]
+
+
+@pytest.mark.slow
+def test_an_answer_that_was_given_for_another_tree_is_never_reused(tmp_path):
+    asks = says(remedy="ask_user", text="Is it right?")
+    answers = script(qa=[gap(), APPROVE], weakness_router=[asks])
+    paused = build_in_process(tmp_path, answers)
+    journal = next((tmp_path / "workspace").glob("*/.git/gauntlet/runs/*/journal.jsonl"))
+    judged = next(call.before for call in paused.calls if call.step.role == "security")
+    lines = journal.read_text().splitlines(keepends=True)
+    moved = (line.replace(judged, paused.calls[0].before) if '"key":"security#1"' in line else line for line in lines)
+    journal.write_text("".join(moved))
+    receipt = api.resume(paused.path, options=api.Options(note="Yes."))
+    assert (receipt.status, steps(receipt).count("security"), steps(receipt).count("tester")) == ("clean", 2, 1)

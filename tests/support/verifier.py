@@ -1,0 +1,153 @@
+"""Small projects, and a real verifier to judge them."""
+
+import asyncio
+import json
+from textwrap import dedent
+
+from gauntlet.core.records.evidence import Waiver
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.staging import stage
+from gauntlet.core.repo.store import Store
+from gauntlet.core.repo.worktrees import Worktrees
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import SandboxSettings, VerifySettings
+from gauntlet.verifier import Verifier
+
+from support import commit, repository
+
+FEES = """\
+def fee(amount):
+    return amount // 10
+
+
+def label(name):
+    return name.upper()
+"""
+WRONG_FEES = FEES.replace("// 10", "// 5")
+PYTEST_TESTS = """\
+from fees import fee, label
+
+
+def test_fee():
+    assert fee(200) == 20
+
+
+def test_label():
+    assert label("a") == "A"
+"""
+UNITTEST_TESTS = """\
+import unittest
+
+from fees import fee, label
+
+
+class Fees(unittest.TestCase):
+    def test_fee(self):
+        self.assertEqual(fee(200), 20)
+
+    def test_label(self):
+        self.assertEqual(label("a"), "A")
+"""
+ONLY_LABEL = UNITTEST_TESTS.replace("def test_fee(", "def check_fee(")
+PYTEST = {"fees.py": FEES, "tests/test_fees.py": PYTEST_TESTS}
+UNITTEST = {"fees.py": FEES, "tests/test_fees.py": UNITTEST_TESTS}
+TESTS = "tests/test_fees.py"
+DISCOVER = "python3 -m unittest discover -s tests"
+GUARDED = "def fee(amount):\n    if amount < 0:\n        raise ValueError(amount)\n    return amount // 10\n"
+REMEMBERS = FEES.replace("def fee(amount):", "seen = []\n\n\ndef fee(amount):\n    seen.append(amount)")
+REMEMBERS = REMEMBERS.replace("name.upper()", "name if seen else name.upper()")
+FEES_JS = "exports.fee = (amount) => amount / 10;\nexports.label = (name) => name.toUpperCase();\n"
+NODE_TESTS = """\
+const assert = require("node:assert");
+const { test } = require("node:test");
+const { fee, label } = require("../fees.js");
+test("fee", () => { assert.equal(fee(200), 20); });
+test("label", () => assert.equal(label("a"), "A"));
+"""
+
+
+def package(test="node --test", scripts=None, **more):
+    return json.dumps({"name": "fees", "version": "1.0.0", "scripts": {"test": test, **(scripts or {})}, **more})
+
+
+NODE = {"package.json": package(), "fees.js": FEES_JS, "test/fees.test.js": NODE_TESTS}
+
+
+def case(body):
+    """A unittest file with one test."""
+    lines = "".join(f"        {line}\n" for line in dedent(body).strip().split("\n"))
+    return f"import unittest\n\n\nclass Case(unittest.TestCase):\n    def test_it(self):\n{lines}"
+
+
+def make(test=DISCOVER, **others):
+    return "".join(f"{target}:\n\t{recipe}\n" for target, recipe in {"test": test, **others}.items())
+
+
+def waiver(subject, **more):
+    return Waiver(subject=subject, reason="The requirement changed.", granted_by="user", **more)
+
+
+def blind(body, code=GUARDED):
+    return {"fees.py": code, TESTS: case(body)}
+
+
+class Subject:
+    """A repository whose first commit is `base`. `head` follows each change."""
+
+    def __init__(self, folder, files, *, subfolder=".", sandbox=True, paths=(), caps=None, **settings):
+        self.folder, self.repo = folder, repository(folder / "repo", files)
+        self.checkout = Checkout.find(self.repo / subfolder)
+        self.base = self.head = self.checkout.resolve("HEAD")
+        self.store = Store(folder / "store", self.checkout)
+        self.settings = {"timeout_seconds": 300, "breakages": 2, **settings}
+        self.caps = caps or {}
+        self.sandbox, self.paths, self.shown, self._made = sandbox, list(paths), [], 0
+
+    def change(self, files):
+        self.head = commit(self.repo, files)
+        return self
+
+    def verifier(self):
+        self._made += 1
+        settings = VerifySettings(**self.settings)
+        self.worktrees = Worktrees(self.store, self.folder / f"work-{self._made}", settings.carry, self.sandbox)
+        allowed = SandboxSettings(enabled=self.sandbox, paths=self.paths, **self.caps)
+        sandbox = Sandbox.create(allowed, hidden=[self.repo])
+        return Verifier(self.worktrees, settings, sandbox, self.shown.append)
+
+    def check(self, base=None, **options):
+        return asyncio.run(self.verifier().check(self.head, base, **options))
+
+    def verify(self, base=None, **options):
+        return asyncio.run(self.verifier().verify(self.head, base, **options))
+
+    def commands(self):
+        return [(run.project, run.command) for run in asyncio.run(self.verifier().describe(self.head))]
+
+    def run_files(self, *paths):
+        return asyncio.run(self.verifier().run_files(self.head, paths))
+
+    def shell(self, command, *dependencies):
+        """What an author's command does, and whether equipping left the tree as it was."""
+
+        async def run():
+            verifier = self.verifier()
+            async with self.worktrees.open(self.head) as worktree:
+                sandbox = await verifier.equip(worktree, dependencies)
+                assert stage(worktree).tree == self.store.tree_of(self.head)
+                return await sandbox.run(command, cwd=worktree.path, timeout=120)
+
+        return asyncio.run(run())
+
+
+def rules(verdict):
+    return sorted({block.rule for block in verdict.blocks})
+
+
+def outcomes(tests):
+    return {test.id: test.outcome for test in tests}
+
+
+def assert_clean(verdict):
+    assert verdict.status == "clean", verdict.blocks
+    assert {probe.rule for probe in verdict.probes if probe.noticed} == {"R2", "R3"}, verdict.probes
