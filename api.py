@@ -13,9 +13,9 @@ from gauntlet.core.files import MAX_TEXT_BYTES
 from gauntlet.core.records.receipt import Mode, Receipt
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.status import GauntletError, Status
-from gauntlet.engine import session as sitting
+from gauntlet.engine import session
 from gauntlet.engine.options import Options
-from gauntlet.engine.session import Job, Loop
+from gauntlet.engine.session import Loop, RunRequest
 from gauntlet.engine.state.folders import run_to_resume
 from gauntlet.engine.user_repo import workspace
 from gauntlet.engine.user_repo.branch import free_branch_name
@@ -45,7 +45,7 @@ def build(
     requirements = _checked(requirements)
     path = workspace.choose_workspace(Path(parent), name, requirements).resolve()
     return _begin(
-        Job(mode="build", checkout=Checkout(path), branch=workspace.BRANCH, requirements=requirements), options
+        RunRequest(mode="build", checkout=Checkout(path), branch=workspace.BRANCH, requirements=requirements), options
     )
 
 
@@ -53,7 +53,7 @@ def refactor(path: Path | str, goal: str, *, allow_red: bool = False, options: O
     """Make one change to an existing repository, on a new branch."""
     goal, checkout = _checked(goal), Checkout.find(Path(path))
     head, notices = starting_point(checkout)
-    job = Job(
+    job = RunRequest(
         mode="refactor",
         checkout=checkout,
         branch=free_branch_name(checkout, f"gauntlet/{workspace.slug(goal)}{options.branch_suffix}"),
@@ -71,7 +71,7 @@ def audit(path: Path | str, *, base: str | None = None, options: Options = _DEFA
     """Review the files as they stand, or their change since `base`."""
     checkout = Checkout.find(Path(path))
     commit = None if base is None else checkout.base(base)
-    return _begin(Job(mode="audit", checkout=checkout, base=commit), options)
+    return _begin(RunRequest(mode="audit", checkout=checkout, base=commit), options)
 
 
 def quality(
@@ -89,7 +89,7 @@ def quality(
 
 def resume(run: Path | str, *, options: Options = _DEFAULTS) -> Receipt:
     """Go on with a run, given by its id or its repository."""
-    return asyncio.run(sitting.resume(run_to_resume(str(run)), LOOPS, options))
+    return asyncio.run(session.resume(run_to_resume(str(run)), LOOPS, options))
 
 
 def verify(
@@ -99,8 +99,8 @@ def verify(
     return verify_path(Path(path), base, waive, options)
 
 
-def _begin(job: Job, options: Options, *layers: Path) -> Receipt:
-    return asyncio.run(sitting.begin(job, LOOPS[job.mode], options, *layers))
+def _begin(job: RunRequest, options: Options, *layers: Path) -> Receipt:
+    return asyncio.run(session.begin(job, LOOPS[job.mode], options, *layers))
 
 
 def _checked(requirements: str) -> str:

@@ -6,7 +6,7 @@ from gauntlet.checks.scanners.analyzers import ANALYZERS
 from gauntlet.core.status import Status
 from gauntlet.engine.analyzers import run_analyzers
 from gauntlet.engine.calls.excerpts import located
-from gauntlet.engine.review.findings import Docket
+from gauntlet.engine.review.findings import FindingLog
 from gauntlet.engine.review.panel import Panel
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import ITERATION, Result
@@ -16,7 +16,7 @@ SECURITY_ANALYZERS = ("bandit", "semgrep")
 
 
 async def audit(run: Run) -> Result:
-    commit, base, docket = run.start.commit, run.start.base, Docket(run.journal)
+    commit, base, docket = run.start.commit, run.start.base, FindingLog(run.journal)
     run.inbox.take_all()
     run.journal.put(ITERATION, "1", 1)
     checked = await run.verify(commit, base, probe=False)

@@ -15,14 +15,14 @@ from gauntlet.core.records.answers import Plan, Remedy, Task
 from gauntlet.core.status import Paused
 from gauntlet.core.text import counted
 from gauntlet.engine.baseline import check_baseline
-from gauntlet.engine.calls.caller import Manner
+from gauntlet.engine.calls.caller import CallOptions
 from gauntlet.engine.calls.gaps import consult
 from gauntlet.engine.commits import History, commit_message
 from gauntlet.engine.review.hints import bind_trading_rules
-from gauntlet.engine.run import Replan, Run, together
+from gauntlet.engine.run import Replan, Run, finish_all
 from gauntlet.engine.state.entries import PLAN, Result
 from gauntlet.stages.acceptance import AcceptanceTests
-from gauntlet.stages.best_tree import Outcome
+from gauntlet.stages.best_tree import BestTree
 from gauntlet.stages.coding import Coding
 from gauntlet.stages.gates import Gates, Verdict
 from gauntlet.stages.locks import Locks
@@ -43,7 +43,7 @@ class Build:
         self.history = History(run, run.start.commit)
         self.locks = Locks(run)
         self.gates = Gates(run, self.history, self.locks)
-        self.outcome = Outcome(run, self.gates)
+        self.outcome = BestTree(run, self.gates)
         self.offers: tuple[Remedy, ...] = ("replan",)
         self.acceptance: AcceptanceTests | None = None
         self.built: list[Task] = []
@@ -91,7 +91,7 @@ class Build:
         coding = Coding(self.run, self.history, self.locks, self.offers)
         acceptance = self.acceptance = AcceptanceTests(self.run, self.history, self.locks, plan)
         try:
-            await together(
+            await finish_all(
                 coding.code([task for task in plan.in_order() if task not in self.built]),
                 acceptance.write(self.offers),
             )
@@ -131,7 +131,7 @@ class Build:
             told=list(locks.told),
             stuck=self.dead_ends > 0,
         )
-        reply = await consult(self.run, fixer, before, Manner(escalated=fixer.stuck), self.offers)
+        reply = await consult(self.run, fixer, before, CallOptions(escalated=fixer.stuck), self.offers)
         locks.told.clear()
         after, undone = await locks.settle(reply, before, spare=locks.named_by_lint(blocks))
         message = commit_message(reply.answer)

@@ -9,19 +9,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gauntlet.checks.cache import Memo, recall, remember, together
+from gauntlet.checks.cache import Memo, cancel_on_error, recall, remember
 from gauntlet.checks.ecosystems import ECOSYSTEMS
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.environment import SetupFailed
 from gauntlet.checks.projects import Project, find_projects
-from gauntlet.checks.rules import r1_tests_pass as failures
-from gauntlet.checks.rules import r4_base_tests as baseline
-from gauntlet.checks.rules import r5_static_checks as diagnostics
-from gauntlet.checks.rules.blocks import Judgement, last_lines
+from gauntlet.checks.rules import r1_tests_pass, r4_base_tests, r5_static_checks
+from gauntlet.checks.rules.blocks import RuleResults, last_lines
 from gauntlet.checks.rules.r3_mutants import Probed, probe, unbroken
 from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
-from gauntlet.checks.runner import Lab, Outcome
-from gauntlet.checks.shims import stand_ins
+from gauntlet.checks.runner import SuiteResult, TestRunner
+from gauntlet.checks.shims import shims
 from gauntlet.core.files import remove
 from gauntlet.core.processes.machine_faults import raise_if_shortage
 from gauntlet.core.records.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
@@ -50,12 +48,12 @@ class _Evidence:
     project: Project
     then: Project | None
     """The same project at the base."""
-    suite: Outcome = field(default_factory=Outcome)
-    checks: Outcome = field(default_factory=Outcome)
-    before: Outcome = field(default_factory=Outcome)
-    restored: Outcome = field(default_factory=Outcome)
+    suite: SuiteResult = field(default_factory=SuiteResult)
+    checks: SuiteResult = field(default_factory=SuiteResult)
+    before: SuiteResult = field(default_factory=SuiteResult)
+    restored: SuiteResult = field(default_factory=SuiteResult)
     """The base's tests, on the new code."""
-    pinned: list[tuple[list[TestResult], Outcome]] = field(default_factory=list)
+    pinned: list[tuple[list[TestResult], SuiteResult]] = field(default_factory=list)
     """Each pin's tests, and how they ran in their pinned form."""
 
 
@@ -70,7 +68,7 @@ class Verifier:
     ) -> None:
         """`redact` is applied to each result before it goes into the cache."""
         self._store, self._settings, self._show = worktrees.store, settings, show
-        self._lab = Lab(worktrees, settings, sandbox, show, redact)
+        self._lab = TestRunner(worktrees, settings, sandbox, show, redact)
         self._memo = Memo()
         self._passed_probes: dict[object, Probed] = {}
         # Each holds a listing of the whole repository, so a long run must not keep them all.
@@ -91,7 +89,7 @@ class Verifier:
             return verdict
         started, tree = time.monotonic(), self._tree(commit)
         earlier = self._tree(base) if base else None
-        probed = await together(self._probe(tree, earlier, each, pins) for each in gathered if each.suite.tests)
+        probed = await cancel_on_error(self._probe(tree, earlier, each, pins) for each in gathered if each.suite.tests)
         probes = [one for each in probed for one in each.probes]
         blocks = verdict.blocks + [one for each in probed for one in each.blocks]
         if not blocks and not any(one.rule == "R3" and one.noticed for one in probes):
@@ -111,14 +109,14 @@ class Verifier:
             earlier = self._tree(base) if base else None
             try:
                 pairs = await self._paired(tree, earlier)
-                gathered = await together(self._gather(tree, earlier, *pair, pins) for pair in pairs)
+                gathered = await cancel_on_error(self._gather(tree, earlier, *pair, pins) for pair in pairs)
             except BadManifest as error:
                 block = Block(rule="R5", title=str(error), remedy="Correct it.", file=error.path)
                 return Verification(tree=tree.id, base=base, blocks=[block]), []
             judged = [await self._judge(tree, earlier, each, waivers) for each in gathered]
             blocks = [block for each in judged for block in each.blocks]
             if not blocks and not any(each.suite.tests for each in gathered):
-                blocks.append(failures.no_tests(tree, gathered[0].project))
+                blocks.append(r1_tests_pass.no_tests(tree, gathered[0].project))
             outcomes = [outcome for each in gathered for outcome in (each.suite, each.checks)]
             # A failed setup stops the suite and the checks alike.
             runs = {(run.project, run.kind, run.command): run for each in outcomes for run in each.commands}.values()
@@ -164,10 +162,10 @@ class Verifier:
         async def run_base() -> None:
             if base and then and "test" in then.commands:
                 evidence.before = before = await lab.suite(base, then)
-                evidence.restored = await baseline.run_earlier_form(lab, tree, project, base, then, before.tests)
+                evidence.restored = await r4_base_tests.run_earlier_form(lab, tree, project, base, then, before.tests)
 
-        async def run_pin(pin: Pin) -> tuple[list[TestResult], Outcome]:
-            earlier, outcome = self._tree(pin.commit), Outcome()
+        async def run_pin(pin: Pin) -> tuple[list[TestResult], SuiteResult]:
+            earlier, outcome = self._tree(pin.commit), SuiteResult()
             projects = await self._projects(tree)
             tests = [test for test in pin.tests if _home(test.file, projects) is project]
             single = [test for test in tests if not test.unloadable]
@@ -175,27 +173,29 @@ class Verifier:
             locked = locked if locked and "test" in locked.commands else project
             if single and "test" in locked.commands:
                 selection = Selection(files=Selection.of(single).files)  # A test may need those around it.
-                outcome = await baseline.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
+                outcome = await r4_base_tests.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
             return tests, outcome
 
         async def run_pins() -> None:
-            evidence.pinned = await together(map(run_pin, pins))
+            evidence.pinned = await cancel_on_error(map(run_pin, pins))
 
-        await together([run_suite(), run_base(), run_checks(), run_pins()])
+        await cancel_on_error([run_suite(), run_base(), run_checks(), run_pins()])
         return evidence
 
-    async def _judge(self, tree: Tree, base: Tree | None, evidence: _Evidence, waivers: Sequence[Waiver]) -> Judgement:
+    async def _judge(
+        self, tree: Tree, base: Tree | None, evidence: _Evidence, waivers: Sequence[Waiver]
+    ) -> RuleResults:
         lab, project, then, suite = self._lab, evidence.project, evidence.then, evidence.suite
         earlier = (base, then) if base and then else None
         names = project.folder, posixpath.relpath(project.folder, self._store.checkout.subfolder)
-        judgement, untested = Judgement(waivers), failures.no_tests(tree, project)
+        judgement, untested = RuleResults(waivers), r1_tests_pass.no_tests(tree, project)
 
         # R1: a real test passed, and none failed.
         if earlier:
             seen = [*suite.tests, *evidence.restored.tests]
-            judgement.flaky_at_base = await baseline.flaky_at_base(lab, *earlier, evidence.before, seen)
+            judgement.flaky_at_base = await r4_base_tests.flaky_at_base(lab, *earlier, evidence.before, seen)
         if suite.commands:
-            await failures.judge_run(lab, tree, project, suite, judgement)
+            await r1_tests_pass.judge_run(lab, tree, project, suite, judgement)
         else:
             judgement.blocks.append(untested)
         if judgement.blocks == [untested] and (not _has_changed_code(tree, base, project) or judgement.waives(*names)):
@@ -204,14 +204,16 @@ class Verifier:
             return judgement  # It was removed.
 
         # R4: earlier tests still pass. After a run that could not finish, their absence would say nothing new.
-        if not suite.commands or (suite.last.kind == "test" and not failures.could_not_finish(suite.last, project)):
+        if not suite.commands or (
+            suite.last.kind == "test" and not r1_tests_pass.could_not_finish(suite.last, project)
+        ):
             if evidence.before.commands and base and base.id != tree.id:
-                baseline.judge_base(evidence.before, evidence.restored, suite.tests, judgement)
+                r4_base_tests.judge_base(evidence.before, evidence.restored, suite.tests, judgement)
             for tests, outcome in evidence.pinned:
-                baseline.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, judgement)
+                r4_base_tests.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, judgement)
 
         # R5: the other checks pass.
-        await diagnostics.judge_checks(lab, tree, project, evidence.checks, earlier, judgement)
+        await r5_static_checks.judge_checks(lab, tree, project, evidence.checks, earlier, judgement)
         return judgement
 
     async def _probe(self, tree: Tree, base: Tree | None, evidence: _Evidence, pins: Sequence[Pin]) -> Probed:
@@ -243,7 +245,7 @@ class Verifier:
             snapshots = [await self._snapshot(tested, project, projects) for tested in (*earlier, current)]
             return await find_broken(self._lab, snapshots[:-1], snapshots[-1])
 
-        results = await together(in_project(project) for project in projects if "test" in project.commands)
+        results = await cancel_on_error(in_project(project) for project in projects if "test" in project.commands)
         return [test for result in results for test in result]
 
     async def _snapshot(self, tested: TestedCommit, project: Project, projects: Sequence[Project]) -> Snapshot:
@@ -268,7 +270,7 @@ class Verifier:
         tree, selection = self._tree(commit), Selection(files=tuple(paths))
         projects = await self._readable_projects(tree)
         homes = {home.key: home for path in paths if projects and "test" in (home := _home(path, projects)).commands}
-        outcomes = await together(self._lab.fresh(tree, project, selection) for project in homes.values())
+        outcomes = await cancel_on_error(self._lab.fresh(tree, project, selection) for project in homes.values())
         return [test for outcome in outcomes for test in outcome.tests if test.file in paths]
 
     async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
@@ -297,7 +299,7 @@ class Verifier:
                         self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
         for built in set(await asyncio.to_thread(self._store.untracked, worktree.git)) - before:
             remove(worktree.path / built)  # Git does not ignore it, so it would pass for the author's work.
-        return bench.sandbox.allowing(path=stand_ins(bench))
+        return bench.sandbox.allowing(path=shims(bench))
 
     async def relock(self, commit: str, folders: Sequence[str]) -> str:
         """The id of the tree with the lockfiles in these folders regenerated. One that cannot be stays as it is."""
@@ -362,7 +364,7 @@ def _home(path: str, projects: Sequence[Project]) -> Project:
     return max(projects, key=fit)
 
 
-def _code_id(tree: Tree, suite: Outcome) -> str:
+def _code_id(tree: Tree, suite: SuiteResult) -> str:
     """The same for trees that differ only in their documentation."""
     tested = {test.file for test in suite.tests}
     return digest([entry for entry in tree.entries.items() if entry[0] in tested or not is_documentation(entry[0])])

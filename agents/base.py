@@ -10,17 +10,17 @@ from pydantic import ValidationError
 
 from gauntlet.core.documents import TOO_DEEP, is_too_deep
 from gauntlet.core.paths import SHIPPED
-from gauntlet.core.records.answers import Part, Plan
+from gauntlet.core.records.answers import AnswerModel, Plan
 from gauntlet.core.repo.standards import Standards
 from gauntlet.core.settings import Role
 from gauntlet.core.text import clip, one_line
 from gauntlet.runtimes.schemas import parsed
 
-A = TypeVar("A", bound=Part)
+A = TypeVar("A", bound=AnswerModel)
 
 
 @dataclass
-class Situation:
+class PromptContext:
     """What the run knows so far. Every role is told all of it."""
 
     standards: Standards
@@ -50,7 +50,7 @@ class Agent(Generic[A]):
     """Names its role text in prompts/."""
     brief_template: ClassVar[str | None] = None
     """Names its brief in prompts/briefs/, if that is shared."""
-    answers: ClassVar[type[Part]]
+    answers: ClassVar[type[AnswerModel]]
     writes: ClassVar[bool] = False
 
     @property
@@ -61,10 +61,10 @@ class Agent(Generic[A]):
     def role_text(cls) -> str:
         return _render(f"{cls.template}.md")
 
-    def system(self, situation: Situation) -> str:
+    def system(self, situation: PromptContext) -> str:
         return _render("system.md", role_text=self.role_text(), writes=self.writes, **vars(situation))
 
-    def brief(self, situation: Situation, files: str, commands: list[str], follow_ups: list[str]) -> str:
+    def brief(self, situation: PromptContext, files: str, commands: list[str], follow_ups: list[str]) -> str:
         """From what changes least to what changes most, so that providers can cache the start of it."""
         shared = {"files": files, "commands": commands, "follow_ups": follow_ups, **vars(situation)}
         return _render(f"briefs/{self.brief_template or self.template}.md", **shared, **vars(self))

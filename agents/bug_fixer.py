@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from gauntlet.agents.base import Agent
 from gauntlet.core.records.answers import Work
 from gauntlet.core.records.evidence import Block, Waiver
-from gauntlet.core.records.receipt import Case
+from gauntlet.core.records.receipt import TrackedFinding
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class BugFixer(Agent[Work]):
     writes = True
 
     blocks: list[Block]
-    cases: list[Case]
+    cases: list[TrackedFinding]
     locked: list[str]
     waivers: list[Waiver]
     told: list[str]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gauntlet.agents.base import Agent
 from gauntlet.core.records.answers import Review
 from gauntlet.core.records.evidence import Verification
-from gauntlet.core.records.receipt import Case
+from gauntlet.core.records.receipt import TrackedFinding
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,9 @@ class Reviewer(Agent[Review]):
     diff: str
     """Since this role's last pass, if it had one."""
     is_repeat: bool
-    cases: list[Case]
+    cases: list[TrackedFinding]
     """This role's earlier findings."""
     leads: list[str]
     """Where code found something worth this role's attention."""
-    returned: tuple[Case, ...] = ()
+    returned: tuple[TrackedFinding, ...] = ()
     """Findings from this pass that could not be settled as they stand."""

@@ -56,7 +56,7 @@ def remember(key: str, record: Record) -> None:
         file.chmod(0o600)
 
 
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+async def cancel_on_error(work: Iterable[Awaitable[T]]) -> list[T]:
     """Like `asyncio.gather`, but a failure ends the rest before it is raised."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:

@@ -32,7 +32,7 @@ class SetupFailed(Exception):
 
 
 @dataclass
-class Bench:
+class TestEnvironment:
     tree: Tree
     worktree: Worktree
     sandbox: Sandbox

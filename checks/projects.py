@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gauntlet.checks.ecosystems import ECOSYSTEMS
-from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind
+from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem
 from gauntlet.core.records.evidence import CommandRun
 from gauntlet.core.repo.path_kinds import is_aside, is_own_code, is_test_file
 from gauntlet.core.repo.tree import Tree, folder_of, is_under, join
 from gauntlet.core.settings import VerifySettings
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_TARGETS: dict[Kind, tuple[str, ...]] = {
+_TARGETS: dict[CommandKind, tuple[str, ...]] = {
     "test": ("test", "tests"),
     "build": ("build",),
     "lint": ("lint",),
@@ -28,15 +28,15 @@ _TEST_COMMAND = re.compile(
 # Examples of running one test, or of something other than a plain run.
 _NOT_THE_SUITE = re.compile(r"::|[<>]|\.(py|[jt]sx?)\b(?! test)|path/to| -(k|t|run)\b|--(watch|lf|pdb|update)|\s-u\b")
 
-Part = tuple[Ecosystem, str]
+Component = tuple[Ecosystem, str]
 
 
 @dataclass
 class Project:
     folder: str
-    parts: list[Part]
+    parts: list[Component]
     """The environments that its commands need, each with the folder of its manifest."""
-    commands: dict[Kind, Command]
+    commands: dict[CommandKind, Command]
     scripts: dict[str, str] = field(default_factory=dict)
     """The Makefile and shell scripts that its commands go through, each with the part of it that they use."""
     others: list[str] = field(default_factory=list)
@@ -55,7 +55,7 @@ class Project:
     def recipes(self) -> str:
         return "\n".join([*self.scripts.values(), *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
 
-    def record(self, kind: Kind, **more: Any) -> CommandRun:
+    def record(self, kind: CommandKind, **more: Any) -> CommandRun:
         """The record of one of its commands."""
         command = self.commands[kind]
         return CommandRun(kind=kind, project=self.folder, command=command.text, source=command.source, **more)
@@ -111,7 +111,7 @@ def _testing(command: Command, *scripts: str) -> str:
     return "\n".join(step for step in steps.split("\n") if re.search("(?i)test|jest|mocha|tox", step))
 
 
-def _not_run_by(command: Command, scripts: dict[str, str], tested: list[Part]) -> list[Part]:
+def _not_run_by(command: Command, scripts: dict[str, str], tested: list[Component]) -> list[Component]:
     """A command that runs one language's tests does not stand for another's, unless the user says so."""
     testing = _testing(command, *(text for path, text in scripts.items() if path.endswith(".sh")))
     if command.source == "settings" or not any(each.used_by(testing) for each in ECOSYSTEMS):
@@ -124,11 +124,11 @@ def _mentions(recipes: str, folder: str, nested: str) -> bool:
     return is_under(nested, folder) and bool(re.search(rf"(?<![\w-]){name}(?![\w-])", recipes))
 
 
-def _parts(tree: Tree, top: str) -> list[Part]:
+def _parts(tree: Tree, top: str) -> list[Component]:
     skip = 0 if top == "." else len(top) + 1
     files = [path for path in tree.under(top) if not is_aside(path[skip:])]
     tree.texts(path for path in files if _is_manifest(posixpath.basename(path)))  # One read for all of them.
-    parts: list[Part] = []
+    parts: list[Component] = []
     for ecosystem in ECOSYSTEMS:
         manifests = [path for path in files if posixpath.basename(path) in ecosystem.manifests]
         folders = {folder_of(path) for path in manifests if not is_test_file(f"{folder_of(path)}/"[skip:])}
@@ -148,11 +148,13 @@ def _is_manifest(name: str) -> bool:
     return name in (*MAKEFILES, "CLAUDE.md") or any(name in ecosystem.manifests for ecosystem in ECOSYSTEMS)
 
 
-def _declared(tree: Tree, folder: str, settings: VerifySettings | None) -> tuple[dict[Kind, Command], dict[str, str]]:
+def _declared(
+    tree: Tree, folder: str, settings: VerifySettings | None
+) -> tuple[dict[CommandKind, Command], dict[str, str]]:
     """The commands that belong to no one ecosystem, and the scripts that they run."""
     makefile = tree.first(folder, *MAKEFILES)
     rules = tree.text(makefile)
-    commands: dict[Kind, Command] = {}
+    commands: dict[CommandKind, Command] = {}
     for kind, targets in _TARGETS.items():
         if target := next((each for each in targets if _rule(rules, each)), None):
             commands[kind] = Command(f"make {target}", str(makefile))

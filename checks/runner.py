@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 from xml.etree.ElementTree import ParseError
 
 from gauntlet.checks.cache import Memo, recall, remember
-from gauntlet.checks.ecosystems.base import Kind, Selection
-from gauntlet.checks.environment import DATA, Bench, SetupFailed, ending_of, identity
+from gauntlet.checks.ecosystems.base import CommandKind, Selection
+from gauntlet.checks.environment import DATA, SetupFailed, TestEnvironment, ending_of, identity
 from gauntlet.checks.mutation.caps import mutant_caps
 from gauntlet.checks.projects import Project
 from gauntlet.checks.results import plain, read_junit, read_observed, tidy
-from gauntlet.checks.shims import stand_ins
+from gauntlet.checks.shims import shims
 from gauntlet.core.files import remove
 from gauntlet.core.processes.caps import Resources, cores
 from gauntlet.core.records.base import Record
@@ -38,7 +38,7 @@ _NOT_BUILT = re.compile(
 )
 
 
-class Outcome(Record):
+class SuiteResult(Record):
     """What some of a project's commands did. After a failed setup, that is the only command."""
 
     commands: list[CommandRun] = []
@@ -75,10 +75,10 @@ class Outcome(Record):
 
 
 Kept = TypeVar("Kept", bound=Record)
-Trial = Callable[[Mapping[str, str], Selection], Awaitable[Outcome]]
+RunWithEdits = Callable[[Mapping[str, str], Selection], Awaitable[SuiteResult]]
 
 
-class Lab:
+class TestRunner:
     def __init__(
         self,
         worktrees: Worktrees,
@@ -103,15 +103,15 @@ class Lab:
 
     async def suite(
         self, tree: Tree, project: Project, selection: Selection = EVERYTHING, edited: bool = False
-    ) -> Outcome:
+    ) -> SuiteResult:
         """Run the tests, and tell the flaky from the broken. A tree that we `edited` need not pass its linters."""
         command = project.commands["test"].text
 
-        async def work() -> Outcome:
+        async def work() -> SuiteResult:
             self.show(f"Running {command}{project.where}")
             return await self.fresh(tree, project, selection, again=True, edited=edited)
 
-        outcome = await self.once(("suite", tree.id, project.key, command, selection, edited), Outcome, work)
+        outcome = await self.once(("suite", tree.id, project.key, command, selection, edited), SuiteResult, work)
         if selection == EVERYTHING and outcome.last.kind == "test" and outcome.last.exit_code == 0:
             self._measured[project.key] = max(outcome.last.seconds, self._measured.get(project.key, 0))
             self._most_used[project.key] = outcome.usage.most(self._most_used[project.key])
@@ -119,7 +119,7 @@ class Lab:
 
     async def fresh(
         self, tree: Tree, project: Project, selection: Selection, again: bool = False, edited: bool = False
-    ) -> Outcome:
+    ) -> SuiteResult:
         limit = self.settings.timeout_seconds
         if project.key in self._measured:
             limit = 10 * self._measured[project.key] + limit / 5
@@ -145,37 +145,37 @@ class Lab:
         except SetupFailed as failure:
             return _unprepared(failure, project)
 
-    async def checks(self, tree: Tree, project: Project) -> Outcome:
+    async def checks(self, tree: Tree, project: Project) -> SuiteResult:
         """Lint, build and typecheck, in the order in which each leaves what the next one needs."""
-        order: tuple[Kind, ...] = ("lint", "build", "typecheck")
+        order: tuple[CommandKind, ...] = ("lint", "build", "typecheck")
         kinds = [kind for kind in order if kind in project.commands]
 
-        async def work() -> Outcome:
+        async def work() -> SuiteResult:
             try:
                 async with self._slots, self._open(tree, project) as bench:
                     # The recipes that make echoes would be taken for errors.
-                    sandbox, runs = bench.sandbox.allowing(env={"MAKEFLAGS": "s"}, path=stand_ins(bench)), []
+                    sandbox, runs = bench.sandbox.allowing(env={"MAKEFLAGS": "s"}, path=shims(bench)), []
                     for kind in kinds:
                         self.show(f"Running {project.commands[kind].text}{project.where}")
                         run, _ = await _run(bench, project, kind, sandbox, self.settings.timeout_seconds)
                         runs.append(run)
-                    return Outcome(commands=runs, tools=bench.tools)
+                    return SuiteResult(commands=runs, tools=bench.tools)
             except SetupFailed as failure:
                 return _unprepared(failure, project)
 
         texts = [project.commands[kind].text for kind in kinds]
-        return await self.once(("checks", tree.id, project.key, texts), Outcome, work) if kinds else Outcome()
+        return await self.once(("checks", tree.id, project.key, texts), SuiteResult, work) if kinds else SuiteResult()
 
     @contextlib.asynccontextmanager
-    async def trials(self, tree: Tree, project: Project, suite: Outcome) -> AsyncIterator[Trial]:
+    async def trials(self, tree: Tree, project: Project, suite: SuiteResult) -> AsyncIterator[RunWithEdits]:
         """A way to run the tests on edited copies of the tree, without setting one up each time."""
-        idle: list[Bench] = []
+        idle: list[TestEnvironment] = []
         limit = 4 * suite.last.seconds + 15
         # An earlier run may have used more, if it compiled what this one found ready.
         unbroken = suite.usage.most(self._most_used[project.key])
         test_files = {test.file for test in suite.tests}
 
-        async def trial(edits: Mapping[str, str], selection: Selection) -> Outcome:
+        async def trial(edits: Mapping[str, str], selection: Selection) -> SuiteResult:
             async with self._slots:
                 try:
                     if idle:
@@ -196,7 +196,7 @@ class Lab:
             yield trial
 
     @contextlib.asynccontextmanager
-    async def _open(self, tree: Tree, project: Project) -> AsyncIterator[Bench]:
+    async def _open(self, tree: Tree, project: Project) -> AsyncIterator[TestEnvironment]:
         async with self.worktrees.open(tree.commit, for_tests=True) as worktree:
             bench = self.bench(tree, worktree, project.recipes, "judge")
             for ecosystem, folder in project.parts:
@@ -204,34 +204,34 @@ class Lab:
             await self._set_up(bench)
             yield bench
 
-    async def _set_up(self, bench: Bench) -> None:
+    async def _set_up(self, bench: TestEnvironment) -> None:
         if self.settings.setup_command:
             await bench.must(self.settings.setup_command, bench.top, bench.sandbox.for_installing())
 
-    def bench(self, tree: Tree, worktree: Worktree, recipes: str, user: str) -> Bench:
+    def bench(self, tree: Tree, worktree: Worktree, recipes: str, user: str) -> TestEnvironment:
         scratch, kept = worktree.path.with_name(".bench"), self.worktrees.folder / f"kept-{user}"
         remove(scratch)
         scratch.mkdir()
         kept.mkdir(exist_ok=True)
         sandbox = self.sandbox.allowing(writable=[worktree.path], readable=[*worktree.readable, DATA])
-        return Bench(tree, worktree, sandbox, scratch, kept, recipes, self.show)
+        return TestEnvironment(tree, worktree, sandbox, scratch, kept, recipes, self.show)
 
     async def _test(
         self,
-        bench: Bench,
+        bench: TestEnvironment,
         project: Project,
         selection: Selection,
         limit: float,
         edited: bool,
         built: bool = False,
         caps: Resources | None = None,
-    ) -> Outcome:
-        path = stand_ins(bench, edited)
+    ) -> SuiteResult:
+        path = shims(bench, edited)
         if built:
             sandbox = bench.sandbox.allowing(path=path)
             build, _ = await _run(bench, project, "build", sandbox, self.settings.timeout_seconds)
             if build.exit_code != 0:
-                return Outcome(commands=[build.model_copy(update={"kind": "setup"})])
+                return SuiteResult(commands=[build.model_copy(update={"kind": "setup"})])
         reports = bench.scratch / uuid.uuid4().hex[:8]
         reports.mkdir()
         request = {"root": str(bench.root.resolve()), "probing": edited, **asdict(selection)}
@@ -249,11 +249,11 @@ class Lab:
             found, said = None, f"{run.output}\n{self.settings.junit_file} is not valid XML: {error}"
             run = run.model_copy(update={"output": said})
         run = run.model_copy(update={"output": run.output[-20_000:]})
-        return Outcome(
+        return SuiteResult(
             commands=[run], tests=found or [], observed=found is not None, built=built, tools=bench.tools, usage=usage
         )
 
-    def _results(self, bench: Bench, project: Project, output: str, reports: Path) -> list[TestResult] | None:
+    def _results(self, bench: TestEnvironment, project: Project, output: str, reports: Path) -> list[TestResult] | None:
         found = [read_observed(reports)]
         found += [ecosystem.results(bench, folder, output, reports) for ecosystem, folder in project.parts]
         observed = {test.file for each in found for test in each or []}
@@ -264,7 +264,7 @@ class Lab:
             return None
         return tidy((test for each in found for test in each or []), bench.root)
 
-    def _junit_files(self, bench: Bench) -> list[Path]:
+    def _junit_files(self, bench: TestEnvironment) -> list[Path]:
         files = bench.top.glob(self.settings.junit_file) if self.settings.junit_file else []
         return sorted(file for file in files if file.is_file() and file.resolve().is_relative_to(bench.root.resolve()))
 
@@ -288,7 +288,7 @@ class Lab:
     def _keep(self, key: str, result: Record) -> None:
         redacted = result.model_validate(self._redact(result.model_dump(exclude_defaults=True)))
         # A test whose id was redacted would look like one that has gone, when compared with a fresh run.
-        if isinstance(result, Outcome) and isinstance(redacted, Outcome) and redacted.ids != result.ids:
+        if isinstance(result, SuiteResult) and isinstance(redacted, SuiteResult) and redacted.ids != result.ids:
             return
         remember(key, redacted)
 
@@ -308,7 +308,7 @@ class Lab:
 
 
 async def _run(
-    bench: Bench, project: Project, kind: Kind, sandbox: Sandbox, limit: float
+    bench: TestEnvironment, project: Project, kind: CommandKind, sandbox: Sandbox, limit: float
 ) -> tuple[CommandRun, Resources]:
     whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
     folder, most = bench.root / project.folder, 10_000_000 if whole else 100_000
@@ -321,16 +321,16 @@ def _is_pattern_inside(pattern: Path) -> bool:
     return bool(pattern.parts) and not (pattern.anchor or ".." in pattern.parts or malformed)
 
 
-def _unprepared(failure: SetupFailed, project: Project) -> Outcome:
-    return Outcome(commands=[failure.run.model_copy(update={"project": project.folder})])
+def _unprepared(failure: SetupFailed, project: Project) -> SuiteResult:
+    return SuiteResult(commands=[failure.run.model_copy(update={"project": project.folder})])
 
 
-def _lacks_build(outcome: Outcome) -> bool:
+def _lacks_build(outcome: SuiteResult) -> bool:
     said = [outcome.last.output, *(test.message for test in outcome.tests if test.failing)]
     return bool(outcome.last.exit_code) and any(_NOT_BUILT.search(text) for text in said)
 
 
-def _with_flaky(first: Outcome, second: Outcome) -> Outcome:
+def _with_flaky(first: SuiteResult, second: SuiteResult) -> SuiteResult:
     """The second run, with the first one's failures."""
     passed, tests = second.passed, {test.id: test for test in second.tests}
     for test in (test for test in first.tests if test.failing):

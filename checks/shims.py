@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from gauntlet.checks.environment import Bench, write_shim
+from gauntlet.checks.environment import TestEnvironment, write_shim
 
 # The dependencies are in place already, and there is no network.
 _INSTALLS = ["uv sync", "uv pip install", "npm ci"]
@@ -16,7 +16,7 @@ _LINTERS = ("ruff", "flake8", "black", "isort", "pylint", "mypy", "golangci-lint
 _LINTS = [f"{runner}{linter}" for runner in ("", "uv run ", "poetry run ") for linter in _LINTERS]
 
 
-def stand_ins(bench: Bench, edited: bool = False) -> list[Path]:
+def shims(bench: TestEnvironment, edited: bool = False) -> list[Path]:
     """The folders to put first on PATH. What a test itself starts is still the real program."""
     offline = bench.sandbox.enabled and not bench.sandbox.network
     steps = [*(_INSTALLS if offline else []), *(_LINTS if edited else [])]

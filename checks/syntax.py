@@ -42,7 +42,7 @@ _VOID_IN_SCRIPT = "((v{0}){0} => Object(v) === v && !Array.isArray(v) ? undefine
 
 
 @dataclass(frozen=True)
-class Breakage:
+class Mutant:
     file: str
     function: str
     """Empty outside any function that has a name."""
@@ -72,7 +72,7 @@ def language_of(path: str) -> str | None:
     return LANGUAGES.get(PurePosixPath(path).suffix)
 
 
-def breakages(path: str, text: str) -> list[Breakage]:
+def mutants(path: str, text: str) -> list[Mutant]:
     language = language_of(path) or ""
     found = []
     waiting: list[tuple[SgNode, SgNode | None, str]] = [(SgRoot(text, language).root(), None, "")]
@@ -86,7 +86,7 @@ def breakages(path: str, text: str) -> list[Breakage]:
         for target, replacement, change, rank in _edits(node, function, language):
             at, whole = target.range(), (function or node).range()
             span, place = (whole.start.line + 1, whole.end.line + 1), (at.start.line + 1, at.start.index, at.end.index)
-            found.append(Breakage(path, name, span, *place, replacement, change, rank + (0 if function else 3)))
+            found.append(Mutant(path, name, span, *place, replacement, change, rank + (0 if function else 3)))
         children = node.named_children()
         if kind == "for_statement":
             children = children[-1:]  # Its body. A wrong bound or step would more likely hang.

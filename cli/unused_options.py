@@ -31,4 +31,4 @@ def refuse_unused_on_resume(run: str, flags: dict[str, Any], options: Options) -
         raise GauntletError(f"--plan-only has no effect on this {start.mode} run.", "Leave it out.")
     if options.plan_only and any(call.step.role == "coder" for call in calls_of(journal)):
         raise GauntletError("This run is past its plan, so --plan-only would not stop it.", "Leave it out to go on.")
-    refuse_public_without_push(options, journal.all(entries.SITTING)[-1].chosen)
+    refuse_public_without_push(options, journal.all(entries.SESSION)[-1].chosen)

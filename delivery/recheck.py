@@ -10,7 +10,7 @@ from gauntlet.core.records.evidence import Verification
 from gauntlet.core.records.receipt import RECEIPT_FORMAT, Receipt
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import counted, one_line
-from gauntlet.delivery.report_data import Digest, role_name
+from gauntlet.delivery.report_data import ReportData, role_name
 
 MAX_RECEIPT_CHARACTERS = 200_000_000
 
@@ -52,7 +52,7 @@ def compare(receipt: Receipt, fresh: Verification) -> ReceiptCheck:
             reason=f"The code is not the receipt's: its tree is {fresh.tree[:12]}, not {receipt.tree[:12]}.",
         )
     status, reason = _verdict(receipt, fresh)
-    rules = Digest(receipt.model_copy(update={"verification": fresh})).rules
+    rules = ReportData(receipt.model_copy(update={"verification": fresh})).rules
     rules = [each for each in rules if not each.outcome.startswith("not ")]
     tools = receipt.verification.tools if receipt.verification else {}
     return ReceiptCheck(
@@ -95,12 +95,12 @@ def _verdict(receipt: Receipt, fresh: Verification) -> tuple[Status, str]:
 def _was_approved(receipt: Receipt) -> bool:
     if receipt.mode in ("verify", "quality"):
         return True
-    passed = {gate.role for gate in Digest(receipt).last_gates if gate.passed and gate.tree == receipt.tree}
+    passed = {gate.role for gate in ReportData(receipt).last_gates if gate.passed and gate.tree == receipt.tree}
     return passed >= {"tester", "security", "qa"} and not any(case.is_open for case in receipt.cases)
 
 
 def _opinions(receipt: Receipt) -> list[str]:
-    digest = Digest(receipt)
+    digest = ReportData(receipt)
     whose = "a scripted answer" if digest.scripted else "a model's opinion"
     return [
         *(f"{role_name(gate.role)}'s verdict, {gate.verdict}, is {whose}." for gate in digest.last_gates),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gauntlet.core.config import known_roles
 from gauntlet.core.records.calls import Call
 from gauntlet.core.records.evidence import Block, TestResult, Waiver
-from gauntlet.core.records.receipt import Case, Change, Gate, Receipt, Trace, total_cost
+from gauntlet.core.records.receipt import Change, Receipt, ReviewPass, Trace, TrackedFinding, total_cost
 from gauntlet.core.text import counted, dollars
 
 ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan"}
@@ -39,7 +39,7 @@ class RuleResult(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Digest:
+class ReportData:
     receipt: Receipt
 
     @property
@@ -54,7 +54,7 @@ class Digest:
         return self.receipt.verification.blocks if self.receipt.verification else []
 
     @cached_property
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[TrackedFinding]:
         """Open ones first, and the most severe among them."""
         cases = self.receipt.cases
         return sorted(cases, key=lambda case: (not case.is_open, SEVERITIES.index(case.finding.severity)))
@@ -69,7 +69,7 @@ class Digest:
         return [trace for trace in self.receipt.trace if not trace.tests]
 
     @property
-    def last_gates(self) -> list[Gate]:
+    def last_gates(self) -> list[ReviewPass]:
         last = {gate.role: gate for gate in self.receipt.gates}
         return [last[role] for role in known_roles() if role in last]
 
@@ -89,7 +89,7 @@ class Digest:
     def files_of(self, trace: Trace) -> list[str]:
         return list(dict.fromkeys(self._files.get(test) or test for test in trace.tests))
 
-    def fix_of(self, case: Case) -> Change | None:
+    def fix_of(self, case: TrackedFinding) -> Change | None:
         return next((change for change in self.receipt.changes if change.commit == case.fixed_by), None)
 
     @property

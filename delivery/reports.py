@@ -9,7 +9,7 @@ from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.status import Status
 from gauntlet.core.text import clip, hanging, one_line, without_ci_commands
 from gauntlet.delivery.markdown import printable
-from gauntlet.delivery.report_data import RULES, Digest, role_name
+from gauntlet.delivery.report_data import RULES, ReportData, role_name
 from gauntlet.delivery.templating import render_template
 from gauntlet.delivery.timeline import timeline
 
@@ -52,7 +52,7 @@ def _markdown(receipt: Receipt) -> str:
     return "> Cut short for length. The HTML report has it all.\n\n" + text[: text.rindex("\n", 0, MAX_MARKDOWN) + 1]
 
 
-def _problems(digest: Digest) -> list[Problem]:
+def _problems(digest: ReportData) -> list[Problem]:
     problems = [
         Problem(
             block.rule,
@@ -85,7 +85,7 @@ def _problems(digest: Digest) -> list[Problem]:
 
 
 def _sarif(receipt: Receipt) -> str:
-    digest = Digest(receipt)
+    digest = ReportData(receipt)
     problems = _problems(digest)
     rules = [
         {"id": rule, **dict.fromkeys(("shortDescription", "fullDescription", "help"), _message(about))}
@@ -124,7 +124,7 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _junit(receipt: Receipt) -> str:
-    digest = Digest(receipt)
+    digest = ReportData(receipt)
     root = ElementTree.Element("testsuites", name="Gauntlet")
     gates, tests = (ElementTree.SubElement(root, "testsuite", name=name) for name in ("gates", "tests"))
 
@@ -152,7 +152,7 @@ def _junit(receipt: Receipt) -> str:
 
 
 def _github(receipt: Receipt) -> str:
-    digest = Digest(receipt)
+    digest = ReportData(receipt)
     level = "notice" if receipt.status == Status.CLEAN else "error"
     lines = [annotation(level, receipt.reason, title=f"Gauntlet: {receipt.status}")]
     lines += [annotation("warning", caveat, title="Gauntlet") for caveat in digest.caveats]

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.text import clip, counted
-from gauntlet.delivery import markdown
-from gauntlet.delivery import report_data as digest
+from gauntlet.delivery import markdown, report_data
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -19,7 +18,7 @@ TEMPLATES = SHIPPED / "delivery/templates"
 
 def render_template(name: str, receipt: Receipt, **values: object) -> str:
     template = environment(html=name.endswith(".html.j2")).get_template(name)
-    return template.render(r=receipt, d=digest.Digest(receipt), **values).strip() + "\n"
+    return template.render(r=receipt, d=report_data.ReportData(receipt), **values).strip() + "\n"
 
 
 @cache
@@ -42,7 +41,7 @@ def environment(html: bool) -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.globals.update(FATES=digest.FATES, place=digest.place)
+    jinja.globals.update(FATES=report_data.FATES, place=report_data.place)
     jinja.filters.update(
         cell=partial(markdown.inline, in_table=True),
         code=markdown.code,
@@ -53,10 +52,10 @@ def environment(html: bool) -> "Environment":
         spans=_with_code_spans,
         clip=clip,
         counted=counted,
-        duration=digest.duration,
-        cost=digest.cost_of,
-        model=digest.model_of,
-        role=digest.role_name,
+        duration=report_data.duration,
+        cost=report_data.cost_of,
+        model=report_data.model_of,
+        role=report_data.role_name,
         moment=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         short=lambda git_id: git_id[:10],
     )

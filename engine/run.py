@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from gauntlet.agents.base import Situation
+from gauntlet.agents.base import PromptContext
 from gauntlet.checks.scanners.secrets import SecretScanner
 from gauntlet.core.journal import Journal
 from gauntlet.core.processes.machine_faults import naming_shortages
@@ -23,7 +23,7 @@ from gauntlet.engine.calls.caller import Caller
 from gauntlet.engine.progress import Progress
 from gauntlet.engine.state.entries import COMMIT, NOTICE, STEERING, TEST_RUN, VERIFICATION, Start
 from gauntlet.engine.state.folders import RunFolder
-from gauntlet.engine.steering import Inbox
+from gauntlet.engine.steering import SteeringQueue
 from gauntlet.engine.user_repo.branch import Branch
 from gauntlet.runtimes.dispatch import Dispatcher
 from gauntlet.verifier import Verifier
@@ -63,12 +63,12 @@ class Run:
         return Caller(self)
 
     @cached_property
-    def inbox(self) -> Inbox:
-        return Inbox(self.journal)
+    def inbox(self) -> SteeringQueue:
+        return SteeringQueue(self.journal)
 
     @cached_property
-    def situation(self) -> Situation:
-        return Situation(
+    def situation(self) -> PromptContext:
+        return PromptContext(
             standards=self.start.standards,
             requirements=self.start.requirements,
             earlier_requirements=self.start.inherited.requirements,
@@ -129,7 +129,7 @@ class Replan(Exception):
     """The plan is at fault. The text says how."""
 
 
-async def together(*work: Awaitable[T]) -> list[T]:
+async def finish_all(*work: Awaitable[T]) -> list[T]:
     """Run side by side. If one fails, the others still finish, since a call in flight has been paid for."""
     results = await asyncio.gather(*work, return_exceptions=True)
     if errors := [result for result in results if isinstance(result, BaseException)]:

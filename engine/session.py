@@ -26,7 +26,7 @@ from gauntlet.engine.options import Options, choose_settings, with_sandbox
 from gauntlet.engine.outputs import Outputs, check_push, push
 from gauntlet.engine.run import Run
 from gauntlet.engine.state import entries
-from gauntlet.engine.state.entries import End, Inheritance, Result, Sitting, Start, Steering
+from gauntlet.engine.state.entries import End, Inheritance, Result, Session, Start, Steering
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.state.plan_only import await_plan
 from gauntlet.engine.state.to_receipt import resume_command
@@ -48,7 +48,7 @@ class Loop:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class RunRequest:
     mode: Mode
     checkout: Checkout
     """For a build, where the workspace is to be made."""
@@ -68,7 +68,7 @@ class Interrupted(KeyboardInterrupt):
         self.receipt = receipt
 
 
-class Tools:
+class SessionSetup:
     """What a sitting needs from the machine, all checked before anything is spent or created."""
 
     def __init__(self, settings: Settings, chosen: dict[str, Any], checkout: Checkout, options: Options) -> None:
@@ -98,9 +98,9 @@ class Tools:
         with self.options.progress.activity("loading the secret scanner"):
             await loading
 
-    def sitting(self) -> Sitting:
+    def sitting(self) -> Session:
         config, replay = (str(path.resolve()) if path else None for path in (self.options.config, self.replay))
-        return Sitting(settings=self.settings, chosen=self.chosen, config=config, replay=replay)
+        return Session(settings=self.settings, chosen=self.chosen, config=config, replay=replay)
 
     @contextlib.contextmanager
     def open_run(self, folder: RunFolder, journal: Journal, store: Store, start: Start) -> Iterator[Run]:
@@ -124,8 +124,8 @@ class Tools:
             yield run
 
 
-async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receipt:
-    tools = Tools(*choose_settings(options, *layers), job.checkout, options)
+async def begin(job: RunRequest, loop: Loop, options: Options, *layers: Path) -> Receipt:
+    tools = SessionSetup(*choose_settings(options, *layers), job.checkout, options)
     branch = check_push(tools.settings, job.checkout, job.mode, job.branch)
     await tools.prepare(loop.roles, options.replay)
     checkout = workspace_at(job.checkout.root) if job.mode == "build" else job.checkout
@@ -153,7 +153,7 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
             inherited=job.inherited,
             job=dict(job.data),
         )
-        journal.add(entries.SITTING, tools.sitting())
+        journal.add(entries.SESSION, tools.sitting())
         if options.note:
             journal.add(entries.STEERING, Steering(after=0, note=options.note))
         # Last, because a folder with no start is not a run.
@@ -170,11 +170,11 @@ async def begin(job: Job, loop: Loop, options: Options, *layers: Path) -> Receip
 async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options) -> Receipt:
     with folder.hold():
         journal = Journal(folder.journal_file, lambda data: tools.scanner.redact(data))
-        start, earlier = journal.get(entries.START), journal.last(entries.SITTING)
+        start, earlier = journal.get(entries.START), journal.last(entries.SESSION)
         assert start and earlier
         options.progress.say(f"Resuming {start.mode} {folder.id} in {folder.checkout.root}.")
         checkout = Checkout(folder.checkout.root, start.subfolder, folder.checkout.git_dir)
-        tools = Tools(*choose_settings(options, earlier.chosen), checkout, options)
+        tools = SessionSetup(*choose_settings(options, earlier.chosen), checkout, options)
         store, loop = Store(folder.store_folder, checkout), loops[start.mode]
         options.progress.follow(journal)
         branch = Branch(store, journal, folder, start)
@@ -200,7 +200,7 @@ async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options
         if steering and steering.edits:
             refuse_secrets(tools.scanner, store, *steering.edits)
         sitting = tools.sitting()
-        journal.add(entries.SITTING, sitting if has_work else sitting.model_copy(update={"replay": earlier.replay}))
+        journal.add(entries.SESSION, sitting if has_work else sitting.model_copy(update={"replay": earlier.replay}))
         if steering:
             steering = journal.add(entries.STEERING, steering)
         if steering and steering.edits:
@@ -244,7 +244,7 @@ async def _conduct(run: Run, loop: Loop) -> Receipt:
     commit = None
 
     def end(status: Status, reason: str, next_step: str, until: float | None = None) -> Receipt:
-        at, sitting = time.time(), journal.count(entries.SITTING)
+        at, sitting = time.time(), journal.count(entries.SESSION)
         record = End(
             status=status, reason=reason, next_step=next_step, at=at, sitting=sitting, commit=commit, until=until
         )

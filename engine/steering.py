@@ -10,7 +10,7 @@ from gauntlet.core.text import one_line
 from gauntlet.engine.state.entries import CHECKPOINT, QUESTION, STEERING, Question, Steering
 
 
-class Inbox:
+class SteeringQueue:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._untaken = journal.all(STEERING)

@@ -23,16 +23,16 @@ from gauntlet.engine.state import entries
 from gauntlet.fleet.checkpoints import Checkpoints, restore
 from gauntlet.fleet.messages import Turn
 from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Lease, Standing, State, Superseded, remote_git
-from gauntlet.runtimes.base import Trouble
+from gauntlet.runtimes.base import ErrorKind
 from gauntlet.runtimes.dispatch import UNKNOWN_RESET_SECONDS
 
-Command = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
+RunCommand = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
 """Runs a command line, given where its files are, the run to resume if there is one, and a change to its options."""
 
 # Any other entry costs nothing to settle again, and travels with the next of these.
 # A push follows RESULT, USER_HAS or a sitting's first save with no other step between, so those are its fence.
 _SAVED_AT_ONCE = (entries.CALL, entries.LOST_CALL, entries.RESULT, entries.USER_HAS, entries.DELIVERY)
-_LIMITS = (Trouble.USAGE_LIMIT, Trouble.RATE_LIMITED)
+_LIMITS = (ErrorKind.USAGE_LIMIT, ErrorKind.RATE_LIMITED)
 
 
 def _clone(repo: str, parent: Path) -> Checkout:
@@ -52,7 +52,7 @@ def _clone(repo: str, parent: Path) -> Checkout:
     return Checkout.find(root)
 
 
-class Sitting:
+class JobAttempt:
     def __init__(self, turn: Turn, rank: tuple[float, int], folder: Path) -> None:
         self._turn, self._folder = turn, folder
         self._lease = Lease(State(turn.state, turn.batch, folder), turn.number, rank)
@@ -61,7 +61,7 @@ class Sitting:
         self._checkpoints: Checkpoints | None = None
         self._began = time.time()
 
-    def work(self, command: Command) -> Standing:
+    def work(self, command: RunCommand) -> Standing:
         lease, work = self._lease, self._folder / "work"
         if lease.standing.is_over:
             return lease.standing

@@ -16,7 +16,7 @@ from gauntlet.core.settings import CallSettings, QualitySettings, RoundOverride
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line, suggest
 
-Gate = Literal["hard", "soft", "none"]
+GateMode = Literal["hard", "soft", "none"]
 MAX_ROUND_CHARACTERS = 100_000
 
 
@@ -25,7 +25,7 @@ class Round(Record):
     description: str = ""
     prompt: str
     commit_message_prefix: str = "chore: "
-    gate: Gate = "hard"
+    gate: GateMode = "hard"
     max_retries: int = 0
     review: bool = False
     analyzers: list[str] = []
@@ -67,8 +67,8 @@ def _resolve(
     values = settings.model_dump(include=set(CallSettings.model_fields)) | file | override.model_dump(exclude_none=True)
     if settings.review is not None:
         values["review"] = settings.review
-    if (gate := values.get("gate", "hard")) not in get_args(Gate):
-        warn(f"Round {file['name']} has the unknown gate {gate!r}, so it is hard. {suggest(gate, get_args(Gate))}")
+    if (gate := values.get("gate", "hard")) not in get_args(GateMode):
+        warn(f"Round {file['name']} has the unknown gate {gate!r}, so it is hard. {suggest(gate, get_args(GateMode))}")
         values["gate"] = "hard"
     if prefix := one_line(values.get("commit_message_prefix", "")):
         values["commit_message_prefix"] = f"{prefix} "

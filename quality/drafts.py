@@ -9,9 +9,9 @@ from gauntlet.checks.rules.r4_earlier_tests import BrokenTest
 from gauntlet.checks.scanners.analyzers import Analysis
 from gauntlet.core.records.answers import Finding, RoundReview, TestClaim, Work
 from gauntlet.core.records.evidence import Block, Verification, Waiver
-from gauntlet.core.records.receipt import Case
+from gauntlet.core.records.receipt import TrackedFinding
 from gauntlet.core.text import clip
-from gauntlet.engine.calls.caller import Manner, OverLimit
+from gauntlet.engine.calls.caller import CallOptions, OverLimit
 from gauntlet.engine.calls.excerpts import bounded_diff, located
 from gauntlet.engine.calls.gaps import consult
 from gauntlet.engine.earlier_tests import EarlierTests, with_blocks
@@ -24,7 +24,7 @@ OUTDATED = "An earlier round rewrote or removed this test, and its earlier form 
 
 
 @dataclass
-class Draft:
+class RoundDraft:
     round: Round
     redo: int
     before: str
@@ -37,7 +37,7 @@ class Draft:
 
 
 @dataclass
-class Judgement:
+class RoundVerdict:
     failure: str = ""
     detail: str = ""
     """What a retry is shown."""
@@ -47,65 +47,67 @@ class Judgement:
     waivers: list[Waiver] = field(default_factory=list)
     broken: list[BrokenTest] = field(default_factory=list)
     """The earlier forms of tests that this round broke. If it lands, they were all waived."""
-    cases: list[Case] = field(default_factory=list)
+    cases: list[TrackedFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-async def write(run: Run, round: Round, redo: int, before: str, analyses: Awaitable[list[Analysis]]) -> Draft:
+async def write(run: Run, round: Round, redo: int, before: str, analyses: Awaitable[list[Analysis]]) -> RoundDraft:
     leads = []
     for each in await analyses:
         leads += [f"{each.analyzer}: {located(finding)}" for finding in each.findings]
         leads += [f"{each.analyzer}: and {each.omitted} more"] if each.omitted else []
     author = RoundAuthor(round.name, round.prompt, leads)
-    return await _ask(run, round, author, Manner(redo=redo, limits=round.limits), before, before)
+    return await _ask(run, round, author, CallOptions(redo=redo, limits=round.limits), before, before)
 
 
-async def retry(run: Run, draft: Draft, parent: str, commit: str, failure: str) -> Draft:
+async def retry(run: Run, draft: RoundDraft, parent: str, commit: str, failure: str) -> RoundDraft:
     """From the failed attempt, with half the money and time."""
     round, limits = draft.round, draft.round.limits
     halves = {"max_budget_usd": limits.max_budget_usd / 2, "max_time_minutes": limits.max_time_minutes / 2}
-    manner = Manner(redo=draft.redo, limits=limits.model_copy(update=halves))
+    manner = CallOptions(redo=draft.redo, limits=limits.model_copy(update=halves))
     return await _ask(run, round, RoundAuthor(round.name, round.prompt, [], failure), manner, parent, commit)
 
 
-async def _ask(run: Run, round: Round, author: RoundAuthor, manner: Manner, before: str, start: str) -> Draft:
+async def _ask(run: Run, round: Round, author: RoundAuthor, manner: CallOptions, before: str, start: str) -> RoundDraft:
     try:
         reply = await consult(run, author, start, manner)
     except OverLimit as limit:
-        return Draft(round, manner.redo, before, limit.commit, None, str(limit))
-    return Draft(round, manner.redo, before, reply.commit, reply.answer)
+        return RoundDraft(round, manner.redo, before, limit.commit, None, str(limit))
+    return RoundDraft(round, manner.redo, before, reply.commit, reply.answer)
 
 
 async def judge(
     run: Run,
-    draft: Draft,
+    draft: RoundDraft,
     parent: str,
     landing: Landing,
     waivers: list[Waiver],
     tolerated: list[Block],
     earlier: EarlierTests,
     turn: asyncio.Lock,
-) -> Judgement:
+) -> RoundVerdict:
     """The gate sees the tree that the round really produces. `tolerated` could not be checked at the start either."""
     round, tree = draft.round, run.store.tree_of(landing.commit)
 
-    def cases(source: str, findings: list[Finding], undoes: bool) -> list[Case]:
+    def cases(source: str, findings: list[Finding], undoes: bool) -> list[TrackedFinding]:
         return [
-            Case(id=f"{round.name}-{n}", source=source, finding=f, fate="undone" if undoes else "noted", tree=tree)
+            TrackedFinding(
+                id=f"{round.name}-{n}", source=source, finding=f, fate="undone" if undoes else "noted", tree=tree
+            )
             for n, f in enumerate(findings, 1)
         ]
 
     if draft.work is None:
-        return Judgement(draft.cut_short, draft.cut_short)
+        return RoundVerdict(draft.cut_short, draft.cut_short)
     if landing.commit == parent:
-        return Judgement()
+        return RoundVerdict()
     if landing.secrets:
         found = "\n".join(f"{located(each)}\n{each.detail}" for each in landing.secrets)
         failure = f"It adds a secret. {located(landing.secrets[0])}"
-        return Judgement(failure, found, cases=cases("secrets", landing.secrets, True))
+        return RoundVerdict(failure, found, cases=cases("secrets", landing.secrets, True))
 
     asked = [Waiver(subject=each.test, reason=each.reason, granted_by="reviewer") for each in draft.work.appeals]
-    judgement = Judgement(waivers=asked)
+    judgement = RoundVerdict(waivers=asked)
     claims = list(draft.work.appeals)
     if round.gate != "none":
         async with turn:  # One suite at a time, lowest first: a failure there makes those above it moot.
@@ -127,7 +129,7 @@ async def judge(
                 _start_review(run, draft, draft.work, claims)  # It overlaps with the probes.
             verification = await run.verify(landing.commit, parent, waivers + asked, probe=True)
         if blocks := new_blocks(verification, tolerated):
-            return Judgement(verification.reason, _evidence(verification, blocks), verification=verification)
+            return RoundVerdict(verification.reason, _evidence(verification, blocks), verification=verification)
         judgement.verification = verification
 
     if round.review or judgement.waivers:
@@ -162,11 +164,11 @@ def _claims_against(broken: list[BrokenTest]) -> list[TestClaim]:
     return list(claims.values())
 
 
-def _start_review(run: Run, draft: Draft, work: Work, claims: list[TestClaim]) -> asyncio.Task[RoundReview]:
+def _start_review(run: Run, draft: RoundDraft, work: Work, claims: list[TestClaim]) -> asyncio.Task[RoundReview]:
     async def review() -> RoundReview:
         diff = await asyncio.to_thread(bounded_diff, run.store, draft.before, draft.after)
         reviewer = RoundReviewer(draft.round.name, draft.round.prompt, work.summary, diff, claims)
-        return (await consult(run, reviewer, draft.after, Manner(redo=draft.redo))).answer
+        return (await consult(run, reviewer, draft.after, CallOptions(redo=draft.redo))).answer
 
     question = tuple(claim.test for claim in claims)
     if question not in draft.reviews:

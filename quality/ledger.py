@@ -15,7 +15,7 @@ from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import CASE, HEAD, ROUND, STEERING, WAIVER
 from gauntlet.engine.user_repo.user_edits import MESSAGE, waivers_for_edits, with_user_edits
 from gauntlet.quality.definitions import Round
-from gauntlet.quality.drafts import Draft, Judgement
+from gauntlet.quality.drafts import RoundDraft, RoundVerdict
 
 DRAFT_START = Kind("draft_start", str)
 PASSED = Kind("passed", Verification)
@@ -94,7 +94,7 @@ class Ledger:
         is_continued = self._run.start.commit != self._run.start.base
         return not (ungated or is_continued or self._edits or self._run.inbox.epoch)
 
-    def settle(self, round: Round, attempts: list[tuple[Draft, Judgement]], commit: str) -> None:
+    def settle(self, round: Round, attempts: list[tuple[RoundDraft, RoundVerdict]], commit: str) -> None:
         run, (draft, judgement), parent = self._run, attempts[-1], self.head
         lands = not judgement.failure and commit != parent
         sizes = [line.split("\t") for line in run.store.diff(parent, commit, "--numstat").splitlines()]
@@ -131,7 +131,7 @@ class Ledger:
         if not self._run.branch.is_in_use():
             self._run.branch.publish(self.head)
 
-    def _write_log(self, result: RoundResult, attempts: list[tuple[Draft, Judgement]]) -> None:
+    def _write_log(self, result: RoundResult, attempts: list[tuple[RoundDraft, RoundVerdict]]) -> None:
         parts = [f"{result.name}: {result.outcome} {result.commit}".strip()]
         for number, (draft, judgement) in enumerate(attempts, 1):
             parts += [f"== Attempt {number}", f"Summary: {draft.work.summary if draft.work else draft.cut_short}"]

@@ -9,7 +9,7 @@ from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError
 from gauntlet.engine.options import Options, choose_settings
-from gauntlet.engine.session import Job
+from gauntlet.engine.session import RunRequest
 from gauntlet.engine.state.entries import START, WAIVER
 from gauntlet.engine.state.folders import runs_in
 from gauntlet.engine.user_repo.branch import free_branch_name
@@ -20,7 +20,7 @@ from gauntlet.quality.ledger import QualityJob
 
 @dataclass(frozen=True)
 class QualityRequest:
-    job: Job
+    job: RunRequest
     layers: list[Path]
     settings: Settings
     plan: QualityJob
@@ -60,7 +60,7 @@ def request_quality(
         earlier_waivers=waivers,
     )
     fresh = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}{options.branch_suffix}"
-    job = Job(
+    job = RunRequest(
         mode="quality",
         checkout=checkout,
         branch=branch or free_branch_name(checkout, fresh),

@@ -11,7 +11,7 @@ from gauntlet.core.text import command_line
 from gauntlet.engine.flags import flags_between, option_words
 from gauntlet.engine.options import Options, choose_settings
 from gauntlet.engine.run import Run
-from gauntlet.engine.state.entries import SITTING
+from gauntlet.engine.state.entries import SESSION
 from gauntlet.quality.ledger import QualityJob
 from gauntlet.quality.request import project_layers
 
@@ -22,7 +22,7 @@ def start_from_command(run: Run, number: int) -> str:
     Its paths are absolute, since `gauntlet status` shows it in any folder. The --allow flags of the sandbox are left
     out, since they are remembered for the repository.
     """
-    replay = run.journal.all(SITTING)[-1].replay
+    replay = run.journal.all(SESSION)[-1].replay
     log_folder = QualityJob.model_validate(run.start.job).log_folder
     words = option_words("--project-dir", run.store.checkout.project)
     words += _settings_words(run)
@@ -40,7 +40,7 @@ def start_from_command(run: Run, number: int) -> str:
 
 def _settings_words(run: Run) -> list[str]:
     """The run's --config and flags, if they are seen to give its settings again. Otherwise a file that holds them."""
-    sittings = run.journal.all(SITTING)
+    sittings = run.journal.all(SESSION)
     configs = [Path(sitting.config) for sitting in sittings if sitting.config]
     with contextlib.suppress(GauntletError):  # A file may have been removed or broken since the run began.
         words = _as_typed(run, configs[-1] if configs else None)
@@ -53,7 +53,7 @@ def _settings_words(run: Run) -> list[str]:
 
 def _as_typed(run: Run, config: Path | None) -> list[str] | None:
     # The plugin's profile and the remembered grants are in the run's settings, but were not chosen for it.
-    chosen = load_settings(run.journal.all(SITTING)[-1].chosen)
+    chosen = load_settings(run.journal.all(SESSION)[-1].chosen)
     wanted = run.settings.model_copy(update={"profile": chosen.profile, "sandbox": chosen.sandbox})
     layers = project_layers(run.store.checkout)
     from_files, _ = choose_settings(Options(config=config), *layers)

@@ -15,7 +15,7 @@ from gauntlet.engine.analyzers import run_analyzers
 from gauntlet.engine.commits import commit_message, land
 from gauntlet.engine.run import Run
 from gauntlet.quality.definitions import Round
-from gauntlet.quality.drafts import Draft, Judgement, judge, retry, write
+from gauntlet.quality.drafts import RoundDraft, RoundVerdict, judge, retry, write
 from gauntlet.quality.ledger import DRAFT_START, Ledger
 
 GUARD = "audit-tests"
@@ -23,10 +23,10 @@ GUARD = "audit-tests"
 
 @dataclass(frozen=True)
 class Stacked:
-    draft: Draft
+    draft: RoundDraft
     parent: str
     commit: str
-    judging: asyncio.Task[Judgement]
+    judging: asyncio.Task[RoundVerdict]
 
 
 class Schedule:
@@ -34,7 +34,7 @@ class Schedule:
         self._run, self._ledger = run, ledger
         self._waiting = deque(rounds)
         self._stack: deque[Stacked] = deque()
-        self._drafts: dict[str, asyncio.Task[Draft]] = {}
+        self._drafts: dict[str, asyncio.Task[RoundDraft]] = {}
         self._analyses: dict[str, asyncio.Task[list[Analysis]]] = {}
         self._ahead = run.settings.jobs
         self._last_files: set[str] = set()
@@ -113,7 +113,7 @@ class Schedule:
         self._waiting.popleft()
         self._stack.append(await self._place(draft, top, merge.tree))
 
-    async def _place(self, draft: Draft, parent: str, tree: str) -> Stacked:
+    async def _place(self, draft: RoundDraft, parent: str, tree: str) -> Stacked:
         run, round, ledger = self._run, draft.round, self._ledger
         message = commit_message(draft.work, prefix=round.commit_message_prefix) if draft.work else round.name
         landing = await land(run, parent, tree, message)

@@ -49,7 +49,7 @@ class Meter:
     cost_usd: float | None = None
 
 
-class Trouble(StrEnum):
+class ErrorKind(StrEnum):
     OVERLOADED = "overloaded"
     """Also a dropped stream or a stall."""
     RATE_LIMITED = "rate limited"
@@ -66,10 +66,10 @@ class Trouble(StrEnum):
     SPEND_LIMIT = "spend limit"
 
 
-class Fault(Exception):
+class ModelError(Exception):
     """A try that ended without an answer."""
 
-    def __init__(self, trouble: Trouble, detail: str, retry_at: float | None = None) -> None:
+    def __init__(self, trouble: ErrorKind, detail: str, retry_at: float | None = None) -> None:
         super().__init__(f"{trouble}: {detail}")
         self.trouble = trouble
         self.detail = detail

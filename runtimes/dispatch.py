@@ -14,7 +14,7 @@ from gauntlet.core.records.calls import Route
 from gauntlet.core.settings import Role, Settings
 from gauntlet.core.status import GauntletError, Paused
 from gauntlet.core.text import one_line
-from gauntlet.runtimes.base import Availability, Fault, Meter, Request, Runtime, Trouble
+from gauntlet.runtimes.base import Availability, ErrorKind, Meter, ModelError, Request, Runtime
 from gauntlet.runtimes.discovery import HOST, provider
 from gauntlet.runtimes.faults import PASSING, retrying
 from gauntlet.runtimes.provider_boundary import is_chosen, withheld
@@ -77,18 +77,18 @@ class Dispatcher:
             is_fresh = False
             return await self._try(self._runtimes[route.runtime], route, request, open_meter)
 
-        passing: list[Fault] = []
+        passing: list[ModelError] = []
         async for route in self._routes(request.step.role, request.escalated):
             await self._announce_account(route, failure)
             try:
                 return await self._persist(route, partial(once, route))
-            except Fault as fault:
+            except ModelError as fault:
                 failure = f"{route.model} on {route.runtime} failed ({fault})."
                 if fault.trouble in PASSING:
                     passing.append(fault)
-                elif fault.trouble is Trouble.REJECTED:
+                elif fault.trouble is ErrorKind.REJECTED:
                     self._rejected[route.runtime, route.model] = str(fault)
-                elif fault.trouble is not Trouble.USAGE_LIMIT:
+                elif fault.trouble is not ErrorKind.USAGE_LIMIT:
                     raise
         if passing:
             until = min((fault.retry_at for fault in passing if fault.retry_at), default=None)
@@ -168,8 +168,8 @@ class Dispatcher:
         while True:
             try:
                 return await again(once)
-            except Fault as fault:
-                if not (fault.trouble is Trouble.USAGE_LIMIT and is_standard):
+            except ModelError as fault:
+                if not (fault.trouble is ErrorKind.USAGE_LIMIT and is_standard):
                     raise
                 await self._wait_out(route, fault)
 
@@ -181,17 +181,17 @@ class Dispatcher:
             try:
                 async with deadline:
                     return await runtime.run(request, route.model, meter)
-            except Fault as fault:
+            except ModelError as fault:
                 # A first request holds nothing of the model's, so the next call's would be turned down too.
-                is_hopeless = fault.trouble is Trouble.BAD_REQUEST and not meter.tokens.input
-                trouble = Trouble.REJECTED if is_hopeless else fault.trouble
-                raise Fault(trouble, self._fit_to_show(fault.detail), fault.retry_at) from None
+                is_hopeless = fault.trouble is ErrorKind.BAD_REQUEST and not meter.tokens.input
+                trouble = ErrorKind.REJECTED if is_hopeless else fault.trouble
+                raise ModelError(trouble, self._fit_to_show(fault.detail), fault.retry_at) from None
             except TimeoutError:
                 if not deadline.expired():
                     raise
-                raise Fault(Trouble.TIME_LIMIT, f"no answer after {minutes:g} minutes") from None
+                raise ModelError(ErrorKind.TIME_LIMIT, f"no answer after {minutes:g} minutes") from None
 
-    async def _wait_out(self, route: Route, fault: Fault) -> None:
+    async def _wait_out(self, route: Route, fault: ModelError) -> None:
         """A usage limit never leaves its runtime: that would move a subscription's work to a metered account."""
         cause = f"{route.runtime} has reached its {fault}."
         if fault.retry_at:

@@ -9,56 +9,56 @@ from collections.abc import Callable, Iterable, Mapping
 import tenacity
 
 from gauntlet.core.settings import RetrySettings
-from gauntlet.runtimes.base import Fault, Trouble
+from gauntlet.runtimes.base import ErrorKind, ModelError
 
-PASSING = (Trouble.OVERLOADED, Trouble.RATE_LIMITED)
+PASSING = (ErrorKind.OVERLOADED, ErrorKind.RATE_LIMITED)
 
 # The error codes and stop reasons of both APIs and of Claude Code, each as a pattern for all of one.
 _BY_CODE = {
-    r"context_length_exceeded|exceed_context_size_error|model_context_window_exceeded": Trouble.CONTEXT_OVERFLOW,
-    r"prompt_too_long|blocking_limit|rapid_refill_breaker": Trouble.CONTEXT_OVERFLOW,
-    r"length|max_tokens|max_output_tokens": Trouble.TRUNCATED,
-    r"refusal|content_filter|invalid_prompt|(cyber|bio)_policy|\w+_policy_violation": Trouble.REFUSED,
-    r"insufficient_quota|credit_balance_exhausted|billing_error|\w+_spend_limit_(reached|exceeded)": Trouble.REJECTED,
-    r"authentication_failed|cloud_credential_error|model_not_found|data_residency_mismatch": Trouble.REJECTED,
-    r"usage_limit_reached|model_requires_usage_credits": Trouble.USAGE_LIMIT,
-    r"long_context_credits_required": Trouble.BAD_REQUEST,
-    r"rate_limit_error|rate_limit_exceeded": Trouble.RATE_LIMITED,
-    r"error_max_turns": Trouble.TURN_LIMIT,
-    r"error_max_budget_usd": Trouble.SPEND_LIMIT,
+    r"context_length_exceeded|exceed_context_size_error|model_context_window_exceeded": ErrorKind.CONTEXT_OVERFLOW,
+    r"prompt_too_long|blocking_limit|rapid_refill_breaker": ErrorKind.CONTEXT_OVERFLOW,
+    r"length|max_tokens|max_output_tokens": ErrorKind.TRUNCATED,
+    r"refusal|content_filter|invalid_prompt|(cyber|bio)_policy|\w+_policy_violation": ErrorKind.REFUSED,
+    r"insufficient_quota|credit_balance_exhausted|billing_error|\w+_spend_limit_(reached|exceeded)": ErrorKind.REJECTED,
+    r"authentication_failed|cloud_credential_error|model_not_found|data_residency_mismatch": ErrorKind.REJECTED,
+    r"usage_limit_reached|model_requires_usage_credits": ErrorKind.USAGE_LIMIT,
+    r"long_context_credits_required": ErrorKind.BAD_REQUEST,
+    r"rate_limit_error|rate_limit_exceeded": ErrorKind.RATE_LIMITED,
+    r"error_max_turns": ErrorKind.TURN_LIMIT,
+    r"error_max_budget_usd": ErrorKind.SPEND_LIMIT,
 }
 # Anthropic and most local servers have no code for these, and Codex drops OpenAI's.
 BY_WORDING = {
-    r"prompt is too long|context (length|size|window|limit)": Trouble.CONTEXT_OVERFLOW,
-    r"content.filter|^Invalid prompt|(was|been) flagged|policy violation": Trouble.REFUSED,
-    r"credit balance is too low": Trouble.REJECTED,
+    r"prompt is too long|context (length|size|window|limit)": ErrorKind.CONTEXT_OVERFLOW,
+    r"content.filter|^Invalid prompt|(was|been) flagged|policy violation": ErrorKind.REFUSED,
+    r"credit balance is too low": ErrorKind.REJECTED,
 }
 _BY_STATUS = {
-    400: Trouble.BAD_REQUEST,
-    408: Trouble.OVERLOADED,
-    409: Trouble.OVERLOADED,
-    413: Trouble.CONTEXT_OVERFLOW,
-    422: Trouble.BAD_REQUEST,
-    429: Trouble.RATE_LIMITED,
+    400: ErrorKind.BAD_REQUEST,
+    408: ErrorKind.OVERLOADED,
+    409: ErrorKind.OVERLOADED,
+    413: ErrorKind.CONTEXT_OVERFLOW,
+    422: ErrorKind.BAD_REQUEST,
+    429: ErrorKind.RATE_LIMITED,
 }
 _SECONDS_IN = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-def fault_of(message: str, status: int | None = None, codes: Iterable[object] = ()) -> Fault:
+def fault_of(message: str, status: int | None = None, codes: Iterable[object] = ()) -> ModelError:
     """`message` is a provider's or a CLI's, never a model's. With no status, or with 200, the stream failed."""
     status = status or 200
     known = [trouble for code in codes for pattern, trouble in _BY_CODE.items() if re.fullmatch(pattern, str(code))]
     if status in (200, 400):
         known += worded(message, BY_WORDING)
-    usual = _BY_STATUS.get(status, Trouble.REJECTED if 300 <= status < 500 else Trouble.OVERLOADED)
-    return Fault(known[0] if known else usual, message, asked_in(message))
+    usual = _BY_STATUS.get(status, ErrorKind.REJECTED if 300 <= status < 500 else ErrorKind.OVERLOADED)
+    return ModelError(known[0] if known else usual, message, asked_in(message))
 
 
-def worded(message: str, wordings: Mapping[str, Trouble]) -> list[Trouble]:
+def worded(message: str, wordings: Mapping[str, ErrorKind]) -> list[ErrorKind]:
     return [trouble for pattern, trouble in wordings.items() if re.search(pattern, message, re.IGNORECASE)]
 
 
-def api_fault(error: object, status: int | None = None, retry_after: str = "") -> Fault:
+def api_fault(error: object, status: int | None = None, retry_after: str = "") -> ModelError:
     """`error` is the body of a failure, in either vendor's shape."""
     if isinstance(error, dict):
         error = error.get("error", error)
@@ -67,10 +67,10 @@ def api_fault(error: object, status: int | None = None, retry_after: str = "") -
     code = details.get("error_code") if isinstance(details := fields.get("details"), dict) else None
     fault = fault_of(message, status, (code, fields.get("code"), fields.get("type")))
     detail = f"HTTP {status}, {message}" if status and status != 200 else message
-    return Fault(fault.trouble, detail, _retry_at(retry_after) or fault.retry_at)
+    return ModelError(fault.trouble, detail, _retry_at(retry_after) or fault.retry_at)
 
 
-def unfinished(ending: str | None) -> Fault:
+def unfinished(ending: str | None) -> ModelError:
     return fault_of(f"the reply ended with {ending or 'no reason'}", codes=[ending])
 
 
@@ -94,9 +94,9 @@ def retrying(retry: RetrySettings, tell: Callable[[str], None], is_patient: bool
     """Back off with jitter, and never come back sooner than the provider asked."""
     backoff = tenacity.wait_random_exponential(retry.first_wait_seconds, retry.longest_wait_seconds)
 
-    def fault_in(state: tenacity.RetryCallState) -> Fault:
+    def fault_in(state: tenacity.RetryCallState) -> ModelError:
         fault = state.outcome and state.outcome.exception()
-        assert isinstance(fault, Fault)
+        assert isinstance(fault, ModelError)
         return fault
 
     def asked_for(state: tenacity.RetryCallState) -> float:
@@ -106,7 +106,7 @@ def retrying(retry: RetrySettings, tell: Callable[[str], None], is_patient: bool
         return asked_for(state) > retry.longest_wait_seconds and not is_patient
 
     return tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda error: isinstance(error, Fault) and error.trouble in PASSING),
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, ModelError) and error.trouble in PASSING),
         wait=lambda state: asked_for(state) + backoff(state),
         stop=lambda state: state.attempt_number >= retry.attempts or is_too_far_off(state),
         before_sleep=lambda state: tell(f"{fault_in(state).trouble}. Trying again."),

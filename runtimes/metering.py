@@ -2,7 +2,7 @@
 
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import counted, dollars
-from gauntlet.runtimes.base import Fault, Meter, Request, Trouble
+from gauntlet.runtimes.base import ErrorKind, Meter, ModelError, Request
 
 
 def price(model: str, tokens: Tokens) -> float | None:
@@ -39,6 +39,6 @@ class Metered:
     def check_caps(self) -> None:
         """For when the model wants another turn. An answer that has been paid for is never thrown away."""
         if self.turns >= self.request.limits.max_turns:
-            raise Fault(Trouble.TURN_LIMIT, f"no answer after {counted(self.turns, 'turn')}")
+            raise ModelError(ErrorKind.TURN_LIMIT, f"no answer after {counted(self.turns, 'turn')}")
         if self.meter.cost_usd and self.meter.cost_usd >= self.meter.limit_usd:
-            raise Fault(Trouble.SPEND_LIMIT, f"no answer within {dollars(self.meter.limit_usd)}")
+            raise ModelError(ErrorKind.SPEND_LIMIT, f"no answer within {dollars(self.meter.limit_usd)}")

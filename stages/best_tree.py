@@ -8,7 +8,7 @@ from gauntlet.engine.state.to_receipt import resume_command
 from gauntlet.stages.gates import Gates, Verdict
 
 
-class Outcome:
+class BestTree:
     def __init__(self, run: Run, gates: Gates) -> None:
         self._run, self._gates = run, gates
         self._best: Verdict | None = None

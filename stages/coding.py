@@ -8,17 +8,17 @@ from pathlib import PurePosixPath
 from gauntlet.agents.coder import Coder
 from gauntlet.core.records.answers import Remedy, Task, Work
 from gauntlet.core.text import digest
-from gauntlet.engine.calls.caller import Manner, Reply
+from gauntlet.engine.calls.caller import CallOptions, Reply
 from gauntlet.engine.calls.gaps import Split, consult
 from gauntlet.engine.commits import History, commit_message
-from gauntlet.engine.run import Replan, Run, together
+from gauntlet.engine.run import Replan, Run, finish_all
 from gauntlet.engine.state.entries import MERGE, Merged
 from gauntlet.stages.locks import Locks
 from gauntlet.verifier import is_lockfile
 
 
 @dataclass(frozen=True)
-class Draft:
+class TaskDraft:
     before: str
     reply: Reply[Work]
 
@@ -27,7 +27,7 @@ class Coding:
     def __init__(self, run: Run, history: History, locks: Locks, offers: tuple[Remedy, ...]) -> None:
         self._run, self._history, self._locks, self._offers = run, history, locks, offers
         self._base = history.head
-        self._drafts: dict[str, asyncio.Task[Draft]] = {}
+        self._drafts: dict[str, asyncio.Task[TaskDraft]] = {}
         self._landings: dict[str, asyncio.Task[str]] = {}
         self.built: list[Task] = []
 
@@ -37,9 +37,9 @@ class Coding:
         for task in tasks:
             self._drafts[task.id] = asyncio.create_task(self._draft(task))
             self._landings[task.id] = previous = asyncio.create_task(self._land(task, previous))
-        await together(*self._drafts.values(), *self._landings.values())
+        await finish_all(*self._drafts.values(), *self._landings.values())
 
-    async def _draft(self, task: Task) -> Draft:
+    async def _draft(self, task: Task) -> TaskDraft:
         needs = [name for name in dict.fromkeys(task.needs) if name in self._drafts]
         start = self._base
         for name in needs:
@@ -60,12 +60,12 @@ class Coding:
         merged = await self._run.journal.once(MERGE, digest(one, other), merge)
         return None if merged.conflicts else self._run.commit("needs", [one, other], lambda: merged.tree)
 
-    async def _write(self, task: Task, start: str, redo: int, *, may_split: bool = True) -> Draft:
+    async def _write(self, task: Task, start: str, redo: int, *, may_split: bool = True) -> TaskDraft:
         coder = Coder(task, sorted(self._locks.files))
-        manner = Manner(redo=redo, dependencies=tuple(task.dependencies))
+        manner = CallOptions(redo=redo, dependencies=tuple(task.dependencies))
         offers: tuple[Remedy, ...] = (*self._offers, "split_task") if may_split else self._offers
         try:
-            return Draft(start, await consult(self._run, coder, start, manner, offers))
+            return TaskDraft(start, await consult(self._run, coder, start, manner, offers))
         except Split as split:
             commit, replies = split.commit, []
             for part in split.subtasks:
@@ -74,7 +74,7 @@ class Coding:
                 commit = replies[-1].commit
             summary = "\n".join(reply.answer.summary for reply in replies)
             appeals = [appeal for reply in replies for appeal in reply.answer.appeals]
-            return Draft(start, replace(replies[-1], answer=Work(summary=summary, appeals=appeals)))
+            return TaskDraft(start, replace(replies[-1], answer=Work(summary=summary, appeals=appeals)))
 
     async def _land(self, task: Task, previous: asyncio.Task[str] | None) -> str:
         if previous:

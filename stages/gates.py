@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from gauntlet.core.journal import Kind
 from gauntlet.core.records.answers import Finding, Remedy
 from gauntlet.core.records.evidence import Verification
-from gauntlet.core.records.receipt import Case
+from gauntlet.core.records.receipt import TrackedFinding
 from gauntlet.core.text import counted, one_line
 from gauntlet.engine.commits import History
-from gauntlet.engine.review.findings import Docket
+from gauntlet.engine.review.findings import FindingLog
 from gauntlet.engine.review.panel import Panel
 from gauntlet.engine.review.reviewer_tests import add_tests
-from gauntlet.engine.review.triage import Trial
+from gauntlet.engine.review.triage import Triage
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import ITERATION
 from gauntlet.stages.locks import Locks
@@ -29,7 +29,7 @@ and are checked after them. A resume then takes the journalled path, and still c
 class Verdict:
     commit: str
     verification: Verification
-    cases: list[Case]
+    cases: list[TrackedFinding]
     """Those that are open."""
     reviewed: bool
 
@@ -57,7 +57,7 @@ class Verdict:
 class Gates:
     def __init__(self, run: Run, history: History, locks: Locks) -> None:
         self._run, self._history, self._locks = run, history, locks
-        self._docket = Docket(run.journal)
+        self._docket = FindingLog(run.journal)
         self._panel = Panel(run, self._docket)
         self._verdicts: dict[tuple[object, ...], Verdict] = {}
         self.iterations = 0
@@ -124,7 +124,7 @@ class Gates:
             return []
         return [Finding(title="Nothing was changed", detail="The code is as it was, so the request is not met.")]
 
-    async def _lock_proofs(self, confirmed: list[Trial]) -> None:
+    async def _lock_proofs(self, confirmed: list[Triage]) -> None:
         if not confirmed:
             return
         run, wanted = self._run, [trial.case.finding.test for trial in confirmed if trial.case.finding.test]

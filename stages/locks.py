@@ -9,7 +9,7 @@ from gauntlet.core.records.answers import Finding, Plan, TestClaim, TestFile, Wo
 from gauntlet.core.records.evidence import Block, Pin, TestResult, Verification, Waiver, names_test
 from gauntlet.core.records.receipt import Decision
 from gauntlet.core.text import digest
-from gauntlet.engine.calls.caller import Manner, Reply
+from gauntlet.engine.calls.caller import CallOptions, Reply
 from gauntlet.engine.earlier_tests import EarlierTests
 from gauntlet.engine.learning import learn
 from gauntlet.engine.review.reviewer_tests import not_run
@@ -150,7 +150,7 @@ class Locks:
 
     async def _rule(self, appeal: TestClaim, asked_by: str, before: str, after: str) -> Waiver | None:
         run = self._run
-        heard = await run.caller.ask(self._judge_for(appeal, before, after), before, Manner())
+        heard = await run.caller.ask(self._judge_for(appeal, before, after), before, CallOptions())
         ruling, outcome = heard.answer, "upheld" if heard.answer.upheld else "denied"
         question = f"Appeal against {appeal.test}: {appeal.reason}"
         decision = Decision(asked_by=asked_by, question=question, remedy=f"appeal {outcome}", text=ruling.reason)

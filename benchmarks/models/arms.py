@@ -27,7 +27,7 @@ from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError, Paused
 from gauntlet.engine.state.entries import CALL, LOST_CALL
 from gauntlet.engine.state.folders import runs_in
-from gauntlet.runtimes.base import Fault, Meter, Request, Trouble
+from gauntlet.runtimes.base import ErrorKind, Meter, ModelError, Request
 from gauntlet.runtimes.dispatch import Dispatcher
 from gauntlet.verifier import Verifier
 
@@ -36,7 +36,13 @@ ALONE = """\
 You are a careful software engineer, working alone in a copy of a project. Do all that the task asks. Write tests, run
 them and review your own work before you finish. Nobody will answer questions, and your commands have no network. Leave
 git alone. Then say truthfully whether the work is complete and correct."""
-_PROVIDERS_FAULTS = (Trouble.OVERLOADED, Trouble.RATE_LIMITED, Trouble.REJECTED, Trouble.USAGE_LIMIT, "interrupted")
+_PROVIDERS_FAULTS = (
+    ErrorKind.OVERLOADED,
+    ErrorKind.RATE_LIMITED,
+    ErrorKind.REJECTED,
+    ErrorKind.USAGE_LIMIT,
+    "interrupted",
+)
 
 
 class Claim(BaseModel):
@@ -94,7 +100,7 @@ class Attempt:
                 try:
                     claim = Claim.model_validate(await dispatcher.call(request, partial(self._meter, step)))
                     status, reason = "clean" if claim.complete else "failed", claim.summary
-                except Fault as fault:
+                except ModelError as fault:
                     status, reason = "error", f"It was cut short ({fault})."
                 except ValidationError:
                     status, reason = "error", "It gave no usable answer."
@@ -134,7 +140,7 @@ class Attempt:
     async def _meter(self, step: Step, route: Route) -> AsyncIterator[Meter]:
         left = self.settings.budget_usd - sum(call.cost_usd or 0 for call in self.calls())
         if left <= 0:
-            raise Fault(Trouble.SPEND_LIMIT, "earlier tries used the budget")
+            raise ModelError(ErrorKind.SPEND_LIMIT, "earlier tries used the budget")
         meter, started, fault = Meter(left), time.time(), "cut short"
         try:
             yield meter

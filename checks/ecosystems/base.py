@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gauntlet.checks.environment import Bench, write_shim
+from gauntlet.checks.environment import TestEnvironment, write_shim
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.tree import Tree
 
-Kind = Literal["test", "build", "lint", "typecheck"]
+CommandKind = Literal["test", "build", "lint", "typecheck"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Ecosystem(ABC):
         return bool(re.search(rf"(?<![\w.-])({'|'.join(self.programs)})(?![\w-])", recipes, re.IGNORECASE))
 
     @abstractmethod
-    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+    def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
         """What the project in this folder declares, or what its layout implies."""
 
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
@@ -62,18 +62,18 @@ class Ecosystem(ABC):
         return False
 
     @abstractmethod
-    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
         """Supply the dependencies, and the `extra` packages, and make the project's code runnable from the bench."""
 
     @abstractmethod
-    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
         """Bring the lockfile in line with its manifest."""
 
-    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+    def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         """The variables that make its runners report each test. See checks/data/README.md."""
         return {}
 
-    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    def results(self, bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         """The results that are not in the observers' own format. None if no such runner was seen."""
         return None
 
@@ -86,7 +86,7 @@ class Ecosystem(ABC):
         return new
 
 
-def intercept(bench: Bench, reports: Path, program: str, script: str) -> dict[str, str]:
+def intercept(bench: TestEnvironment, reports: Path, program: str, script: str) -> dict[str, str]:
     """The variables under which a shell script runs before each start of the program. Not for Windows."""
     shim = reports / "bin" / program
     shim.parent.mkdir(exist_ok=True)

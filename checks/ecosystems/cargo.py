@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ast_grep_py import SgNode, SgRoot
 
-from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind
-from gauntlet.checks.environment import Bench, identity
+from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem
+from gauntlet.checks.environment import TestEnvironment, identity
 from gauntlet.checks.syntax import is_test_module
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.path_kinds import is_test_file
@@ -31,7 +31,7 @@ class Cargo(Ecosystem):
     programs = ("cargo",)
     reads_output = True
 
-    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+    def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
         if not (manifest := tree.first(folder, "Cargo.toml")):
             return {}
         # Without --no-fail-fast, one failing target would hide the others' results.
@@ -41,7 +41,7 @@ class Cargo(Ecosystem):
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
         return "workspace" in tree.toml(join(folder, "Cargo.toml"))
 
-    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
         tree, lockfile = bench.tree, bench.root / folder / "Cargo.lock"
         bench.which("cargo")
 
@@ -73,10 +73,10 @@ class Cargo(Ecosystem):
         variables = {"CARGO_HOME": str(home), "CARGO_TARGET_DIR": str(builds), "CARGO_NET_OFFLINE": "true"}
         bench.sandbox = bench.sandbox.allowing(writable=[home, builds], env=variables)
 
-    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
         await bench.must(["cargo", "update", "--workspace"], bench.root / folder, bench.sandbox.for_installing())
 
-    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    def results(self, bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         tree, targets = bench.tree, list(_TARGET.finditer(output))
         if not targets:
             errors = re.findall(r"(?ms)^(error\S*: [^\n]*\n *--> (\S+?):\d+.*?)\n\n", output)

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind, Selection, intercept
-from gauntlet.checks.environment import INSTALL_SECONDS, Bench, identity
+from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem, Selection, intercept
+from gauntlet.checks.environment import INSTALL_SECONDS, TestEnvironment, identity
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.path_kinds import is_aside, is_test_file
 from gauntlet.core.repo.tree import Tree, folder_of, join
@@ -28,11 +28,11 @@ class Go(Ecosystem):
     programs = ("go", "gotestsum")
     reads_output = True
 
-    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+    def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
         manifest = tree.first(folder, "go.mod")
         return {"test": Command("go test ./...", manifest)} if manifest else {}
 
-    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
         bench.which("go")
         tree, top = bench.tree, bench.tree.store.checkout.subfolder
         # One command can test several modules, and Go takes a single folder of downloads.
@@ -65,11 +65,11 @@ class Go(Ecosystem):
         variables = {"GOMODCACHE": str(cached / "modules"), "GOCACHE": str(builds), "GOPROXY": "off"}
         bench.sandbox = bench.sandbox.allowing(writable=[builds], env=variables)
 
-    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
         sandbox = bench.sandbox.for_installing().allowing(env={"GOFLAGS": "-mod=mod -modcacherw"})
         await bench.must(["go", "list", "-deps", "-test", "./..."], bench.root / folder, sandbox)
 
-    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+    def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         # Under these names, only `go test` takes them: plain -v would also change what `go run` prints in a test.
         flags = "-test.v -test.count=1"
         if selection.ids is not None:
@@ -83,7 +83,7 @@ class Go(Ecosystem):
         # Makefiles often set GOFLAGS, or paste it into commands.
         return intercept(bench, reports, "go", f"export GOFLAGS=\"$GOFLAGS \"'{flags}'")
 
-    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    def results(self, bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         module = re.search(r'(?m)^module\s+"?([^\s"]+)', bench.tree.text(join(folder, "go.mod")))
         places = _places(bench.tree, folder)
         output = re.sub(

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from ast_grep_py import SgRoot
 
-from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind, Selection, intercept
-from gauntlet.checks.environment import DATA, Bench, identity
+from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem, Selection, intercept
+from gauntlet.checks.environment import DATA, TestEnvironment, identity
 from gauntlet.checks.results import read_junit
 from gauntlet.core.documents import parse_json
 from gauntlet.core.files import remove
@@ -42,7 +42,7 @@ _NPM_OFFLINE = {"npm_config_update_notifier": "false"}
 _NPM_OFFLINE |= {"npm_config_fetch_retry_mintimeout": "500", "npm_config_fetch_retry_maxtimeout": "500"}  # Not 70 s.
 _PNPM_OFFLINE = {"npm_config_verify_deps_before_run": "false", "npm_config_manage_package_manager_versions": "false"}
 _PNPM_OFFLINE |= {"pnpm_config_verify_deps_before_run": "false", "pnpm_config_pm_on_fail": "ignore"}
-_SCRIPTS: dict[Kind, tuple[str, ...]] = {
+_SCRIPTS: dict[CommandKind, tuple[str, ...]] = {
     "test": ("test",),
     "build": ("build",),
     "lint": ("lint",),
@@ -67,7 +67,7 @@ class Node(Ecosystem):
     programs = ("node", "npm", "npx", "yarn", "pnpm", "bun", "jest", "vitest", "mocha")
     registry = "npm"
 
-    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+    def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
         path, manager = join(folder, "package.json"), _manager(tree, folder)
         scripts = {name: str(script) for name, script in dig(tree.json(path), "scripts").items()}
         if "no test specified" in scripts.get("test", ""):
@@ -93,7 +93,7 @@ class Node(Ecosystem):
             return True  # It only sets the module type.
         return _is_workspace(tree, folder) and "test" in dig(tree.json(join(folder, "package.json")), "scripts")
 
-    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
         tree, top = bench.tree, _workspace_root(bench.tree, folder)
         programs = [bench.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
         manager, files = _manager(tree, top), _installer_files(tree, top, extra)
@@ -103,7 +103,7 @@ class Node(Ecosystem):
             await self._supply(bench, top, manager, files)
         bench.sandbox = bench.sandbox.allowing(env=_PNPM_OFFLINE if manager == "pnpm" else _NPM_OFFLINE)
 
-    async def _supply(self, bench: Bench, top: str, manager: str, files: dict[str, str]) -> None:
+    async def _supply(self, bench: TestEnvironment, top: str, manager: str, files: dict[str, str]) -> None:
         bench.which(manager)
 
         async def install(cached: Path, sandbox: Sandbox) -> str:
@@ -130,14 +130,14 @@ class Node(Ecosystem):
                 else:
                     _link_packages(source, bench.root / target, cached, bench.root / top)
 
-    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
         manager = _MANAGERS[lockfile]
         command = [manager, *_INSTALL[manager], "--ignore-scripts", *filter(None, [_RELOCK.get(manager)])]
         if manager == "yarn" and "\n__metadata:" in bench.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
             command = ["yarn", "install", "--mode=update-lockfile"]
         await bench.must(command, bench.root / folder, bench.sandbox.for_installing().allowing(env=_YARN_SETTINGS))
 
-    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+    def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         # Node wants a destination for every reporter, the project's own included.
         own = len(re.findall(r"--test-reporter[= ]", bench.recipes))
         lacking = max(0, own - bench.recipes.count("--test-reporter-destination"))
@@ -155,7 +155,7 @@ class Node(Ecosystem):
                 variables |= intercept(bench, reports, "bun", _OWN_BUN_REPORT)
         return variables
 
-    def results(self, bench: Bench, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    def results(self, bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         files = sorted(reports.glob("bun*.xml"), key=os.path.getmtime)
         tests = [_from_bun(test) for file in files for test in read_junit(file, bench.root, bench.tree, folder)]
         return tests if files else None

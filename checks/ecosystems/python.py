@@ -12,7 +12,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from gauntlet.checks.ecosystems.base import Command, Ecosystem, Kind, Selection
+from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem, Selection
 from gauntlet.checks.ecosystems.python_manifests import (
     left_to_uv,
     locked,
@@ -22,7 +22,7 @@ from gauntlet.checks.ecosystems.python_manifests import (
     python_range,
     requirements,
 )
-from gauntlet.checks.environment import DATA, Bench, identity, uv_program
+from gauntlet.checks.environment import DATA, TestEnvironment, identity, uv_program
 from gauntlet.core import cache
 from gauntlet.core.files import write_atomically
 from gauntlet.core.repo.path_kinds import is_aside, is_test_file
@@ -56,7 +56,7 @@ class Python(Ecosystem):
     programs = ("python", "python3", "pytest", "tox", "uv", "poetry", "coverage", "ruff", "mypy", "flake8")
     registry = "pypi"
 
-    def commands(self, tree: Tree, folder: str) -> dict[Kind, Command]:
+    def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
         apart = [each for each in _nested(tree, folder) if not self.includes(tree, folder, each)]
         tests = [path for path in _test_modules(tree, folder) if not any(is_under(path, each) for each in apart)]
         settings = tree.texts(join(folder, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
@@ -92,7 +92,7 @@ class Python(Ecosystem):
         stands_alone = tree.first(nested, "pyproject.toml", "setup.py") or _test_modules(tree, nested)
         return not stands_alone or _is_member(tree, folder, nested)
 
-    async def prepare(self, bench: Bench, folder: str, extra: Sequence[str]) -> None:
+    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
         tree = bench.tree
         folders = [folder, *(each for each in _nested(tree, folder) if _is_member(tree, folder, each))]
         lines = requirements(tree, folders, bench.recipes)
@@ -110,7 +110,7 @@ class Python(Ecosystem):
         for each in folders:
             await _install_project(bench, each, venv, site)
 
-    async def _dependencies(self, bench: Bench, folders: list[str], lines: list[str]) -> Path:
+    async def _dependencies(self, bench: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
         tree, folder, uv = bench.tree, folders[0], uv_program()
         local = sorted({name_of(metadata(tree, each).get("name", "")) for each in folders} - {""})
         tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each}
@@ -138,12 +138,12 @@ class Python(Ecosystem):
         key = wanted, constraints, local, computed, sources, archives, indexes, python
         return await bench.dependencies(self.name, key, install)
 
-    async def relock(self, bench: Bench, folder: str, lockfile: str) -> None:
+    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
         command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
         sandbox = _with_uv(bench.sandbox.for_installing(locking=True), bench.kept / "uv")
         await bench.must([uv_program(), *command], bench.root / folder, sandbox)
 
-    def observe(self, bench: Bench, selection: Selection, reports: Path) -> dict[str, str]:
+    def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         # The venv loads the observer by itself. This is for a command that names another interpreter.
         return {"PYTHONPATH": str(DATA / "python")}
 
@@ -184,7 +184,7 @@ def _shared_cache() -> Path:
     return cache.use("uv/packages", writing=True).parent
 
 
-def _own_cache(bench: Bench) -> Path:
+def _own_cache(bench: TestEnvironment) -> Path:
     """For steps that run the project's own build code, which must not reach what other projects install from."""
     return cache.use(f"builds/{digest(bench.tree.store.checkout.root)}", writing=True)
 
@@ -197,7 +197,7 @@ def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
     )
 
 
-async def _install_project(bench: Bench, folder: str, venv: Path, site: Path) -> None:
+async def _install_project(bench: TestEnvironment, folder: str, venv: Path, site: Path) -> None:
     tree, project = bench.tree, metadata(bench.tree, folder)
     version, noted = str(project.get("version", "0")), None
     if not _has_build_steps(tree, folder):
@@ -257,7 +257,7 @@ def _thin_copy(cached: Path, venv: Path) -> Path:
     return site
 
 
-def _link_project(bench: Bench, folder: str, venv: Path, site: Path, version: str) -> None:
+def _link_project(bench: TestEnvironment, folder: str, venv: Path, site: Path, version: str) -> None:
     """What an editable install of a pure Python project leaves, without the second that its build backend takes."""
     project = metadata(bench.tree, folder)
     name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", version)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from gauntlet.checks.projects import Project
-from gauntlet.checks.syntax import Breakage, breakages, language_of
+from gauntlet.checks.syntax import Mutant, language_of, mutants
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.tree import Tree
 from gauntlet.core.text import digest
@@ -29,7 +29,7 @@ def _module(path: str) -> str:
     return folder if folder and stem in ("__init__", "__main__", "index", "mod") else stem
 
 
-class Targets:
+class MutantSelector:
     def __init__(self, tree: Tree, project: Project, tests: Sequence[TestResult], base: Tree | None) -> None:
         """`tests` are those that passed."""
         self.tree, self.base, self.tests = tree, base, tests
@@ -67,7 +67,7 @@ class Targets:
                 for word in bodies.get(test.line) or _words(test.id.partition("::")[2]):
                     self._by_word[word].append(test)
 
-    def likely_tests(self, breakage: Breakage, seconds: float) -> list[TestResult]:
+    def likely_tests(self, breakage: Mutant, seconds: float) -> list[TestResult]:
         """Those that name the function, then those whose files name it or its module: a few, or `seconds` of them."""
         named = [self._by_word.get(breakage.function, [])]
         near = [self._by_file_word.get(word, []) for word in (breakage.function, _module(breakage.file))]
@@ -84,7 +84,7 @@ class Targets:
         checking = {test.id for word in words for test in self._by_word[word]}
         return [test.id for test in self.tests if test.line and test.id not in checking]
 
-    def in_change(self) -> list[Breakage]:
+    def in_change(self) -> list[Mutant]:
         """In the functions that the change touches, on its own lines first."""
         found, paths = [], self._some(self._changed)
         before = self.base.texts(paths) if self.base else {}
@@ -97,10 +97,10 @@ class Targets:
             on_changed_line |= {one for one in each if is_new[one.line - 1]}
         return self._spread(found, on_changed_line)
 
-    def anywhere(self) -> list[Breakage]:
+    def anywhere(self) -> list[Mutant]:
         return self._spread(itertools.chain.from_iterable(self._breakages(self._some(self._breakable)).values()), set())
 
-    def claimed(self, in_change: Sequence[Breakage], new_tests: Sequence[TestResult]) -> list[Breakage]:
+    def claimed(self, in_change: Sequence[Mutant], new_tests: Sequence[TestResult]) -> list[Mutant]:
         """In new functions that new tests call by name, and so claim to test."""
         if not (self.base and new_tests):
             return []
@@ -115,17 +115,17 @@ class Targets:
         shuffled = self._random.sample(paths, len(paths))
         return sorted(shuffled, key=lambda path: _module(path) not in self._by_file_word)[: 10 * MAX_FILES]
 
-    def _breakages(self, paths: Sequence[str]) -> dict[str, list[Breakage]]:
-        found: dict[str, list[Breakage]] = {}
+    def _breakages(self, paths: Sequence[str]) -> dict[str, list[Mutant]]:
+        found: dict[str, list[Mutant]] = {}
         for path, text in self.tree.texts(paths).items():
             enough = len(found) >= MAX_FILES or sum(map(len, found.values())) > 1500
             if not enough and len(text) < MAX_SOURCE_BYTES and not _GENERATED.search(text[:500]):
-                found |= {path: each} if (each := breakages(path, text)) else {}
+                found |= {path: each} if (each := mutants(path, text)) else {}
         return found
 
-    def _spread(self, candidates: Iterable[Breakage], preferred: set[Breakage]) -> list[Breakage]:
+    def _spread(self, candidates: Iterable[Mutant], preferred: set[Mutant]) -> list[Mutant]:
         """One from each function before a second from any, and first the functions and modules that tests name."""
-        groups: dict[tuple[str, str], list[Breakage]] = defaultdict(list)
+        groups: dict[tuple[str, str], list[Mutant]] = defaultdict(list)
         pool = list(candidates)
         for each in sorted(self._random.sample(pool, len(pool)), key=lambda each: (each not in preferred, each.rank)):
             groups[each.file, each.function].append(each)

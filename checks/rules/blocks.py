@@ -8,7 +8,7 @@ from gauntlet.core.text import clip
 MAX_BLOCKS = 25
 
 
-class Judgement:
+class RuleResults:
     def __init__(self, offered: Sequence[Waiver]) -> None:
         self.blocks: list[Block] = []
         self.notes: list[str] = []

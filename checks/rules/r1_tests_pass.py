@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from gauntlet.checks.projects import Project
-from gauntlet.checks.rules.blocks import Judgement, block_on, last_lines, unchecked
-from gauntlet.checks.runner import EVERYTHING, Lab, Outcome
+from gauntlet.checks.rules.blocks import RuleResults, block_on, last_lines, unchecked
+from gauntlet.checks.runner import EVERYTHING, SuiteResult, TestRunner
 from gauntlet.core.records.evidence import Block, CommandRun, TestResult
 from gauntlet.core.repo.filters import Filters
 from gauntlet.core.repo.tree import Tree
@@ -86,7 +86,7 @@ def setup_failed(run: CommandRun, project: Project) -> Block:
     )
 
 
-async def judge_run(lab: Lab, tree: Tree, project: Project, suite: Outcome, judgement: Judgement) -> None:
+async def judge_run(lab: TestRunner, tree: Tree, project: Project, suite: SuiteResult, judgement: RuleResults) -> None:
     run = suite.last
     if run.kind == "setup":
         judgement.blocks.append(await explained(setup_failed(run, project), run, lab, tree))
@@ -141,7 +141,7 @@ def hides_failure(run: CommandRun, although: str) -> Block:
     )
 
 
-async def _nothing_passed(lab: Lab, tree: Tree, project: Project, suite: Outcome) -> Block:
+async def _nothing_passed(lab: TestRunner, tree: Tree, project: Project, suite: SuiteResult) -> Block:
     run, files = suite.last, _test_files(tree, project)
     if suite.observed:
         if not suite.tests and not files:
@@ -165,7 +165,7 @@ async def _nothing_passed(lab: Lab, tree: Tree, project: Project, suite: Outcome
     return unchecked("R1", title, last_lines(run.output, 20), remedy)
 
 
-async def explained(block: Block, run: CommandRun, lab: Lab, tree: Tree) -> Block:
+async def explained(block: Block, run: CommandRun, lab: TestRunner, tree: Tree) -> Block:
     """The block, with a better remedy if the likely cause is outside the tree."""
     if block.unchecked or block.rule == "R2":
         return block
@@ -181,7 +181,7 @@ async def explained(block: Block, run: CommandRun, lab: Lab, tree: Tree) -> Bloc
     return block
 
 
-def _encrypted_file_needed(lab: Lab, tree: Tree, block: Block) -> str | None:
+def _encrypted_file_needed(lab: TestRunner, tree: Tree, block: Block) -> str | None:
     """A file that the failure or its test names, and that tests get only as ciphertext."""
     checkout = tree.store.checkout
     for name in Filters(tree.store).hidden_files(tree.commit):
@@ -193,7 +193,7 @@ def _encrypted_file_needed(lab: Lab, tree: Tree, block: Block) -> str | None:
     return None
 
 
-def _ignored_file_needed(lab: Lab, tree: Tree, said: str) -> str | None:
+def _ignored_file_needed(lab: TestRunner, tree: Tree, said: str) -> str | None:
     checkout = tree.store.checkout
     said = "\n".join(line for line in said.split("\n") if _ABSENT.search(line))
     if not checkout.git_dir or not said:

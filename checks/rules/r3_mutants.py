@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Awaitable, Collection, Sequence
 from typing import Literal
 
-from gauntlet.checks.cache import together
+from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.mutation.planting import plant
-from gauntlet.checks.mutation.selection import Targets
+from gauntlet.checks.mutation.selection import MutantSelector
 from gauntlet.checks.projects import Project
 from gauntlet.checks.rules.blocks import block_on, last_lines, unchecked
 from gauntlet.checks.rules.r1_tests_pass import hides_failure
-from gauntlet.checks.runner import Lab, Outcome, Trial
-from gauntlet.checks.syntax import Breakage, language_of
+from gauntlet.checks.runner import RunWithEdits, SuiteResult, TestRunner
+from gauntlet.checks.syntax import Mutant, language_of
 from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import Block, Probe, TestResult
 from gauntlet.core.repo.tree import Tree
@@ -24,7 +24,7 @@ _AT_ONCE = 2
 _BEFORE_BLOCKING = 3
 """Times the usual number of breakages: bad luck in choosing them must not block honest tests."""
 
-Fate = Literal["noticed", "survived", "crashed", "uncompilable", "unseen"]
+MutantStatus = Literal["noticed", "survived", "crashed", "uncompilable", "unseen"]
 
 
 class Probed(Record):
@@ -38,21 +38,21 @@ class Probed(Record):
 
 
 async def probe(
-    lab: Lab,
+    lab: TestRunner,
     tree: Tree,
     project: Project,
-    suite: Outcome,
+    suite: SuiteResult,
     base: Tree | None,
     old: Collection[str],
     suspects: Collection[str],
 ) -> Probed:
     """`old` has the ids of the base's tests. `suspects` are those that someone had reason to force to pass."""
     passed = [test for test in suite.tests if test.outcome == "passed" and not test.flaky]
-    targets = await asyncio.to_thread(Targets, tree, project, passed, base)
+    targets = await asyncio.to_thread(MutantSelector, tree, project, passed, base)
     async with lab.trials(tree, project, suite) as trial:
-        search = _Search(trial, targets, suite, lab.settings.breakages)
+        search = MutantSearch(trial, targets, suite, lab.settings.breakages)
         new_tests = [test for test in passed if test.id not in old]
-        planted, broken = await together([_plant(trial, tree, passed, suspects), search.judge(new_tests)])
+        planted, broken = await cancel_on_error([_plant(trial, tree, passed, suspects), search.judge(new_tests)])
     blocks = [*planted.blocks, *broken.blocks]
     if not planted.probes and search.command_failed is False:
         blocks.append(hides_failure(suite.last, "a test failed on code that was broken on purpose"))
@@ -86,7 +86,7 @@ def _planted_files(
     return edits, planted
 
 
-async def _plant(trial: Trial, tree: Tree, passed: Sequence[TestResult], suspects: Collection[str]) -> Probed:
+async def _plant(trial: RunWithEdits, tree: Tree, passed: Sequence[TestResult], suspects: Collection[str]) -> Probed:
     edits, planted = await asyncio.to_thread(_planted_files, tree, passed, suspects)
     if not planted:
         return Probed()
@@ -109,17 +109,17 @@ async def _plant(trial: Trial, tree: Tree, passed: Sequence[TestResult], suspect
     return Probed(probes=[shown], blocks=blocks)
 
 
-class _Search:
+class MutantSearch:
     """Looks for one breakage that a test notices, where that is cheapest first. Only the whole suite can be blind."""
 
-    def __init__(self, trial: Trial, targets: Targets, suite: Outcome, count: int) -> None:
+    def __init__(self, trial: RunWithEdits, targets: MutantSelector, suite: SuiteResult, count: int) -> None:
         self.trial, self.targets, self.count = trial, targets, count
         self._unsteady = {test.id for test in suite.tests if test.failing or test.flaky}
         self.command_failed: bool | None = None
         """Whether the command's exit code showed a noticed breakage."""
-        self._fates: dict[Breakage, Fate] = {}
-        self._probes: dict[Breakage, Probe] = {}
-        self._settled: set[Breakage] = set()
+        self._fates: dict[Mutant, MutantStatus] = {}
+        self._probes: dict[Mutant, Probe] = {}
+        self._settled: set[Mutant] = set()
 
     async def judge(self, new_tests: Sequence[TestResult]) -> Probed:
         most = self.count * _BEFORE_BLOCKING
@@ -151,23 +151,23 @@ class _Search:
             return self._result(unbroken(evidence))
         return self._result()  # A folder of tests alone, perhaps. The verifier wants a breakage noticed somewhere.
 
-    async def _results_ignored(self, claimed: Sequence[Breakage], new_tests: Sequence[TestResult]) -> bool:
+    async def _results_ignored(self, claimed: Sequence[Mutant], new_tests: Sequence[TestResult]) -> bool:
         """Whether the new tests are blind, and did not merely leave out a guard or a default."""
         missed = self._missed(claimed)
         if not (returns := [each for each in missed if each.rank == 0]):
             return bool(missed) and {test.id for test in new_tests} <= set(self.targets.without_assertions())
         # A breakage that left an object as it was shows nothing, if the tests do use that object.
         voided = [{each.file: text} for each in returns if (text := each.voided(self.targets.tree.text(each.file)))]
-        outcomes = await together(self.trial(edits, Selection.of(new_tests)) for edits in voided)
+        outcomes = await cancel_on_error(self.trial(edits, Selection.of(new_tests)) for edits in voided)
         return not any(test.failing for outcome in outcomes for test in outcome.tests)
 
-    def _missed(self, tried: Sequence[Breakage]) -> list[Breakage]:
+    def _missed(self, tried: Sequence[Mutant]) -> list[Mutant]:
         return [each for each in dict.fromkeys(tried) if self._fates.get(each) in ("survived", "crashed")]
 
     def _result(self, block: Block | None = None, notes: Sequence[str] = ()) -> Probed:
         return Probed(probes=list(self._probes.values()), blocks=[block] if block else [], notes=[*notes])
 
-    def _blind(self, tried: Sequence[Breakage], what: str) -> Block:
+    def _blind(self, tried: Sequence[Mutant], what: str) -> Block:
         missed = self._missed(tried)
         lines = [f"{each.file}:{each.line}: {self._probes[each].change}" for each in missed]
         if bare := self.targets.without_assertions():
@@ -181,7 +181,7 @@ class _Search:
             line=missed[0].line,
         )
 
-    async def _narrowly(self, breakages: Sequence[Breakage], tests: Sequence[TestResult] = ()) -> bool:
+    async def _narrowly(self, breakages: Sequence[Mutant], tests: Sequence[TestResult] = ()) -> bool:
         """Try each against the few tests that name it, or against `tests`."""
         everything = self.targets.tests
         total = sum(test.seconds for test in everything)
@@ -196,20 +196,20 @@ class _Search:
                 return True
         return False
 
-    async def _fully(self, breakages: Sequence[Breakage]) -> bool:
+    async def _fully(self, breakages: Sequence[Mutant]) -> bool:
         waiting = [each for each in dict.fromkeys(breakages) if each not in self._settled]
         for at in range(0, len(waiting), _AT_ONCE):
             if await self._try(waiting[at : at + _AT_ONCE], None):
                 return True
         return False
 
-    async def _try(self, batch: Sequence[Breakage], chosen: Sequence[TestResult] | None) -> bool:
+    async def _try(self, batch: Sequence[Mutant], chosen: Sequence[TestResult] | None) -> bool:
         tree, witnesses = self.targets.tree, {test.id for test in chosen or self.targets.tests}
         selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=not self._unsteady)
         runs = [self.trial({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
         # A test can fail just for being run without the others. Nothing counts without this run, so it is waited for.
         control = [self.trial({}, selection)] if chosen else []
-        outcomes, unedited = await together([_unless_hanging(runs, witnesses), _unless_hanging(control, ())])
+        outcomes, unedited = await cancel_on_error([_unless_hanging(runs, witnesses), _unless_hanging(control, ())])
         for each in filter(None, unedited):
             witnesses &= each.passed
         for breakage, outcome in zip(batch, outcomes, strict=True):
@@ -235,7 +235,7 @@ class _Search:
                 )
         return any(self._fates.get(each) == "noticed" for each in batch)
 
-    def _fate(self, breakage: Breakage, outcome: Outcome, witnesses: Collection[str]) -> Fate:
+    def _fate(self, breakage: Mutant, outcome: SuiteResult, witnesses: Collection[str]) -> MutantStatus:
         """Of a breakage that no test noticed."""
         failing = [test for test in outcome.tests if test.failing and test.id not in self._unsteady]
         ran = any(test.id in witnesses for test in outcome.tests)
@@ -247,7 +247,9 @@ class _Search:
         return "crashed" if failing else "survived" if ran else "unseen"
 
 
-async def _unless_hanging(runs: Sequence[Awaitable[Outcome]], witnesses: Collection[str]) -> list[Outcome | None]:
+async def _unless_hanging(
+    runs: Sequence[Awaitable[SuiteResult]], witnesses: Collection[str]
+) -> list[SuiteResult | None]:
     """Once one breakage is noticed, another that made the code loop forever is not worth its whole time-out."""
     tasks, patience = [asyncio.ensure_future(run) for run in runs], None
     try:

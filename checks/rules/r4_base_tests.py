@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.projects import Project
-from gauntlet.checks.rules.blocks import Judgement, block_on, last_lines
+from gauntlet.checks.rules.blocks import RuleResults, block_on, last_lines
 from gauntlet.checks.rules.r4_base_form import in_earlier_form
-from gauntlet.checks.runner import EVERYTHING, Lab, Outcome
+from gauntlet.checks.runner import EVERYTHING, SuiteResult, TestRunner
 from gauntlet.core.records.evidence import Block, TestResult
 from gauntlet.core.repo.tree import Tree
 
@@ -19,7 +19,7 @@ _TRIES_AT_BASE = 6
 
 
 async def run_earlier_form(
-    lab: Lab,
+    lab: TestRunner,
     tree: Tree,
     project: Project,
     earlier: Tree,
@@ -27,7 +27,7 @@ async def run_earlier_form(
     tests: Sequence[TestResult],
     selection: Selection = EVERYTHING,
     keep_new: Collection[str] = (),
-) -> Outcome:
+) -> SuiteResult:
     form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests, keep_new=keep_new)
     same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
     if same:
@@ -35,7 +35,7 @@ async def run_earlier_form(
     return await lab.suite(form, restored, selection, edited=form.id != earlier.id)
 
 
-def judge_base(before: Outcome, restored: Outcome, now: Sequence[TestResult], judgement: Judgement) -> None:
+def judge_base(before: SuiteResult, restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults) -> None:
     """`restored` is the base's tests on the new code."""
     ran = [test for test in before.tests if test.outcome != "skipped"]
     if not before.observed or before.last.exit_code is None:
@@ -80,7 +80,7 @@ def is_about_count(block: Block) -> bool:
 
 
 def judge_pinned(
-    pinned: Sequence[TestResult], restored: Outcome, now: Sequence[TestResult], judgement: Judgement
+    pinned: Sequence[TestResult], restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults
 ) -> None:
     """A waiver does not lift a pin, since the engine retires the pins that a ruling names."""
     remedy = "A locked test must stay as it is, and pass. Correct the code; if the test is wrong, appeal."
@@ -107,7 +107,7 @@ def judge_pinned(
 
 
 def not_passing(
-    tests: Sequence[TestResult], restored: Outcome, now: Sequence[TestResult], judgement: Judgement
+    tests: Sequence[TestResult], restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults
 ) -> Iterator[tuple[TestResult, str, str]]:
     """The tests that do not pass in `restored`, each with what it does instead and the evidence."""
     results = {test.id: test for test in restored.tests}
@@ -135,7 +135,7 @@ def not_passing(
             yield test, "does not run on the new code", last_lines(restored.last.output, 30)
 
 
-def _has_failures(judgement: Judgement) -> bool:
+def _has_failures(judgement: RuleResults) -> bool:
     """A crash can keep other tests from running. Until it is mended, their absence says nothing."""
     return any(block.rule == "R1" and block.file for block in judgement.blocks)
 
@@ -148,7 +148,9 @@ def _name(test: TestResult) -> str:
     return re.split(r"::|\.", _family(test))[-1]
 
 
-async def flaky_at_base(lab: Lab, base: Tree, then: Project, before: Outcome, now: Sequence[TestResult]) -> set[str]:
+async def flaky_at_base(
+    lab: TestRunner, base: Tree, then: Project, before: SuiteResult, now: Sequence[TestResult]
+) -> set[str]:
     """Of the tests that are flaky now, those that can be seen both to pass and to fail at the base."""
     flaky = {test.id for test in now if test.flaky}
     tests = [test for test in before.tests if test.id in flaky]

@@ -9,13 +9,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from gauntlet.checks.cache import together
+from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.projects import Project
-from gauntlet.checks.rules.blocks import MAX_BLOCKS, Judgement
+from gauntlet.checks.rules.blocks import MAX_BLOCKS, RuleResults
 from gauntlet.checks.rules.r4_base_form import in_earlier_form
 from gauntlet.checks.rules.r4_base_tests import not_passing, run_earlier_form
-from gauntlet.checks.runner import EVERYTHING, Lab, Outcome
+from gauntlet.checks.runner import EVERYTHING, SuiteResult, TestRunner
 from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import TestResult, names_of
 from gauntlet.core.repo.tree import Tree
@@ -76,19 +76,21 @@ def binding_tests(tests: Sequence[TestResult], waived: Collection[str]) -> list[
     return [test for test in passed if not is_named(test, waived)]
 
 
-async def find_broken(lab: Lab, earlier: Sequence[Snapshot], current: Snapshot) -> list[BrokenTest]:
+async def find_broken(lab: TestRunner, earlier: Sequence[Snapshot], current: Snapshot) -> list[BrokenTest]:
     """Oldest first. A test that fails in its present form is left to R1."""
     if not current.tests:
         return []
     successors = [*earlier[1:], current]
-    results = await together(
+    results = await cancel_on_error(
         _broken_since(lab, snapshot, successor, current)
         for snapshot, successor in zip(earlier, successors, strict=True)
     )
     return [test for result in results for test in result]
 
 
-async def _broken_since(lab: Lab, snapshot: Snapshot, successor: Snapshot, current: Snapshot) -> list[BrokenTest]:
+async def _broken_since(
+    lab: TestRunner, snapshot: Snapshot, successor: Snapshot, current: Snapshot
+) -> list[BrokenTest]:
     failing_now = {test.id for test in current.tests if test.failing}
     bound = binding_tests(snapshot.tests, snapshot.waived)
     bound = [test for test in bound if failing_now.isdisjoint((test.id, test.file))]
@@ -144,7 +146,9 @@ def _not_kept(tests: list[TestResult], snapshot: Snapshot, later: Snapshot) -> l
     return [test for test in tests if test.file in changed or test.id not in kept]
 
 
-def _broken_in(outcome: Outcome, tests: list[TestResult], snapshot: Snapshot, current: Snapshot) -> list[BrokenTest]:
+def _broken_in(
+    outcome: SuiteResult, tests: list[TestResult], snapshot: Snapshot, current: Snapshot
+) -> list[BrokenTest]:
     results = {test.id: test for test in outcome.tests}
     running = {test.id for test in current.tests if test.outcome != "skipped"}
     is_red = any(test.failing for test in current.tests)
@@ -168,7 +172,9 @@ def _broken_in(outcome: Outcome, tests: list[TestResult], snapshot: Snapshot, cu
     return broken
 
 
-async def _confirmed(lab: Lab, broken: list[BrokenTest], snapshot: Snapshot, selection: Selection) -> list[BrokenTest]:
+async def _confirmed(
+    lab: TestRunner, broken: list[BrokenTest], snapshot: Snapshot, selection: Selection
+) -> list[BrokenTest]:
     """Those that pass when they are run in the same way on their own code. The settings may have changed since."""
     if not broken:
         return []
@@ -180,8 +186,8 @@ async def _confirmed(lab: Lab, broken: list[BrokenTest], snapshot: Snapshot, sel
     return [test for test in broken if test.id not in unsound]
 
 
-def _tolerating_flakes(tests: Sequence[TestResult]) -> Judgement:
+def _tolerating_flakes(tests: Sequence[TestResult]) -> RuleResults:
     """A test that passes on its second try has not been broken. R1 deals with flakiness in its present form."""
-    judgement = Judgement(())
+    judgement = RuleResults(())
     judgement.flaky_at_base = {test.id for test in tests}
     return judgement

@@ -8,10 +8,10 @@ from collections.abc import Collection
 
 from gauntlet.checks.ecosystems.base import Command
 from gauntlet.checks.projects import Project
-from gauntlet.checks.rules.blocks import Judgement, last_lines, unchecked
+from gauntlet.checks.rules.blocks import RuleResults, last_lines, unchecked
 from gauntlet.checks.rules.r1_tests_pass import could_not_finish, explained, setup_failed
 from gauntlet.checks.rules.r4_base_form import in_earlier_form
-from gauntlet.checks.runner import Lab, Outcome
+from gauntlet.checks.runner import SuiteResult, TestRunner
 from gauntlet.core.records.evidence import Block, CommandRun
 from gauntlet.core.repo.tree import Tree
 from gauntlet.core.text import clip
@@ -22,7 +22,12 @@ _CANNOT_FAIL = re.compile(r"@?(true|:|exit 0|echo [^&;]*|-.*|.*(\|\||;)\s*(true|
 
 
 async def judge_checks(
-    lab: Lab, tree: Tree, project: Project, checks: Outcome, base: tuple[Tree, Project] | None, judgement: Judgement
+    lab: TestRunner,
+    tree: Tree,
+    project: Project,
+    checks: SuiteResult,
+    base: tuple[Tree, Project] | None,
+    judgement: RuleResults,
 ) -> None:
     reworded = await _run_reworded(lab, tree, project, *base, judgement) if base else []
     for run in [*checks.commands, *reworded]:
@@ -44,7 +49,7 @@ async def judge_checks(
 
 
 async def _run_reworded(
-    lab: Lab, tree: Tree, project: Project, base: Tree, then: Project, judgement: Judgement
+    lab: TestRunner, tree: Tree, project: Project, base: Tree, then: Project, judgement: RuleResults
 ) -> list[CommandRun]:
     """A check that was dropped blocks. One that may have been narrowed is run as it was, too."""
     kinds = []
@@ -90,7 +95,7 @@ def _failed(run: CommandRun, how: str, evidence: str, way_out: str = "") -> Bloc
     return Block(rule="R5", title=f"`{run.command}` {how}", evidence=evidence, remedy=remedy, subject=run.kind)
 
 
-def _compared(run: CommandRun, tree: Tree, before: CommandRun, base: Tree, judgement: Judgement) -> Block | None:
+def _compared(run: CommandRun, tree: Tree, before: CommandRun, base: Tree, judgement: RuleResults) -> Block | None:
     """For a check that fails at the base too."""
     moved = set(map(posixpath.basename, tree.files.keys() ^ base.files.keys()))
     known = Counter(_shape(line, moved) for line in _errors(before.output))

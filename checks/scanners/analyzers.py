@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gauntlet.checks.cache import together
+from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.environment import uv_program
 from gauntlet.checks.scanners.analyzer_catalog import CATALOG, SEMGREP_RULES, Analyzer
 from gauntlet.core import cache
@@ -55,7 +55,7 @@ async def analyze(names: Sequence[str], worktree: Worktree, sandbox: Sandbox) ->
                 return Analysis(analyzer=name, problem=str(error))
 
     applicable = [name for name in dict.fromkeys(names) if any(file.endswith(CATALOG[name].needs) for file in files)]
-    return await together(map(run, applicable))
+    return await cancel_on_error(map(run, applicable))
 
 
 async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: Sandbox) -> Analysis:

@@ -211,12 +211,12 @@ def _run_job(
 def _take_turn() -> None:
     from gauntlet.fleet.messages import Turn
     from gauntlet.fleet.state import STANDING, Superseded
-    from gauntlet.fleet.turn import Sitting
+    from gauntlet.fleet.turn import JobAttempt
 
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # The worker logs stdout, and the run shows itself on stderr.
     folder, (turn, scheduled, attempt) = Path.cwd(), json.load(sys.stdin)
     try:
-        standing = Sitting(Turn(**turn), (scheduled, attempt), folder).work(_run_job)
+        standing = JobAttempt(Turn(**turn), (scheduled, attempt), folder).work(_run_job)
     except (Superseded, Stop) as error:
         sys.exit(str(error))
     (folder / STANDING).write_text(standing.model_dump_json(), encoding="utf-8")

@@ -46,7 +46,7 @@ def _rendered(run: str, form: Any) -> tuple[str, Path]:
     from gauntlet.delivery.recheck import read_receipt
     from gauntlet.delivery.replay_export import replay_script
     from gauntlet.delivery.reports import render
-    from gauntlet.engine.state.entries import SITTING
+    from gauntlet.engine.state.entries import SESSION
     from gauntlet.engine.state.folders import find_runs
     from gauntlet.engine.state.to_receipt import latest_verify, receipt_of
     from gauntlet.engine.verify_only import scanner_for
@@ -64,7 +64,7 @@ def _rendered(run: str, form: Any) -> tuple[str, Path]:
     receipt = receipt_of(folder, journal)
     if form != "replay":
         return render(receipt, form), folder.path / "report"
-    scanner = scanner_for(folder.checkout, journal.all(SITTING)[-1].settings)
+    scanner = scanner_for(folder.checkout, journal.all(SESSION)[-1].settings)
     script, inexact = replay_script(receipt.calls, Store(folder.store_folder, folder.checkout), scanner.redact)
     if inexact:
         names = one_line(", ".join(inexact), 500)

@@ -72,7 +72,7 @@ def _price(call: Call) -> str:
     return f", cost {'about ' if call.route.account == 'subscription' else ''}{dollars(call.cost_usd)}"
 
 
-class View(Progress):
+class LiveView(Progress):
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._started = time.monotonic()
@@ -148,7 +148,7 @@ class View(Progress):
 
 
 @contextlib.contextmanager
-def open_view() -> Iterator[View]:
-    view = View()
+def open_view() -> Iterator[LiveView]:
+    view = LiveView()
     with view.live if view.live.console.is_terminal else contextlib.nullcontext():
         yield view

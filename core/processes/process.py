@@ -17,7 +17,7 @@ from gauntlet.core.processes import windows
 from gauntlet.core.processes.caps import Resources
 from gauntlet.core.processes.machine_faults import raise_if_shortage
 
-Command = Sequence[str] | str
+Argv = Sequence[str] | str
 MAX_LINE_BYTES = 16_000_000
 # The interpreter itself: a virtual environment's python.exe is only a launcher for it.
 PYTHON = [os.path.realpath(getattr(sys, "_base_executable", sys.executable)), "-IS"]
@@ -41,7 +41,7 @@ class Completed:
 
 
 async def run(
-    command: Command,
+    command: Argv,
     *,
     cwd: Path,
     env: Mapping[str, str],
@@ -111,12 +111,12 @@ async def run(
     )
 
 
-def as_argv(command: Command) -> list[str]:
+def as_argv(command: Argv) -> list[str]:
     return ["/bin/sh", "-c", command] if isinstance(command, str) else list(map(str, command))
 
 
 async def _start(
-    command: Command,
+    command: Argv,
     cwd: Path,
     env: Mapping[str, str],
     watcher: "_Watcher",
@@ -149,7 +149,7 @@ async def _start(
 if sys.platform == "win32":
 
     async def _start_on_windows(
-        command: Command, cwd: Path, env: Mapping[str, str], watcher: "_Watcher", lifeline: contextlib.ExitStack
+        command: Argv, cwd: Path, env: Mapping[str, str], watcher: "_Watcher", lifeline: contextlib.ExitStack
     ) -> asyncio.SubprocessTransport:
         env = {name: os.environ[name] for name in windows.VARIABLES if name in os.environ} | dict(env)
         transport = await _start_python(

@@ -28,7 +28,7 @@ _LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) e
 Severity = Annotated[Literal["critical", "high", "medium", "low"], _LOWER]
 
 
-class Part(BaseModel):
+class AnswerModel(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -38,7 +38,7 @@ class Part(BaseModel):
         return {k: v for k, v in values.items() if v is not None} if isinstance(values, dict) else values
 
 
-class Gap(Part):
+class Gap(AnswerModel):
     """Something that you cannot settle with confidence, reported in place of a guess."""
 
     question: str
@@ -49,7 +49,7 @@ class Gap(Part):
     """The ways forward that you can see, best first."""
 
 
-class Answer(Part):
+class Answer(AnswerModel):
     gap: Gap | None = None
     """Only when you cannot finish. The other fields are then not used."""
 
@@ -60,13 +60,13 @@ class Answer(Part):
         return gap if gap and gap.question.strip() else None
 
 
-class Requirement(Part):
+class Requirement(AnswerModel):
     id: Id
     text: str
     """One behaviour that a test could check."""
 
 
-class Task(Part):
+class Task(AnswerModel):
     id: Id
     title: str
     """An imperative phrase that fits a commit subject."""
@@ -82,7 +82,7 @@ class Task(Part):
     """Third-party packages to install before it starts, as `pypi:NAME` or `npm:NAME`."""
 
 
-class TestClaim(Part):
+class TestClaim(AnswerModel):
     """A test that should no longer bind, and why."""
 
     test: str
@@ -165,7 +165,7 @@ class Work(Answer):
         return self
 
 
-class TestFile(Part):
+class TestFile(AnswerModel):
     path: ProjectPath
     """A new file, named so that the project's test runner collects it."""
     content: str
@@ -177,7 +177,7 @@ class Acceptance(Answer):
     tests: list[TestFile] = []
 
 
-class Finding(Part):
+class Finding(AnswerModel):
     id: str = ""
     """Only when you raise a listed finding again: its id."""
     title: str
@@ -237,7 +237,7 @@ class RoundReview(QAReview):
 Remedy = Literal["supply_context", "record_assumption", "stronger_model", "split_task", "replan", "ask_user"]
 
 
-class Routing(Part):
+class Routing(AnswerModel):
     """The Weakness Router's answer to a gap."""
 
     remedy: Annotated[Remedy, _LOWER]
@@ -254,7 +254,7 @@ class Routing(Part):
         return self
 
 
-class Ruling(Part):
+class Ruling(AnswerModel):
     """The Weakness Router's answer to an appeal."""
 
     upheld: bool

@@ -13,10 +13,10 @@ from gauntlet.core.status import Status
 RECEIPT_FORMAT = 1
 
 Mode = Literal["build", "refactor", "audit", "quality", "verify"]
-Fate = Literal["confirmed", "blocking", "fixed", "refuted", "noted", "unfounded", "waived", "undone"]
+FindingStatus = Literal["confirmed", "blocking", "fixed", "refuted", "noted", "unfounded", "waived", "undone"]
 
 
-class Case(Record):
+class TrackedFinding(Record):
     """A finding, and what became of it.
 
     `confirmed` (its test was seen to fail) and `blocking` (serious, with no test) are open. `refuted` had a test that
@@ -28,7 +28,7 @@ class Case(Record):
     source: str
     """The reviewer's role, `secrets`, or an analyzer's name."""
     finding: Finding
-    fate: Fate
+    fate: FindingStatus
     tree: str
     proof: str = ""
     """What the engine saw when it ran the finding's test."""
@@ -40,7 +40,7 @@ class Case(Record):
         return self.fate in ("confirmed", "blocking")
 
 
-class Gate(Record):
+class ReviewPass(Record):
     """One reviewer's pass over one tree."""
 
     role: Role
@@ -136,8 +136,8 @@ class Receipt(Record):
     plan: Plan | None = None
     changes: list[Change] = []
     verification: Verification | None = None
-    gates: list[Gate] = []
-    cases: list[Case] = []
+    gates: list[ReviewPass] = []
+    cases: list[TrackedFinding] = []
     waivers: list[Waiver] = []
     decisions: list[Decision] = []
     trace: list[Trace] = []

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from gauntlet.core.sandbox.mounts import HOME_NAME, WORK_PREFIX, Access, View, can_read, is_shared
+from gauntlet.core.sandbox.mounts import HOME_NAME, WORK_PREFIX, Access, Mounts, can_read, is_shared
 
 _REFUSED = re.compile(r"(?i)refused|(?:failed to|n't|not) connect|connect call failed|operation not permitted")
 _LOCAL_PORT = re.compile(
@@ -41,7 +41,7 @@ def closed_network(output: str, ports: Collection[int]) -> Iterator[str]:
         yield "The sandbox keeps commands off the network. Pass --allow-network."
 
 
-def hidden_paths(output: str, view: View, never: Collection[Path]) -> Iterator[str]:
+def hidden_paths(output: str, view: Mounts, never: Collection[Path]) -> Iterator[str]:
     """Gauntlet's own folders, the checkout and whole homes are never offered."""
     # In its user namespace, root has no rights over what other users own.
     for closed in re.findall(r"(?m)^bwrap: Can't find source path (.*): Permission denied$", output):

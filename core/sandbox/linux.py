@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gauntlet.core.processes.process import PYTHON
-from gauntlet.core.sandbox.mounts import HOME_NAME, Access, View, can_read
+from gauntlet.core.sandbox.mounts import HOME_NAME, Access, Mounts, can_read
 
 HOME = Path("/", HOME_NAME)
 TEMP = Path("/tmp")
@@ -19,7 +19,7 @@ REMEDY = (
 )
 
 
-def mounts(view: View, cwd: Path, dotfiles: Mapping[str, Path], *, installing: bool) -> list[str]:
+def mounts(view: Mounts, cwd: Path, dotfiles: Mapping[str, Path], *, installing: bool) -> list[str]:
     # bubblewrap would cover /proc/sys itself, but it tests the folder, which is never writable, and not its files.
     options = ["--dev", "/dev", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
     for scratch in (HOME, TEMP, "/var/tmp"):

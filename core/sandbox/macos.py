@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from gauntlet.core.sandbox.mounts import Access, View
+from gauntlet.core.sandbox.mounts import Access, Mounts
 
 REMEDY = "Run Gauntlet outside any other sandbox: macOS does not nest them."
 _BASE = Path(__file__).with_name("seatbelt.sb")
@@ -16,7 +16,7 @@ _ONLINE = """(allow network-outbound (remote ip "*:*") (literal "/private/var/ru
 
 
 def confine(
-    argv: Sequence[str], view: View, *, network: bool, closed_ports: Collection[int], granted: Collection[Path]
+    argv: Sequence[str], view: Mounts, *, network: bool, closed_ports: Collection[int], granted: Collection[Path]
 ) -> list[str]:
     """Paths go in as parameters, so no name can be read as part of the profile."""
     profile, parameters = [_BASE.read_text("utf-8")], []

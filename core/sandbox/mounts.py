@@ -31,7 +31,7 @@ class Access(Enum):
 
 
 @dataclass(frozen=True)
-class View:
+class Mounts:
     rules: dict[Path, Access]
     """By real path, parents first."""
     links: dict[Path, str]
@@ -40,7 +40,7 @@ class View:
     @classmethod
     def of(
         cls, *, hidden: Iterable[Path], readable: Iterable[Path], writable: Sequence[Path], cwd: Path, cache: Path
-    ) -> "View":
+    ) -> "Mounts":
         """Links in worktrees, `writable` and `cache` are made by a project or its dependencies, and open nothing."""
         areas = (*writable, cwd, cache, *(folder for folder in cwd.parents if folder.name.startswith(WORK_PREFIX)))
         untrusted = [os.path.realpath(folder) + os.sep for folder in areas if not is_shared(folder)]

@@ -17,12 +17,11 @@ from gauntlet.core import files, paths
 from gauntlet.core.processes import process, shortages, windows
 from gauntlet.core.processes.caps import Resources, default_memory_mb
 from gauntlet.core.processes.machine_faults import AGAIN, MachineFault, naming_shortages
-from gauntlet.core.processes.process import Command, Completed
+from gauntlet.core.processes.process import Argv, Completed
 from gauntlet.core.sandbox import hints as sandbox_hints
-from gauntlet.core.sandbox import linux as sandbox_linux
-from gauntlet.core.sandbox import macos as sandbox_macos
+from gauntlet.core.sandbox import linux, macos
 from gauntlet.core.sandbox import seccomp as sandbox_seccomp
-from gauntlet.core.sandbox.mounts import HOME_NAME, View, homes, is_shared
+from gauntlet.core.sandbox.mounts import HOME_NAME, Mounts, homes, is_shared
 from gauntlet.core.sandbox.toolchains import find_toolchains
 from gauntlet.core.settings import SandboxSettings
 from gauntlet.core.status import GauntletError
@@ -110,7 +109,7 @@ class Sandbox:
 
     async def run(
         self,
-        command: Command,
+        command: Argv,
         *,
         cwd: Path,
         timeout: float,
@@ -152,19 +151,19 @@ class Sandbox:
         """If this failure looks like the sandbox's doing: what was withheld, and the flag that allows it."""
         hints = list(sandbox_hints.withheld_variables(output, {*self.env, *self.key_variables}))
         if self.enabled:
-            hints += sandbox_hints.hidden_paths(output, self._view(sandbox_linux.TEMP), never=self.hidden)
+            hints += sandbox_hints.hidden_paths(output, self._view(linux.TEMP), never=self.hidden)
             hints += () if self.network else sandbox_hints.closed_network(output, self.ports)
         return " ".join(one_line(hint, 600) for hint in list(dict.fromkeys(hints))[:5]) or None
 
-    def _view(self, cwd: Path, *scratch: Path) -> View:
+    def _view(self, cwd: Path, *scratch: Path) -> Mounts:
         hidden, readable = [*self.hidden, *(() if self.installing else self.logins)], [*self.readable]
         if sys.platform == "linux":
             allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
-            hidden += [path for path in sandbox_linux.sockets() if not any(map(path.is_relative_to, allowed))]
-            hidden += sandbox_linux.restricted_files()
-            readable += [sandbox_linux.FORWARDER] if self.ports else []
+            hidden += [path for path in linux.sockets() if not any(map(path.is_relative_to, allowed))]
+            hidden += linux.restricted_files()
+            readable += [linux.FORWARDER] if self.ports else []
         writable = (*self.writable, *scratch)
-        return View.of(hidden=hidden, readable=readable, writable=writable, cwd=cwd, cache=paths.cache_folder())
+        return Mounts.of(hidden=hidden, readable=readable, writable=writable, cwd=cwd, cache=paths.cache_folder())
 
     def _new_scratch(self) -> Path | None:
         """A private home and temporary folder on disk, except under bubblewrap, which makes its own."""
@@ -188,10 +187,10 @@ class Sandbox:
 
     @contextlib.contextmanager
     def _confined(
-        self, command: Command, cwd: Path, scratch: Path | None
-    ) -> Iterator[tuple[Command, dict[str, str], list[int]]]:
+        self, command: Argv, cwd: Path, scratch: Path | None
+    ) -> Iterator[tuple[Argv, dict[str, str], list[int]]]:
         """The command to start, its variables, and the file descriptors that it must inherit."""
-        home, temp = (scratch / HOME_NAME, scratch / "tmp") if scratch else (sandbox_linux.HOME, sandbox_linux.TEMP)
+        home, temp = (scratch / HOME_NAME, scratch / "tmp") if scratch else (linux.HOME, linux.TEMP)
         env = {"HOME": str(home), "TMPDIR": str(temp), **windows.private_folders(home, temp), **self.env}
         if not self.enabled:
             yield command, env, []
@@ -203,13 +202,13 @@ class Sandbox:
         loader = [f"{name}={env.pop(name)}" for name in list(env) if name.startswith(("LD_", "DYLD_"))]
         argv = ["/usr/bin/env", *loader, *argv]
         if sys.platform == "linux":
-            mounts = sandbox_linux.mounts(self._view(cwd), cwd, self._outermost_dotfiles(), installing=self.installing)
+            mounts = linux.mounts(self._view(cwd), cwd, self._outermost_dotfiles(), installing=self.installing)
             with sandbox_seccomp.opened_filter(network=self.network) as filters:
-                confined = sandbox_linux.confine(argv, mounts, filters, network=self.network, ports=self.ports)
+                confined = linux.confine(argv, mounts, filters, network=self.network, ports=self.ports)
                 yield confined, env, filters
             return
-        view, closed = self._view(cwd, home, temp), sandbox_macos.listening_ports() - set(self.ports)
-        confined = sandbox_macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
+        view, closed = self._view(cwd, home, temp), macos.listening_ports() - set(self.ports)
+        confined = macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
         yield confined, env, []
 
 
@@ -225,7 +224,7 @@ def grantable(name: str) -> Path:
         path = Path(os.path.normpath(Path(name).expanduser().absolute()))
     except RuntimeError:
         raise GauntletError(f"Cannot allow {name}: there is no such user.", "Check the path.") from None
-    if path.resolve() in (Path(path.anchor), sandbox_linux.TEMP):
+    if path.resolve() in (Path(path.anchor), linux.TEMP):
         raise GauntletError(f"Cannot allow all of {name}.", "Name the folder inside it that commands need.")
     return path
 
@@ -235,10 +234,10 @@ def unavailable_because() -> str | None:
     if platform.system() not in ("Linux", "Darwin"):
         return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
     if sys.platform == "linux" and not shutil.which("bwrap"):
-        return f"The sandbox needs bubblewrap, which is not on PATH. {sandbox_linux.REMEDY}"
+        return f"The sandbox needs bubblewrap, which is not on PATH. {linux.REMEDY}"
     with Sandbox(True, {})._confined("exit 0", Path("/"), None) as (argv, env, descriptors):
         tried = subprocess.run(
             argv, env=env, pass_fds=descriptors, input="", capture_output=True, encoding="utf-8", errors="replace"
         )
-    remedy = sandbox_macos.REMEDY if sys.platform == "darwin" else sandbox_linux.REMEDY
+    remedy = macos.REMEDY if sys.platform == "darwin" else linux.REMEDY
     return f"The sandbox does not start here ({one_line(tried.stderr)}). {remedy}" if tried.returncode else None

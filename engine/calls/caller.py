@@ -23,17 +23,17 @@ from gauntlet.engine.calls.edits import commit_edits
 from gauntlet.engine.calls.excerpts import file_map
 from gauntlet.engine.calls.limits import Budget, Slots
 from gauntlet.engine.state.entries import CALL, LOST_CALL
-from gauntlet.runtimes.base import Fault, Meter, Request, Trouble
+from gauntlet.runtimes.base import ErrorKind, Meter, ModelError, Request
 
 if TYPE_CHECKING:
     from gauntlet.engine.run import Run
 
-_OWN_LIMITS = (Trouble.TURN_LIMIT, Trouble.TIME_LIMIT, Trouble.SPEND_LIMIT)
+_OWN_LIMITS = (ErrorKind.TURN_LIMIT, ErrorKind.TIME_LIMIT, ErrorKind.SPEND_LIMIT)
 _SHARE_SPENT = "its share of the budget is spent"
 
 
 @dataclass(frozen=True)
-class Manner:
+class CallOptions:
     """How a question is put."""
 
     redo: int = 0
@@ -43,7 +43,7 @@ class Manner:
     dependencies: tuple[str, ...] = ()
     follow_ups: tuple[str, ...] = ()
 
-    def telling(self, follow_up: str) -> "Manner":
+    def telling(self, follow_up: str) -> "CallOptions":
         return replace(self, follow_ups=(*self.follow_ups, follow_up))
 
 
@@ -69,7 +69,7 @@ class Caller:
         self._attempts: Counter[tuple[str, str, int]] = Counter()
         self._stopped: Stop | None = None
 
-    async def ask(self, agent: Agent[A], commit: str, manner: Manner) -> Reply[A]:
+    async def ask(self, agent: Agent[A], commit: str, manner: CallOptions) -> Reply[A]:
         """An unusable answer gets one repair. After that the run stops, and a resume gets two more tries."""
         failures, asked = 0, manner
         while True:
@@ -102,7 +102,7 @@ class Caller:
                 self._stopped = GauntletError(f"On its second try too, {step.name} {problem}.", remedy)
                 raise self._stopped
 
-    def _going_on(self, manner: Manner, step: Step) -> Manner:
+    def _going_on(self, manner: CallOptions, step: Step) -> CallOptions:
         """After a call has used up its share. A round has only what is left of its own cap."""
         if limits := manner.limits:
             lost = [call for call in self._run.journal.all(LOST_CALL) if call.step == step]
@@ -120,7 +120,7 @@ class Caller:
             if not call or call.before == commit or tree_of(call.before) == tree_of(commit):
                 return step
 
-    async def _call(self, agent: Agent[A], step: Step, commit: str, manner: Manner) -> Call:
+    async def _call(self, agent: Agent[A], step: Step, commit: str, manner: CallOptions) -> Call:
         async with (
             self._slots.take(agent.writes),
             self._budget.queue(step),
@@ -133,7 +133,7 @@ class Caller:
             try:
                 request = await self._request(agent, step, worktree, manner)
                 answer = await self._run.dispatcher.call(request, partial(self._meter, request, tries))
-            except Fault:
+            except ModelError:
                 pass  # The last try names it.
             except Stop as stop:
                 self._stopped = stop
@@ -151,7 +151,7 @@ class Caller:
             result = {"answer": _relative(answer, worktree.path), "before": commit, "after": after, "cost_usd": cost}
             return self._run.journal.put(CALL, step.key, call.model_copy(update=result))
 
-    async def _request(self, agent: Agent[A], step: Step, worktree: Worktree, manner: Manner) -> Request:
+    async def _request(self, agent: Agent[A], step: Step, worktree: Worktree, manner: CallOptions) -> Request:
         run, commit = self._run, worktree.commit
         files, commands = await asyncio.gather(
             asyncio.to_thread(file_map, run.store, commit), run.verifier.describe(commit)
@@ -200,11 +200,11 @@ class Caller:
                     yield meter
                 fault = ""
                 self._slots.widen()
-            except Fault as trouble:
+            except ModelError as trouble:
                 had_less = allowed < wanted and 0 < (meter.cost_usd or 0) < wanted
-                is_share = had_less and trouble.trouble is Trouble.SPEND_LIMIT
+                is_share = had_less and trouble.trouble is ErrorKind.SPEND_LIMIT
                 fault = _SHARE_SPENT if is_share else one_line(str(trouble), 300)
-                if trouble.trouble is Trouble.RATE_LIMITED:
+                if trouble.trouble is ErrorKind.RATE_LIMITED:
                     self._slots.narrow()
                 raise
             finally:

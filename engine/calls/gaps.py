@@ -7,7 +7,7 @@ from gauntlet.agents.base import Agent, quoted
 from gauntlet.agents.weakness_router import WeaknessRouter
 from gauntlet.core.records.answers import Answer, Remedy, Routing, Task, Work
 from gauntlet.core.records.receipt import Decision
-from gauntlet.engine.calls.caller import Manner, Reply
+from gauntlet.engine.calls.caller import CallOptions, Reply
 from gauntlet.engine.run import Replan, Run
 from gauntlet.engine.state.entries import DECISION
 
@@ -15,7 +15,7 @@ A = TypeVar("A", bound=Answer)
 MAX_REMEDIES = 3
 MAX_INSTALLS = 3
 _ALWAYS: tuple[Remedy, ...] = ("supply_context", "record_assumption", "stronger_model", "ask_user")
-_PLAINLY = Manner()
+_PLAINLY = CallOptions()
 
 
 class Split(Exception):
@@ -24,7 +24,7 @@ class Split(Exception):
 
 
 async def consult(
-    run: Run, agent: Agent[A], commit: str, manner: Manner = _PLAINLY, offers: tuple[Remedy, ...] = ()
+    run: Run, agent: Agent[A], commit: str, manner: CallOptions = _PLAINLY, offers: tuple[Remedy, ...] = ()
 ) -> Reply[A]:
     """A finished answer. A caller that `offers` split_task or replan must catch Split or Replan."""
     tried: list[str] = []
@@ -45,7 +45,7 @@ async def consult(
         question = answer.gap.question
         if len(tried) < MAX_REMEDIES:
             router = WeaknessRouter(reply.step.name, answer.gap, [*_ALWAYS, *offers], list(tried))
-            routing = (await run.caller.ask(router, commit, Manner(redo=manner.redo))).answer
+            routing = (await run.caller.ask(router, commit, CallOptions(redo=manner.redo))).answer
         else:
             routing = Routing(remedy="ask_user", text=question)
         decision = Decision(asked_by=reply.step.name, question=question, remedy=routing.remedy, text=routing.text)

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field, replace
 from gauntlet.agents.reviewer import Reviewer
 from gauntlet.core.records.answers import Finding, Remedy, Review, TestFile
 from gauntlet.core.records.evidence import TestResult, Verification
-from gauntlet.core.records.receipt import Case, Fate, Gate
+from gauntlet.core.records.receipt import FindingStatus, ReviewPass, TrackedFinding
 from gauntlet.core.text import clip, one_line
 from gauntlet.engine.calls.excerpts import bounded_diff
 from gauntlet.engine.calls.gaps import consult
-from gauntlet.engine.review.findings import Docket
+from gauntlet.engine.review.findings import FindingLog
 from gauntlet.engine.review.reviewer_tests import add_tests, redaction_in
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import GATE
 
 
 @dataclass(frozen=True)
-class Trial:
-    case: Case
+class Triage:
+    case: TrackedFinding
     results: list[TestResult] = field(default_factory=list)
     """Of its test, if that confirmed it."""
     doubtful: bool = False
@@ -26,14 +26,14 @@ class Trial:
 
 
 class Reviews:
-    def __init__(self, run: Run, docket: Docket, kind: type[Reviewer]) -> None:
+    def __init__(self, run: Run, docket: FindingLog, kind: type[Reviewer]) -> None:
         self._run, self._docket, self._kind = run, docket, kind
         self._last_seen: str | None = None
         self._terms: object = None
 
     async def review(
         self, commit: str, verification: Verification, leads: list[str], iteration: int, offers: tuple[Remedy, ...] = ()
-    ) -> list[Trial]:
+    ) -> list[Triage]:
         """Files each finding's fate and the gate's verdict. Returns the findings that were confirmed."""
         run, role = self._run, self._kind.role
         if self._terms != (terms := (run.inbox.epoch, run.situation.plan)):
@@ -59,7 +59,7 @@ class Reviews:
         for trial in trials.values():
             self._docket.file(trial.case)
         self._last_seen = commit
-        gate = Gate(
+        gate = ReviewPass(
             role=role,
             iteration=iteration,
             tree=verification.tree,
@@ -71,15 +71,15 @@ class Reviews:
         run.journal.put(GATE, reply.step.key, gate)
         return [trial for trial in trials.values() if trial.case.fate == "confirmed"]
 
-    async def _try(self, findings: list[Finding], commit: str, this_pass: dict[str, Trial]) -> dict[str, Trial]:
+    async def _try(self, findings: list[Finding], commit: str, this_pass: dict[str, Triage]) -> dict[str, Triage]:
         run, role, tree = self._run, self._kind.role, self._run.store.tree_of(commit)
-        cases: dict[str, Case] = {}
+        cases: dict[str, TrackedFinding] = {}
         for finding in findings:
             earlier = self._docket.recall(role, finding, [trial.case for trial in this_pass.values()])
             if earlier and self._is_settled(earlier, finding, commit, this_pass):
                 continue
             name = earlier.id if earlier and earlier.id not in cases else self._docket.new_id(role)
-            cases[name] = Case(id=name, source=role, finding=finding, fate="noted", tree=tree)
+            cases[name] = TrackedFinding(id=name, source=role, finding=finding, fate="noted", tree=tree)
 
         tests = {name: case.finding.test for name, case in cases.items() if case.finding.test}
         trials = {name: self._without_test(case, commit) for name, case in cases.items()}
@@ -92,7 +92,7 @@ class Reviews:
                 trials[name] = _weigh(trials[name], file, first, second)
         return trials
 
-    def _is_settled(self, earlier: Case, finding: Finding, commit: str, this_pass: dict[str, Trial]) -> bool:
+    def _is_settled(self, earlier: TrackedFinding, finding: Finding, commit: str, this_pass: dict[str, Triage]) -> bool:
         """Only a new test reopens what a test or a ruling has decided."""
         old, new = earlier.finding.test, finding.test
         if new and not (old and old.content == new.content):
@@ -102,17 +102,17 @@ class Reviews:
         passes_in_suite = new and old and self._run.store.read(commit, old.path) == old.content.encode()
         return earlier.fate in ("refuted", "waived") or bool(passes_in_suite)
 
-    def _without_test(self, case: Case, commit: str) -> Trial:
+    def _without_test(self, case: TrackedFinding, commit: str) -> Triage:
         finding, plan = case.finding, self._run.situation.plan
         content = self._run.store.read(commit, finding.file.removeprefix("./")) if finding.file else None
         has_line = content is not None and 0 < (finding.line or 0) <= max(1, len(content.splitlines()))
         has_requirement = plan is not None and any(each.id == finding.requirement for each in plan.requirements)
         if has_line or has_requirement:
-            return _with(Trial(case), "blocking" if finding.is_serious else "noted")
+            return _with(Triage(case), "blocking" if finding.is_serious else "noted")
         reason = "It names no line of a real file, and no requirement."
-        return _with(Trial(case, doubtful=finding.is_serious), "unfounded", reason)
+        return _with(Triage(case, doubtful=finding.is_serious), "unfounded", reason)
 
-    def _enforce_block(self, review: Review, trials: dict[str, Trial], commit: str) -> dict[str, Trial]:
+    def _enforce_block(self, review: Review, trials: dict[str, Triage], commit: str) -> dict[str, Triage]:
         """A BLOCK always blocks, so the fixer must be given something to mend."""
         standing = {name: trial for name, trial in trials.items() if trial.case.fate in ("noted", "unfounded")}
         trials = trials | {name: _with(t, "blocking") for name, t in standing.items() if t.case.finding.is_serious}
@@ -124,11 +124,13 @@ class Reviews:
         said = [review.summary, *review.notes, *(f"{each.title}: {each.detail}" for each in review.findings)]
         finding = Finding(title=f"The {role} review blocks", detail="\n".join(filter(None, said)))
         name = earlier.id if (earlier := self._docket.recall(role, finding)) else self._docket.new_id(role)
-        case = Case(id=name, source=role, finding=finding, fate="blocking", tree=self._run.store.tree_of(commit))
-        return trials | {name: Trial(case)}
+        case = TrackedFinding(
+            id=name, source=role, finding=finding, fate="blocking", tree=self._run.store.tree_of(commit)
+        )
+        return trials | {name: Triage(case)}
 
 
-def _weigh(untested: Trial, file: TestFile, first: list[TestResult], second: list[TestResult]) -> Trial:
+def _weigh(untested: Triage, file: TestFile, first: list[TestResult], second: list[TestResult]) -> Triage:
     if redaction := redaction_in(file):
         return _with(replace(untested, doubtful=True), untested.case.fate, f"Its test {redaction}")
     results = [test for test in first if test.file == file.path and test.outcome != "skipped"]
@@ -136,11 +138,11 @@ def _weigh(untested: Trial, file: TestFile, first: list[TestResult], second: lis
     failed_again = {test.id for test in second if test.outcome == "failed"}
     failed = [test for test in results if test.outcome == "failed"]
     if outcomes == {"passed"}:
-        return _with(Trial(untested.case), "refuted", f"Its test passed: {one_line(results[0].id)}")
+        return _with(Triage(untested.case), "refuted", f"Its test passed: {one_line(results[0].id)}")
     if failed and "error" not in outcomes and all(test.id in failed_again for test in failed):
         case = untested.case.model_copy(update={"finding": untested.case.finding.model_copy(update={"test": file})})
         return _with(
-            Trial(case, results), "confirmed", f"{failed[0].id} failed twice:\n{clip(failed[0].message, 3000)}"
+            Triage(case, results), "confirmed", f"{failed[0].id} failed twice:\n{clip(failed[0].message, 3000)}"
         )
     if errors := [test.message for test in results if test.outcome == "error"]:
         why = f"could not be loaded:\n{clip(errors[0], 3000)}"
@@ -149,5 +151,5 @@ def _weigh(untested: Trial, file: TestFile, first: list[TestResult], second: lis
     return _with(replace(untested, doubtful=True), untested.case.fate, f"Its test {why}")
 
 
-def _with(trial: Trial, fate: Fate, proof: str = "") -> Trial:
+def _with(trial: Triage, fate: FindingStatus, proof: str = "") -> Triage:
     return replace(trial, case=trial.case.model_copy(update={"fate": fate, "proof": proof or trial.case.proof}))

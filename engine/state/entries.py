@@ -7,7 +7,7 @@ from gauntlet.core.records.answers import Finding, Plan
 from gauntlet.core.records.base import Record
 from gauntlet.core.records.calls import Call
 from gauntlet.core.records.evidence import TestResult, Verification, Waiver
-from gauntlet.core.records.receipt import Case, Change, Decision, Delivery, Gate, Mode, RoundResult
+from gauntlet.core.records.receipt import Change, Decision, Delivery, Mode, ReviewPass, RoundResult, TrackedFinding
 from gauntlet.core.repo.standards import Standards
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import Status
@@ -39,7 +39,7 @@ class Start(Record):
     """What only this mode's loop needs."""
 
 
-class Sitting(Record):
+class Session(Record):
     """One process's turn at the run: the first, or a resume."""
 
     settings: Settings
@@ -107,7 +107,7 @@ class End(Record):
 
 
 START = Kind("start", Start)
-SITTING = Kind("sitting", Sitting)
+SESSION = Kind("sitting", Session)
 STEERING = Kind("steering", Steering)
 CHECKPOINT = Kind("checkpoint", int)
 QUESTION = Kind("question", Question)
@@ -132,8 +132,8 @@ VERIFICATION = Kind("verification", Verification)
 TEST_RUN = Kind("test_run", list[TestResult])
 LOCKED = Kind("locked", Locked)
 WAIVER = Kind("waiver", Waiver)
-CASE = Kind("case", Case)
-GATE = Kind("gate", Gate)
+CASE = Kind("case", TrackedFinding)
+GATE = Kind("gate", ReviewPass)
 
 RESULT = Kind("result", Result)
 PUBLISHING = Kind("publishing", str)

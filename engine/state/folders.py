@@ -18,7 +18,7 @@ from gauntlet.core.journal import Journal
 from gauntlet.core.paths import state_folder
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.status import GauntletError, Status
-from gauntlet.engine.state.entries import CALL, END, SITTING, START
+from gauntlet.engine.state.entries import CALL, END, SESSION, START
 
 HOME_IN_GIT_DIR = "gauntlet"
 
@@ -124,7 +124,7 @@ def run_to_resume(name: str) -> RunFolder:
     runs = find_runs(name)
     for folder, journal in runs:
         end = journal.last(END)
-        is_over = end and end.sitting == journal.count(SITTING) and end.status not in (Status.PAUSED, Status.ERROR)
+        is_over = end and end.sitting == journal.count(SESSION) and end.status not in (Status.PAUSED, Status.ERROR)
         if not is_over and (folder is runs[0][0] or journal.count(CALL)):
             return folder
     return runs[0][0]

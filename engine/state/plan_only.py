@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from gauntlet.core.journal import Journal, Kind
-from gauntlet.engine.state.entries import PLAN, SITTING
+from gauntlet.engine.state.entries import PLAN, SESSION
 
 if TYPE_CHECKING:
     from gauntlet.engine.run import Run
@@ -19,9 +19,9 @@ def await_plan(run: "Run", is_revised: bool) -> None:
     awaited = max(1, journal.last(PLANS_AWAITED) or 0)
     if is_revised:
         awaited = journal.count(PLAN) + 1
-    journal.put(PLANS_AWAITED, str(journal.count(SITTING)), awaited)
+    journal.put(PLANS_AWAITED, str(journal.count(SESSION)), awaited)
 
 
 def is_plan_awaited(journal: Journal) -> bool:
-    awaited = journal.get(PLANS_AWAITED, str(journal.count(SITTING))) or 0
+    awaited = journal.get(PLANS_AWAITED, str(journal.count(SESSION))) or 0
     return journal.count(PLAN) < awaited

@@ -24,7 +24,7 @@ _RESUME = re.compile(r"""gauntlet --resume (?:'[^']*'|"[^"]*"|\S)+""")
 
 
 def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
-    start, sitting, end = journal.get(entries.START), journal.last(entries.SITTING), end_of(folder, journal)
+    start, sitting, end = journal.get(entries.START), journal.last(entries.SESSION), end_of(folder, journal)
     assert start and sitting
     result = journal.get(entries.RESULT, str(journal.count(entries.STEERING)))
     verification = result.verification if result else journal.last(entries.VERIFICATION)
@@ -47,7 +47,7 @@ def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
         started=start.started,
         ended=end.at,
         iterations=iterations_of(journal),
-        sandboxed=all(each.settings.sandbox.enabled for each in journal.all(entries.SITTING)),
+        sandboxed=all(each.settings.sandbox.enabled for each in journal.all(entries.SESSION)),
         verify_settings=sitting.settings.verify,
         secret_settings=sitting.settings.secrets,
         requirements=start.requirements,
@@ -97,7 +97,7 @@ def _folder_judged_by(receipt_file: Path) -> object:
 
 def end_of(folder: RunFolder, journal: Journal) -> End:
     """How the latest sitting ended. One that has not ended is never clean, whatever came before it."""
-    sittings, end = journal.count(entries.SITTING), journal.last(entries.END)
+    sittings, end = journal.count(entries.SESSION), journal.last(entries.END)
     if end and end.sitting == sittings:
         return end.model_copy(update={"next_step": _from_here(end.next_step, folder, journal)})
     live = folder.is_live()

@@ -8,7 +8,7 @@ from gauntlet.core.files import read_text, write_atomically
 from gauntlet.core.journal import Journal
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.delivery.artifacts import ARTIFACTS, render_artifact
-from gauntlet.engine.state.entries import END, SITTING, Start
+from gauntlet.engine.state.entries import END, SESSION, Start
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.state.to_receipt import receipt_of
 
@@ -48,7 +48,7 @@ class ArtifactFiles:
             return
         receipt = receipt_of(self._run_folder, journal)
         end = journal.last(END)
-        is_current = end is not None and end.sitting == journal.count(SITTING)
+        is_current = end is not None and end.sitting == journal.count(SESSION)
         for name in ARTIFACTS:
             text = (_content(self.folder / name) or b"").decode(errors="replace")
             if name == PLAN and is_current and (heading := _HEADING.match(text)):

@@ -26,7 +26,7 @@ from gauntlet.engine.state.folders import HOME_IN_GIT_DIR
 
 
 @dataclass(frozen=True)
-class Plan:
+class UpdatePlan:
     """On the disk from before the first change until after the last."""
 
     ref: str
@@ -79,13 +79,13 @@ class WorkspaceUpdate:
         """Undo an update that did not finish. Returns a folder of replaced files, if some could not be put back."""
         kept = None
         if self._plan_file.exists():
-            plan = Plan(**json.loads(self._plan_file.read_bytes()))
+            plan = UpdatePlan(**json.loads(self._plan_file.read_bytes()))
             if not self._has_moved(plan):
                 kept = self._undo(plan)
         self._finish()
         return kept
 
-    def _prepare(self, ref: str, tip: str, now: str, commit: str, disposable: Collection[str]) -> Plan:
+    def _prepare(self, ref: str, tip: str, now: str, commit: str, disposable: Collection[str]) -> UpdatePlan:
         """Everything that takes room on the disk. It changes nothing of the user's."""
         changes = self._store.changes(now, commit)
         leaving = [path for path, (old, _) in changes.items() if old and old.mode != SUBMODULE_MODE]
@@ -104,7 +104,7 @@ class WorkspaceUpdate:
         if self._index.exists():
             shutil.copy2(self._index, self._folder / "index")
         old_files = _fingerprints(self._root, leaving) | in_the_way
-        return Plan(ref, tip, commit, old_files, new_files, self._only_in_index(tip, now))
+        return UpdatePlan(ref, tip, commit, old_files, new_files, self._only_in_index(tip, now))
 
     def _check_out(self, commit: str, paths: list[str]) -> None:
         self._new.mkdir(parents=True)
@@ -144,7 +144,7 @@ class WorkspaceUpdate:
         files = self._store.entries(now) if staged else {}
         return {path: " ".join(new) for path, (_, new) in staged.items() if new and new != files.get(path)}
 
-    def _swap(self, plan: Plan) -> None:
+    def _swap(self, plan: UpdatePlan) -> None:
         git = self._checkout.git
         git("read-tree", "--reset", plan.commit)
         if plan.staged:
@@ -160,12 +160,12 @@ class WorkspaceUpdate:
             _move(self._new / path, self._root / path)
         self._remove_empty_folders(plan.old_files)
 
-    def _has_moved(self, plan: Plan) -> bool:
+    def _has_moved(self, plan: UpdatePlan) -> bool:
         """Moving the branch is the step that makes an update final."""
         is_on_branch = self._checkout.git.maybe("merge-base", "--is-ancestor", plan.commit, plan.ref) is not None
         return is_on_branch and plan.commit != plan.old_tip
 
-    def _undo(self, plan: Plan) -> Path | None:
+    def _undo(self, plan: UpdatePlan) -> Path | None:
         """Safe to repeat. A file that the user has written since stays as it is."""
         for path, fingerprint in plan.new_files.items():
             was_placed = not _is_file_or_link(self._new / path)

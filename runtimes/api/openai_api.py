@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import digest
 from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, ToolCall
-from gauntlet.runtimes.base import Fault, Trouble
+from gauntlet.runtimes.base import ErrorKind, ModelError
 from gauntlet.runtimes.endpoint import Endpoint
 from gauntlet.runtimes.faults import api_fault, unfinished
 from gauntlet.runtimes.schemas import Json, parsed
@@ -78,7 +78,7 @@ class Responses(_OpenAi):
         # Earlier messages are commentary.
         parts: list[Json] = next((item["content"] for item in reversed(items) if item["type"] == "message"), [])
         if refusals := [part["refusal"] for part in parts if part["type"] == "refusal"]:
-            raise Fault(Trouble.REFUSED, refusals[0])
+            raise ModelError(ErrorKind.REFUSED, refusals[0])
         asked = [item for item in items if item["type"] == "function_call"]
         calls = [ToolCall(call["call_id"], call["name"], parsed(call["arguments"])) for call in asked]
         self.messages += items
@@ -136,7 +136,7 @@ class Chat(_OpenAi):
         elif ending:
             self.priced_as = self.meter.cost_usd = None
         if reply.get("refusal"):
-            raise Fault(Trouble.REFUSED, reply["refusal"])
+            raise ModelError(ErrorKind.REFUSED, reply["refusal"])
         if ending in (None, "length", "content_filter", "error"):
             raise unfinished(ending)
         return reply

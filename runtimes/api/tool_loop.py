@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from gauntlet.core.settings import Settings
 from gauntlet.runtimes.api.whole_files import WholeFiles
-from gauntlet.runtimes.base import Availability, Fault, Meter, Request, Trouble
+from gauntlet.runtimes.base import Availability, ErrorKind, Meter, ModelError, Request
 from gauntlet.runtimes.endpoint import Endpoint
 from gauntlet.runtimes.faults import api_fault, retrying
 from gauntlet.runtimes.metering import Metered
@@ -47,7 +47,7 @@ class Conversation(Metered, ABC):
                 max_retries=0,
             )
         except (ImportError, OSError, ValueError) as error:
-            raise Fault(Trouble.REJECTED, f"check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE ({error})") from None
+            raise ModelError(ErrorKind.REJECTED, f"check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE ({error})") from None
         self.remote = operator.attrgetter(self.resource)(self.client)
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Conversation(Metered, ABC):
         except self.sdk.APIError as error:
             raise api_fault(error.body or f"{self.client.base_url.host}: {error} {error.__cause__ or ''}") from None
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise Fault(Trouble.OVERLOADED, f"the reply is not in the API's format ({error!r})") from None
+            raise ModelError(ErrorKind.OVERLOADED, f"the reply is not in the API's format ({error!r})") from None
         self.turns += 1
         return reply
 
@@ -92,7 +92,7 @@ class Conversation(Metered, ABC):
             except StopAsyncIteration:
                 return
             except TimeoutError:
-                raise Fault(Trouble.OVERLOADED, f"silent for {seconds:g} s") from None
+                raise ModelError(ErrorKind.OVERLOADED, f"silent for {seconds:g} s") from None
             yield event
 
 

@@ -9,9 +9,9 @@ from gauntlet.core.processes.process import Completed
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import one_line
 from gauntlet.runtimes.api import anthropic_api
-from gauntlet.runtimes.base import Fault, Trouble
+from gauntlet.runtimes.base import ErrorKind, ModelError
 from gauntlet.runtimes.clis import claude_setup
-from gauntlet.runtimes.clis.driver import TOKEN_VARIABLE, CliRuntime, Launch, Session
+from gauntlet.runtimes.clis.driver import TOKEN_VARIABLE, CliCall, CliRuntime, Launch
 from gauntlet.runtimes.clis.setup import Setup
 from gauntlet.runtimes.clis.tool_server import Address
 from gauntlet.runtimes.faults import fault_of
@@ -21,7 +21,7 @@ from gauntlet.runtimes.tools import Edit, Run, Tool, Write
 ANSWER_TOOL = "StructuredOutput"
 
 
-class ClaudeSession(Session):
+class ClaudeCall(CliCall):
     _result: Json | None = None
     _offered: object = None
     _error: str | None = None
@@ -87,7 +87,9 @@ class ClaudeSession(Session):
         match event:
             case {"type": "system", "subtype": "init", "tools": tools}:
                 if ANSWER_TOOL not in tools or (self.request.writes and "mcp__gauntlet__run" not in tools):
-                    raise Fault(Trouble.REJECTED, "Claude Code did not take Gauntlet's tools. Update it, and allow MCP")
+                    raise ModelError(
+                        ErrorKind.REJECTED, "Claude Code did not take Gauntlet's tools. Update it, and allow MCP"
+                    )
             case {"type": "system", "subtype": "api_retry", "retry_delay_ms": delay}:
                 self._wait = delay / 1000
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": moment}}:
@@ -126,9 +128,9 @@ class ClaudeSession(Session):
         said = result.get("result") or " ".join(result.get("errors", []))
         fields = ("subtype", "terminal_reason", "stop_reason", "api_error", "api_error_code")
         trouble = fault_of(said, result.get("api_error_status"), [*map(result.get, fields), self._error]).trouble
-        if trouble is Trouble.USAGE_LIMIT or (trouble is Trouble.RATE_LIMITED and self._resets_at):
-            raise Fault(Trouble.USAGE_LIMIT, said, self._resets_at)
-        raise Fault(trouble, said, time.time() + self._wait if trouble is Trouble.RATE_LIMITED else None)
+        if trouble is ErrorKind.USAGE_LIMIT or (trouble is ErrorKind.RATE_LIMITED and self._resets_at):
+            raise ModelError(ErrorKind.USAGE_LIMIT, said, self._resets_at)
+        raise ModelError(trouble, said, time.time() + self._wait if trouble is ErrorKind.RATE_LIMITED else None)
 
     def _settle(self, result: Json) -> None:
         """The CLI's totals include requests that it does not stream, such as those that compact the context."""
@@ -150,7 +152,7 @@ class ClaudeCli(CliRuntime):
     login_command = "claude auth login"
     plan = "Claude"
     key_variables = ("ANTHROPIC_API_KEY", anthropic_api.TOKEN_VARIABLE)
-    session = ClaudeSession
+    session = ClaudeCall
 
     async def find_setup(self, project: Path) -> Setup:
         variables = claude_setup.user_variables(self.own)

@@ -16,11 +16,11 @@ from gauntlet.core.records.calls import Account, Tokens
 from gauntlet.core.text import one_line
 from gauntlet.runtimes import faults
 from gauntlet.runtimes.api import openai_api
-from gauntlet.runtimes.base import Fault, Request, Trouble
+from gauntlet.runtimes.base import ErrorKind, ModelError, Request
 from gauntlet.runtimes.clis import codex_setup
 from gauntlet.runtimes.clis.codex_config import UnreadableConfig, as_toml, ask_for_config, codex_home, config_from
 from gauntlet.runtimes.clis.codex_setup import KEY_VARIABLE
-from gauntlet.runtimes.clis.driver import PROBE_SECONDS, TOKEN_VARIABLE, CliRuntime, Launch, Session
+from gauntlet.runtimes.clis.driver import PROBE_SECONDS, TOKEN_VARIABLE, CliCall, CliRuntime, Launch
 from gauntlet.runtimes.clis.setup import UNKNOWN_PROVIDER, Setup, is_overridden
 from gauntlet.runtimes.clis.tool_server import Address
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
@@ -34,18 +34,19 @@ FEATURES_OFF = (
 )
 # Codex reports a failure only as a sentence of its own.
 BY_WORDING = {
-    r"hit your usage limit|out of credits|spend cap": Trouble.USAGE_LIMIT,
-    r"reason: max_output_tokens": Trouble.TRUNCATED,
-    r"^Quota exceeded|spend limit|could not be refreshed|sign in again": Trouble.REJECTED,
-    r"^rate limit exceeded": Trouble.RATE_LIMITED,
+    r"hit your usage limit|out of credits|spend cap": ErrorKind.USAGE_LIMIT,
+    r"reason: max_output_tokens": ErrorKind.TRUNCATED,
+    r"^Quota exceeded|spend limit|could not be refreshed|sign in again": ErrorKind.REJECTED,
+    r"^rate limit exceeded": ErrorKind.RATE_LIMITED,
     **faults.BY_WORDING,
-    r"^stream disconnected|^Connection failed|^Error while reading|timed out|capacity|high demand": Trouble.OVERLOADED,
+    r"^stream disconnected|^Connection failed|^Error while reading": ErrorKind.OVERLOADED,
+    r"timed out|capacity|high demand": ErrorKind.OVERLOADED,
 }
 
 
-class CodexSession(Session):
+class CodexCall(CliCall):
     _message: str | None = None
-    _failure: Fault | None = None
+    _failure: ModelError | None = None
     _total: Tokens | None = None
     _is_using_tool = False
 
@@ -55,7 +56,7 @@ class CodexSession(Session):
     def launch(self, address: Address, folder: Path) -> Launch:
         request = self.request
         if len(request.prompt) > MAX_PROMPT:
-            raise Fault(Trouble.CONTEXT_OVERFLOW, f"Codex takes no prompt over {MAX_PROMPT:,} characters")
+            raise ModelError(ErrorKind.CONTEXT_OVERFLOW, f"Codex takes no prompt over {MAX_PROMPT:,} characters")
         (folder / "role.md").write_text(request.system, encoding="utf-8")
         (folder / "schema.json").write_text(json.dumps(schema_of(request.answer_type)), encoding="utf-8")
         whole_call = int(request.limits.max_time_minutes * 60)
@@ -151,7 +152,7 @@ class CodexSession(Session):
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
                 self.meter.show(one_line(f"edit {', '.join(Path(change['path']).name for change in changes)}"))
             case {"type": "error", "message": message} if found := re.match(r"Reconnecting\W+\S+ \((.*)\)", message):
-                self.retrying = _fault(found[1]) or Fault(Trouble.OVERLOADED, found[1])
+                self.retrying = _fault(found[1]) or ModelError(ErrorKind.OVERLOADED, found[1])
             case {"type": "turn.failed", "error": {"message": message}}:
                 self._failure = _fault(message) or self.unexplained(message)
             case {"type": "turn.completed", "usage": usage}:
@@ -187,13 +188,13 @@ class CodexSession(Session):
         return parsed(self._message)
 
 
-def _fault(message: str) -> Fault | None:
+def _fault(message: str) -> ModelError | None:
     if isinstance(body := parsed(message), dict):  # It passes the body of a 400 on as it came.
         return faults.api_fault(body, 400)
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
         return faults.fault_of(message, int(status[1]))
     known = faults.worded(message, BY_WORDING)
-    return Fault(known[0], message, faults.asked_in(message) or _resets_at(message)) if known else None
+    return ModelError(known[0], message, faults.asked_in(message) or _resets_at(message)) if known else None
 
 
 def _resets_at(message: str) -> float | None:
@@ -227,7 +228,7 @@ class CodexCli(CliRuntime):
     login_command = "codex login"
     plan = "ChatGPT"
     key_variables = ("OPENAI_API_KEY", "CODEX_API_KEY")
-    session = CodexSession
+    session = CodexCall
 
     def scratch_variables(self, folder: Path) -> dict[str, str]:
         # Codex makes no helper programs if its home is under the temporary folder, so it gets another one.

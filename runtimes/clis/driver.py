@@ -19,7 +19,7 @@ from gauntlet.core.processes import process
 from gauntlet.core.records.calls import Account
 from gauntlet.core.settings import Settings
 from gauntlet.core.text import one_line
-from gauntlet.runtimes.base import Availability, Fault, Meter, Request, Trouble
+from gauntlet.runtimes.base import Availability, ErrorKind, Meter, ModelError, Request
 from gauntlet.runtimes.clis.setup import Setup
 from gauntlet.runtimes.clis.tool_server import Address, serve
 from gauntlet.runtimes.endpoint import SECRET_NAME, is_private
@@ -42,17 +42,17 @@ class Launch:
     cwd: Path
 
 
-class Session(Metered, ABC):
-    """One try. Its methods may raise a Fault, which ends the CLI."""
+class CliCall(Metered, ABC):
+    """One try. Its methods may raise a ModelError, which ends the CLI."""
 
     def __init__(self, cli: "CliRuntime", request: Request, model: str, meter: Meter) -> None:
         super().__init__(request, model, meter, is_priced=cli.account != "local")
         self.cli = cli
         self.toolbox = Toolbox(self.tools(), request, meter)
-        self.retrying: Fault | None = None
+        self.retrying: ModelError | None = None
         """What the CLI is waiting out, if it said so."""
         self._heard_at = time.monotonic()
-        self._stopped: Fault | None = None
+        self._stopped: ModelError | None = None
 
     @abstractmethod
     def tools(self) -> list[type[Tool]]: ...
@@ -79,7 +79,7 @@ class Session(Metered, ABC):
         self._heard_at = time.monotonic()
         try:
             self.on_logs(batch)
-        except Fault as fault:
+        except ModelError as fault:
             self._stopped = fault
 
     def check_pulse(self) -> None:
@@ -91,17 +91,17 @@ class Session(Metered, ABC):
         if self.retrying and silence > retry.longest_wait_seconds:
             raise self.retrying
         if silence > retry.stall_seconds:
-            raise Fault(Trouble.OVERLOADED, f"silent for {retry.stall_seconds:g} s")
+            raise ModelError(ErrorKind.OVERLOADED, f"silent for {retry.stall_seconds:g} s")
 
-    def unexplained(self, detail: str) -> Fault:
+    def unexplained(self, detail: str) -> ModelError:
         """Once the model has replied, the CLI, the account and the model's name are known to be good."""
-        return Fault(Trouble.OVERLOADED if self.meter.tokens.input else Trouble.REJECTED, detail)
+        return ModelError(ErrorKind.OVERLOADED if self.meter.tokens.input else ErrorKind.REJECTED, detail)
 
-    def ended_early(self, done: process.Completed) -> Fault:
+    def ended_early(self, done: process.Completed) -> ModelError:
         said = " ".join(line for line in done.output.splitlines() if not line.startswith("WARNING"))
         detail = f"{self.cli.name} ended with exit code {done.exit_code} and no result. {said}"
         was_killed = done.exit_code is None or done.exit_code > 128
-        return Fault(Trouble.OVERLOADED, detail) if was_killed else self.unexplained(detail)
+        return ModelError(ErrorKind.OVERLOADED, detail) if was_killed else self.unexplained(detail)
 
 
 class CliRuntime(ABC):
@@ -110,7 +110,7 @@ class CliRuntime(ABC):
     plan: str
     key_variables: tuple[str, ...]
     """Those that the CLI would prefer to its login."""
-    session: type[Session]
+    session: type[CliCall]
     setup: Setup
     """Known once the CLI has been probed."""
 
@@ -227,8 +227,8 @@ class CliRuntime(ABC):
     async def run(self, request: Request, model: str, meter: Meter) -> object:
         try:
             return await self._run(request, model, meter)
-        except Fault as fault:
-            raise Fault(fault.trouble, self._without_secrets(fault.detail), fault.retry_at) from None
+        except ModelError as fault:
+            raise ModelError(fault.trouble, self._without_secrets(fault.detail), fault.retry_at) from None
 
     def _without_secrets(self, text: str) -> str:
         """Hide the credentials from the CLI's own settings. Gateways quote the key that they reject."""

@@ -8,7 +8,7 @@ import pytest
 from gauntlet.checks.ecosystems.python_manifests import locked, requirements
 from gauntlet.checks.mutation.planting import plant
 from gauntlet.checks.results import read_junit
-from gauntlet.checks.syntax import breakages
+from gauntlet.checks.syntax import mutants
 from gauntlet.core.records import evidence
 from gauntlet.core.repo.tree import Tree
 from gauntlet.core.status import GauntletError
@@ -208,7 +208,7 @@ class TestB:
 
 
 def test_edits_leave_valid_python():
-    found = breakages("a.py", SHAPES)
+    found = mutants("a.py", SHAPES)
     assert {each.rank for each in found} == {0, 1, 2}
     for each in found:
         assert ast.dump(ast.parse(each.applied_to(SHAPES))) != ast.dump(ast.parse(SHAPES))

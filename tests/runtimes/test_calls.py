@@ -12,7 +12,7 @@ from gauntlet.core.processes.machine_faults import MachineFault
 from gauntlet.core.records import answers
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.sandbox.policy import Sandbox
-from gauntlet.runtimes.base import Trouble
+from gauntlet.runtimes.base import ErrorKind
 from gauntlet.runtimes.schemas import schema_of
 
 import support
@@ -21,7 +21,9 @@ from support.runtimes import CLIS, DONE, EVERY, SDKS, bench_fixture, only
 
 __all__ = ["bench_fixture"]
 slow = pytest.mark.slow
-ANSWER_TYPES = [kind for _, kind in inspect.getmembers(answers, inspect.isclass) if issubclass(kind, answers.Part)]
+ANSWER_TYPES = [
+    kind for _, kind in inspect.getmembers(answers, inspect.isclass) if issubclass(kind, answers.AnswerModel)
+]
 BUSY = Reply(run="sleep 0.2")
 
 
@@ -69,7 +71,7 @@ def test_an_unknown_model_has_an_unknown_price_and_the_turn_cap_bounds_it(bench,
     models = {name: {"model": "home-made"} for name in ("claude", "codex", "anthropic", "openai")}
     bench.configure(only(client), {"runtimes": models, "call": {"max_turns": 3, "max_budget_usd": 5}})
 
-    assert bench.fault([BUSY]).trouble is Trouble.TURN_LIMIT
+    assert bench.fault([BUSY]).trouble is ErrorKind.TURN_LIMIT
 
     assert 3 <= len(bench.server.asked) <= (4 if client == "codex" else 3)  # Its usage arrives a moment late.
     assert bench.meter.tokens.output >= 3 * OUTPUT_TOKENS
@@ -80,7 +82,7 @@ def test_an_unknown_model_has_an_unknown_price_and_the_turn_cap_bounds_it(bench,
 @pytest.mark.parametrize("client", EVERY)
 def test_the_dollar_cap_ends_a_call(bench, client):
     bench.configure(only(client), {"call": {"max_budget_usd": 0.04}})
-    assert bench.fault([BUSY]).trouble is Trouble.SPEND_LIMIT
+    assert bench.fault([BUSY]).trouble is ErrorKind.SPEND_LIMIT
     assert 0.04 <= bench.meter.cost_usd < 0.09
 
 
@@ -128,7 +130,7 @@ def test_a_cancelled_call_ends_its_command_and_still_counts(bench, client):
 @pytest.mark.parametrize("client", EVERY)
 def test_the_time_cap_ends_a_call(bench, client):
     bench.configure(only(client), {"call": {"max_time_minutes": 0.015}})
-    assert bench.fault([Reply(run="sleep 60")]).trouble is Trouble.TIME_LIMIT
+    assert bench.fault([Reply(run="sleep 60")]).trouble is ErrorKind.TIME_LIMIT
     assert len(bench.tries) == 1
 
 

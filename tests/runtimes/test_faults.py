@@ -7,7 +7,7 @@ import time
 import pytest
 
 from gauntlet.core.status import GauntletError, Paused
-from gauntlet.runtimes.base import Trouble
+from gauntlet.runtimes.base import ErrorKind
 
 from support.model_server import DUMMY_KEY, OUTPUT_TOKENS, Reply
 from support.runtimes import CLIS, DONE, EVERY, SDKS, bench_fixture, log_in, only, proxied
@@ -162,7 +162,7 @@ FILTERED = {"type": "invalid_request_error", "message": "Output blocked by conte
 )
 def test_a_reply_that_a_policy_stopped_is_neither_repeated_nor_taken_elsewhere(bench, client, reply):
     bench.configure(only(client))
-    assert bench.fault([reply]).trouble is Trouble.REFUSED
+    assert bench.fault([reply]).trouble is ErrorKind.REFUSED
     assert len(bench.server.asked) == 1
 
 
@@ -237,9 +237,9 @@ def too_long(asked):
 @pytest.mark.parametrize(
     ("script", "trouble"),
     [
-        (too_long, Trouble.CONTEXT_OVERFLOW),
-        ([Reply(text='{"summary": "Done."}', stop="truncated")], Trouble.TRUNCATED),
-        ([Reply(text='{"summary": "Done."}', stop="refused")], Trouble.REFUSED),
+        (too_long, ErrorKind.CONTEXT_OVERFLOW),
+        ([Reply(text='{"summary": "Done."}', stop="truncated")], ErrorKind.TRUNCATED),
+        ([Reply(text='{"summary": "Done."}', stop="refused")], ErrorKind.REFUSED),
     ],
     ids=["overflow", "truncation", "refusal"],
 )
@@ -248,7 +248,7 @@ def test_an_unfinished_answer_is_never_a_success(bench, client, script, trouble)
     bench.configure(only(client))
     assert bench.fault(script).trouble is trouble
     assert len(bench.tries) == 1
-    if trouble is not Trouble.CONTEXT_OVERFLOW and client != "codex":  # Codex drops an unfinished reply's usage.
+    if trouble is not ErrorKind.CONTEXT_OVERFLOW and client != "codex":  # Codex drops an unfinished reply's usage.
         assert bench.meter.tokens.output >= OUTPUT_TOKENS
 
 

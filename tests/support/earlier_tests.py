@@ -2,7 +2,7 @@
 
 import pytest
 
-from gauntlet.checks.runner import Lab
+from gauntlet.checks.runner import TestRunner
 
 FEES = "def fee(amount):\n    if amount >= 100:\n        return 0\n    return 5\n"
 BROKEN_FEES = FEES.replace(">=", ">")
@@ -31,12 +31,12 @@ TIED = suite(small=SMALL, large="self.assertTrue(fees._is_free(100))")
 def earlier_form_runs_fixture(monkeypatch):
     """The files chosen for each run of tests in an earlier form. None stands for the whole suite."""
     runs = []
-    fresh = Lab.fresh
+    fresh = TestRunner.fresh
 
     async def listening(self, tree, project, selection, again=False, edited=False):
         if edited:
             runs.append(selection.files)
         return await fresh(self, tree, project, selection, again, edited)
 
-    monkeypatch.setattr(Lab, "fresh", listening)
+    monkeypatch.setattr(TestRunner, "fresh", listening)
     return runs

@@ -14,7 +14,7 @@ from gauntlet.core.config import load_settings, merged
 from gauntlet.core.records.answers import Work
 from gauntlet.core.records.calls import Step
 from gauntlet.core.sandbox.policy import Sandbox
-from gauntlet.runtimes.base import Fault, Meter, Request
+from gauntlet.runtimes.base import Meter, ModelError, Request
 from gauntlet.runtimes.dispatch import Dispatcher
 
 import support
@@ -101,7 +101,7 @@ class Bench:
         return await self.dispatcher.call(Request(**fields | changes), self._open_meter)
 
     def fault(self, script, **changes):
-        with pytest.raises(Fault) as caught:
+        with pytest.raises(ModelError) as caught:
             self.call(script, **changes)
         return caught.value
 

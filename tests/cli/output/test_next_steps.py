@@ -59,7 +59,7 @@ def run_as_printed(command, cwd):
 
 def choices_of(journal):
     start = journal.get(entries.START)
-    sitting = journal.last(entries.SITTING)
+    sitting = journal.last(entries.SESSION)
     return {
         "settings": sitting.settings.model_dump(),
         "replay": sitting.replay,

@@ -12,7 +12,7 @@ from gauntlet.core.processes.caps import Resources
 from gauntlet.core.sandbox.grants import with_grants
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
-from gauntlet.engine.state.entries import SITTING
+from gauntlet.engine.state.entries import SESSION
 
 from support import ROOT, gauntlet, write
 from support.loop import PROJECT, build, edits, script
@@ -167,7 +167,7 @@ def test_grants_leave_the_caps_as_they_were_set(tmp_path):
 
 
 def test_the_default_caps_do_not_reopen_the_gates_of_a_released_run():
-    released = Journal(ROOT / "tests/data/format-1/journal.jsonl").last(SITTING).settings
+    released = Journal(ROOT / "tests/data/format-1/journal.jsonl").last(SESSION).settings
     assert released.sandbox == load_settings().sandbox
     assert released.cache_mb == load_settings().cache_mb
 

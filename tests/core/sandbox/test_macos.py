@@ -3,15 +3,15 @@
 import re
 from pathlib import Path
 
-from gauntlet.core.sandbox import macos as sandbox_macos
-from gauntlet.core.sandbox.mounts import View
+from gauntlet.core.sandbox import macos
+from gauntlet.core.sandbox.mounts import Mounts
 
 
 def confine(folder, **options):
     home, tree = folder / "home", folder / 'home/") (allow default'
     tree.mkdir(parents=True)
-    view = View.of(hidden=[home], readable=[folder], writable=[tree], cwd=tree, cache=home / "cache")
-    argv = sandbox_macos.confine(["make"], view, granted=[], **options)
+    view = Mounts.of(hidden=[home], readable=[folder], writable=[tree], cwd=tree, cache=home / "cache")
+    argv = macos.confine(["make"], view, granted=[], **options)
     names = {Path(path): name for name, _, path in (word.partition("=") for word in argv[2:-3:2])}
     return argv[-2], [names[path] for path in (folder, home, tree)]
 

@@ -7,7 +7,7 @@ from gauntlet.core.config import load_settings
 from gauntlet.core.records.calls import Call, Route, Step
 from gauntlet.core.status import Paused
 from gauntlet.engine.calls.limits import Budget
-from gauntlet.runtimes.base import Fault, Trouble
+from gauntlet.runtimes.base import ErrorKind, ModelError
 from gauntlet.runtimes.replay import Replay
 
 from support.loop import APPROVE, build_in_process, edits, existing, gap, options, plan, says, script, steps, task
@@ -74,7 +74,7 @@ def failing_first(monkeypatch, step, trouble, times):
         answered = await answer(self, request, model, meter)
         if request.step.name.startswith(step) and faults:
             meter.cost_usd = 1
-            raise Fault(faults.pop(), "scripted")
+            raise ModelError(faults.pop(), "scripted")
         return answered
 
     monkeypatch.setattr(Replay, "run", run)
@@ -82,7 +82,7 @@ def failing_first(monkeypatch, step, trouble, times):
 
 @pytest.mark.slow
 def test_a_rate_limit_narrows_the_calls_in_flight(tmp_path, monkeypatch):
-    failing_first(monkeypatch, "architect", Trouble.RATE_LIMITED, 1)
+    failing_first(monkeypatch, "architect", ErrorKind.RATE_LIMITED, 1)
     answers = script(architect=[plan(*(task(f"T{n}") for n in range(3)))])
     answers["coder"][0]["seconds"] = answers["tester:acceptance"][0]["seconds"] = 1
     receipt = build_in_process(tmp_path, answers)
@@ -92,7 +92,7 @@ def test_a_rate_limit_narrows_the_calls_in_flight(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("trouble", "stronger"), [(Trouble.TURN_LIMIT, False), (Trouble.CONTEXT_OVERFLOW, True)])
+@pytest.mark.parametrize(("trouble", "stronger"), [(ErrorKind.TURN_LIMIT, False), (ErrorKind.CONTEXT_OVERFLOW, True)])
 def test_a_call_that_is_cut_short_is_no_answer_but_keeps_its_edits(tmp_path, monkeypatch, prompts, trouble, stronger):
     failing_first(monkeypatch, "coder", trouble, 2)
     stopped = build_in_process(tmp_path, script())
@@ -103,7 +103,7 @@ def test_a_call_that_is_cut_short_is_no_answer_but_keeps_its_edits(tmp_path, mon
 
 @pytest.mark.slow
 def test_a_call_that_the_budget_cuts_short_keeps_its_edits_for_the_resume(tmp_path, monkeypatch, prompts):
-    failing_first(monkeypatch, "coder", Trouble.SPEND_LIMIT, 1)
+    failing_first(monkeypatch, "coder", ErrorKind.SPEND_LIMIT, 1)
     paused = build_in_process(tmp_path, script(), budget_usd=1)
     assert (paused.status, paused.cost_usd) == ("paused", 1)
     resumed = api.resume(paused.path, options=api.Options(settings={"budget_usd": 2}))
@@ -115,7 +115,7 @@ def test_a_round_fails_at_its_own_cap_but_not_at_the_end_of_its_share(tmp_path, 
     repo = existing(tmp_path, {".claude/rounds/tidy.md": "Tidy."})
 
     def outcome(budget):
-        failing_first(monkeypatch, "round", Trouble.SPEND_LIMIT, 1)
+        failing_first(monkeypatch, "round", ErrorKind.SPEND_LIMIT, 1)
         answers = {"round": [edits({"notes.md": ""})]}
         chosen = options(tmp_path, answers, budget_usd=budget, quality={"rounds": ["tidy"]})
         return api.quality(repo, options=chosen).rounds[0].outcome
@@ -127,7 +127,7 @@ def test_a_round_fails_at_its_own_cap_but_not_at_the_end_of_its_share(tmp_path, 
 @pytest.mark.parametrize(("cap", "outcome", "caps"), [(5, "committed", [5, 4]), (0.9, "stopped", [0.9])])
 def test_a_round_that_outlasts_its_share_has_the_rest_of_its_cap(tmp_path, monkeypatch, prompts, cap, outcome, caps):
     repo = existing(tmp_path, {".claude/rounds/tidy.md": f"---\nmax_budget_usd: {cap}\n---\nTidy."})
-    failing_first(monkeypatch, "round", Trouble.SPEND_LIMIT, 1)
+    failing_first(monkeypatch, "round", ErrorKind.SPEND_LIMIT, 1)
     chosen = options(tmp_path, {"round": [edits({"notes.md": ""})]}, budget_usd=0.5, quality={"rounds": ["tidy"]})
     api.quality(repo, options=chosen)
     resumed = api.resume(repo, options=api.Options(settings={"budget_usd": 20}))
@@ -137,8 +137,8 @@ def test_a_round_that_outlasts_its_share_has_the_rest_of_its_cap(tmp_path, monke
 
 @pytest.mark.slow
 def test_a_call_that_outlasts_its_share_stays_on_the_stronger_model(tmp_path, monkeypatch, prompts):
-    failing_first(monkeypatch, "architect", Trouble.CONTEXT_OVERFLOW, 1)
-    failing_first(monkeypatch, "architect", Trouble.SPEND_LIMIT, 2)
+    failing_first(monkeypatch, "architect", ErrorKind.CONTEXT_OVERFLOW, 1)
+    failing_first(monkeypatch, "architect", ErrorKind.SPEND_LIMIT, 2)
     build_in_process(tmp_path, script(), budget_usd=3)
     assert [each.request.escalated for each in prompts.values()] == [False, True, True]
 
