@@ -1,12 +1,14 @@
 """The tools that Gauntlet gives a model. None reaches outside the worktree."""
 
 import asyncio
+import json
 import os
 from abc import abstractmethod
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from gauntlet.core.debug_log import log
 from gauntlet.core.files import inside
 from gauntlet.core.repo.worktrees import MAX_FILE_BYTES
 from gauntlet.core.status import Stop
@@ -166,6 +168,11 @@ class Toolbox:
         return [{"name": name, "description": each["description"], schema_key: each} for name, each in schemas.items()]
 
     async def use(self, name: str, arguments: object) -> str:
+        result = await self._use(name, arguments)
+        log(f"{name} {json.dumps(arguments, ensure_ascii=False)}\n{result}")
+        return result
+
+    async def _use(self, name: str, arguments: object) -> str:
         """A mistake is the model's to correct, so it comes back as the result."""
         if name not in self._tools:
             return f"Error: there is no tool {name!r}. Use one of: {', '.join(self._tools)}."

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import marshal
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,13 @@ class Completed:
     """The most that it was seen to use. Only a command with caps is measured."""
     least_room: Mapping[str, int] = field(default_factory=dict)
     """The fewest free bytes seen in each folder that it could write. The name "" stands for those in memory."""
+
+    @property
+    def summary(self) -> str:
+        """How it ended, for a log. With its output, unless it succeeded."""
+        ending = "timed out" if self.exit_code is None else f"exit {self.exit_code}"
+        output = "" if self.exit_code == 0 else self.output
+        return f"{ending} after {self.seconds:.2f} s\n{output}"
 
 
 async def run(
@@ -109,6 +117,10 @@ async def run(
         usage=Resources(**found.get("usage", {})),
         least_room=found.get("least_room", {}),
     )
+
+
+def as_line(command: Argv) -> str:
+    return command if isinstance(command, str) else shlex.join(map(str, command))
 
 
 def as_argv(command: Argv) -> list[str]:

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gauntlet.core.debug_log import log
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
 
@@ -101,6 +103,7 @@ class Git:
             )
         except FileNotFoundError as error:
             raise GauntletError(f"Cannot run git: {error}.", "Install git 2.38 or later.") from None
+        log(f"$ git {shlex.join(args)}  (exit {done.returncode})")
         if done.returncode not in ok:
             said = one_line(done.stderr.decode(errors="replace"), 500)
             raise GitError(f"git {args[0]} failed: {said}", _remedy_for(said))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from gauntlet.core import files, paths
+from gauntlet.core.debug_log import log
 from gauntlet.core.processes import process, shortages, windows
 from gauntlet.core.processes.caps import Resources, default_memory_mb
 from gauntlet.core.processes.machine_faults import AGAIN, MachineFault, naming_shortages
@@ -139,6 +140,7 @@ class Sandbox:
                     writable=writable,
                     pass_fds=descriptors,
                 )
+            log(f"$ {process.as_line(command)}\nin {cwd}: {done.summary}")
             shortages.check(done, writable, before, self.caps)
             if self.enabled and done.exit_code and done.output.startswith("bwrap: "):
                 await _require_sandbox()

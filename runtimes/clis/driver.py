@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gauntlet.core.debug_log import log
 from gauntlet.core.processes import process
 from gauntlet.core.records.calls import Account
 from gauntlet.core.settings import Settings
@@ -261,6 +262,7 @@ class CliRuntime(ABC):
                 finally:
                     running.cancel()
                     await asyncio.wait([running])
+        log(f"{self.name}: {self._without_secrets(running.result().summary)}")
         if session.toolbox.stopped:
             raise session.toolbox.stopped
         return session.outcome(running.result())
