@@ -69,9 +69,9 @@ class ErrorKind(StrEnum):
 class ModelError(Exception):
     """A try that ended without an answer."""
 
-    def __init__(self, trouble: ErrorKind, detail: str, retry_at: float | None = None) -> None:
-        super().__init__(f"{trouble}: {detail}")
-        self.trouble = trouble
+    def __init__(self, kind: ErrorKind, detail: str, retry_at: float | None = None) -> None:
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
         self.detail = detail
         self.retry_at = retry_at
 

@@ -84,11 +84,11 @@ class Dispatcher:
                 return await self._persist(route, partial(once, route))
             except ModelError as fault:
                 failure = f"{route.model} on {route.runtime} failed ({fault})."
-                if fault.trouble in PASSING:
+                if fault.kind in PASSING:
                     passing.append(fault)
-                elif fault.trouble is ErrorKind.REJECTED:
+                elif fault.kind is ErrorKind.REJECTED:
                     self._rejected[route.runtime, route.model] = str(fault)
-                elif fault.trouble is not ErrorKind.USAGE_LIMIT:
+                elif fault.kind is not ErrorKind.USAGE_LIMIT:
                     raise
         if passing:
             until = min((fault.retry_at for fault in passing if fault.retry_at), default=None)
@@ -169,7 +169,7 @@ class Dispatcher:
             try:
                 return await again(once)
             except ModelError as fault:
-                if not (fault.trouble is ErrorKind.USAGE_LIMIT and is_standard):
+                if not (fault.kind is ErrorKind.USAGE_LIMIT and is_standard):
                     raise
                 await self._wait_out(route, fault)
 
@@ -183,8 +183,8 @@ class Dispatcher:
                     return await runtime.run(request, route.model, meter)
             except ModelError as fault:
                 # A first request holds nothing of the model's, so the next call's would be turned down too.
-                is_hopeless = fault.trouble is ErrorKind.BAD_REQUEST and not meter.tokens.input
-                trouble = ErrorKind.REJECTED if is_hopeless else fault.trouble
+                is_hopeless = fault.kind is ErrorKind.BAD_REQUEST and not meter.tokens.input
+                trouble = ErrorKind.REJECTED if is_hopeless else fault.kind
                 raise ModelError(trouble, self._fit_to_show(fault.detail), fault.retry_at) from None
             except TimeoutError:
                 if not deadline.expired():

@@ -67,7 +67,7 @@ def api_fault(error: object, status: int | None = None, retry_after: str = "") -
     code = details.get("error_code") if isinstance(details := fields.get("details"), dict) else None
     fault = fault_of(message, status, (code, fields.get("code"), fields.get("type")))
     detail = f"HTTP {status}, {message}" if status and status != 200 else message
-    return ModelError(fault.trouble, detail, _retry_at(retry_after) or fault.retry_at)
+    return ModelError(fault.kind, detail, _retry_at(retry_after) or fault.retry_at)
 
 
 def unfinished(ending: str | None) -> ModelError:
@@ -106,9 +106,9 @@ def retrying(retry: RetrySettings, tell: Callable[[str], None], is_patient: bool
         return asked_for(state) > retry.longest_wait_seconds and not is_patient
 
     return tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(lambda error: isinstance(error, ModelError) and error.trouble in PASSING),
+        retry=tenacity.retry_if_exception(lambda error: isinstance(error, ModelError) and error.kind in PASSING),
         wait=lambda state: asked_for(state) + backoff(state),
         stop=lambda state: state.attempt_number >= retry.attempts or is_too_far_off(state),
-        before_sleep=lambda state: tell(f"{fault_in(state).trouble}. Trying again."),
+        before_sleep=lambda state: tell(f"{fault_in(state).kind}. Trying again."),
         reraise=True,
     )

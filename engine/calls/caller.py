@@ -202,9 +202,9 @@ class Caller:
                 self._slots.widen()
             except ModelError as trouble:
                 had_less = allowed < wanted and 0 < (meter.cost_usd or 0) < wanted
-                is_share = had_less and trouble.trouble is ErrorKind.SPEND_LIMIT
+                is_share = had_less and trouble.kind is ErrorKind.SPEND_LIMIT
                 fault = _SHARE_SPENT if is_share else one_line(str(trouble), 300)
-                if trouble.trouble is ErrorKind.RATE_LIMITED:
+                if trouble.kind is ErrorKind.RATE_LIMITED:
                     self._slots.narrow()
                 raise
             finally:

@@ -127,7 +127,7 @@ class ClaudeCall(CliCall):
             return result.get("structured_output") or parsed(result.get("result"))
         said = result.get("result") or " ".join(result.get("errors", []))
         fields = ("subtype", "terminal_reason", "stop_reason", "api_error", "api_error_code")
-        trouble = fault_of(said, result.get("api_error_status"), [*map(result.get, fields), self._error]).trouble
+        trouble = fault_of(said, result.get("api_error_status"), [*map(result.get, fields), self._error]).kind
         if trouble is ErrorKind.USAGE_LIMIT or (trouble is ErrorKind.RATE_LIMITED and self._resets_at):
             raise ModelError(ErrorKind.USAGE_LIMIT, said, self._resets_at)
         raise ModelError(trouble, said, time.time() + self._wait if trouble is ErrorKind.RATE_LIMITED else None)

@@ -229,7 +229,7 @@ class CliRuntime(ABC):
         try:
             return await self._run(request, model, meter)
         except ModelError as fault:
-            raise ModelError(fault.trouble, self._without_secrets(fault.detail), fault.retry_at) from None
+            raise ModelError(fault.kind, self._without_secrets(fault.detail), fault.retry_at) from None
 
     def _without_secrets(self, text: str) -> str:
         """Hide the credentials from the CLI's own settings. Gateways quote the key that they reject."""

@@ -71,7 +71,7 @@ def test_an_unknown_model_has_an_unknown_price_and_the_turn_cap_bounds_it(bench,
     models = {name: {"model": "home-made"} for name in ("claude", "codex", "anthropic", "openai")}
     bench.configure(only(client), {"runtimes": models, "call": {"max_turns": 3, "max_budget_usd": 5}})
 
-    assert bench.fault([BUSY]).trouble is ErrorKind.TURN_LIMIT
+    assert bench.fault([BUSY]).kind is ErrorKind.TURN_LIMIT
 
     assert 3 <= len(bench.server.asked) <= (4 if client == "codex" else 3)  # Its usage arrives a moment late.
     assert bench.meter.tokens.output >= 3 * OUTPUT_TOKENS
@@ -82,7 +82,7 @@ def test_an_unknown_model_has_an_unknown_price_and_the_turn_cap_bounds_it(bench,
 @pytest.mark.parametrize("client", EVERY)
 def test_the_dollar_cap_ends_a_call(bench, client):
     bench.configure(only(client), {"call": {"max_budget_usd": 0.04}})
-    assert bench.fault([BUSY]).trouble is ErrorKind.SPEND_LIMIT
+    assert bench.fault([BUSY]).kind is ErrorKind.SPEND_LIMIT
     assert 0.04 <= bench.meter.cost_usd < 0.09
 
 
@@ -130,7 +130,7 @@ def test_a_cancelled_call_ends_its_command_and_still_counts(bench, client):
 @pytest.mark.parametrize("client", EVERY)
 def test_the_time_cap_ends_a_call(bench, client):
     bench.configure(only(client), {"call": {"max_time_minutes": 0.015}})
-    assert bench.fault([Reply(run="sleep 60")]).trouble is ErrorKind.TIME_LIMIT
+    assert bench.fault([Reply(run="sleep 60")]).kind is ErrorKind.TIME_LIMIT
     assert len(bench.tries) == 1
 
 

@@ -162,7 +162,7 @@ FILTERED = {"type": "invalid_request_error", "message": "Output blocked by conte
 )
 def test_a_reply_that_a_policy_stopped_is_neither_repeated_nor_taken_elsewhere(bench, client, reply):
     bench.configure(only(client))
-    assert bench.fault([reply]).trouble is ErrorKind.REFUSED
+    assert bench.fault([reply]).kind is ErrorKind.REFUSED
     assert len(bench.server.asked) == 1
 
 
@@ -173,7 +173,7 @@ def test_one_bad_request_in_mid_call_does_not_rule_the_runtime_out(bench, client
 
     fault = bench.fault(lambda asked: bad if asked.results else Reply(run="sleep 0.3"))
 
-    assert (fault.trouble, "Item 3 is not valid" in fault.detail) == ("bad request", True)
+    assert (fault.kind, "Item 3 is not valid" in fault.detail) == ("bad request", True)
     assert bench.call([DONE]) == {"summary": "Done."}
     assert (len(bench.tries), bench.resets) == (2, 0)
 
@@ -246,7 +246,7 @@ def too_long(asked):
 @pytest.mark.parametrize("client", EVERY)
 def test_an_unfinished_answer_is_never_a_success(bench, client, script, trouble):
     bench.configure(only(client))
-    assert bench.fault(script).trouble is trouble
+    assert bench.fault(script).kind is trouble
     assert len(bench.tries) == 1
     if trouble is not ErrorKind.CONTEXT_OVERFLOW and client != "codex":  # Codex drops an unfinished reply's usage.
         assert bench.meter.tokens.output >= OUTPUT_TOKENS
