@@ -13,9 +13,9 @@ from gauntlet.core.files import MAX_TEXT_BYTES
 from gauntlet.core.records.receipt import Mode, Receipt
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.status import GauntletError, Status
-from gauntlet.engine import session
 from gauntlet.engine.options import Options
-from gauntlet.engine.session import Loop, RunRequest
+from gauntlet.engine.session import conduct as session
+from gauntlet.engine.session.conduct import Loop, RunRequest
 from gauntlet.engine.state.folders import run_to_resume
 from gauntlet.engine.user_repo import workspace
 from gauntlet.engine.user_repo.branch import free_branch_name

@@ -4,12 +4,12 @@ import asyncio
 
 from gauntlet.checks.scanners.analyzers import ANALYZERS
 from gauntlet.core.status import Status
-from gauntlet.engine.analyzers import run_analyzers
 from gauntlet.engine.calls.excerpts import located
 from gauntlet.engine.review.findings import FindingLog
 from gauntlet.engine.review.panel import Panel
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import ITERATION, Result
+from gauntlet.engine.verification.journalled import run_analyzers
 from gauntlet.stages.gates import Verdict
 
 SECURITY_ANALYZERS = ("bandit", "semgrep")

@@ -14,13 +14,13 @@ from gauntlet.agents.bug_fixer import BugFixer
 from gauntlet.core.records.answers import Plan, Remedy, Task
 from gauntlet.core.status import Paused
 from gauntlet.core.text import counted
-from gauntlet.engine.baseline import check_baseline
 from gauntlet.engine.calls.caller import CallOptions
-from gauntlet.engine.calls.gaps import consult
+from gauntlet.engine.calls.roles import consult
 from gauntlet.engine.commits import History, commit_message
 from gauntlet.engine.review.hints import bind_trading_rules
 from gauntlet.engine.run import Replan, Run, finish_all
 from gauntlet.engine.state.entries import PLAN, Result
+from gauntlet.engine.verification.baseline import check_baseline
 from gauntlet.stages.acceptance import AcceptanceTests
 from gauntlet.stages.best_tree import BestTree
 from gauntlet.stages.coding import Coding

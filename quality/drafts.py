@@ -13,10 +13,10 @@ from gauntlet.core.records.receipt import TrackedFinding
 from gauntlet.core.text import clip
 from gauntlet.engine.calls.caller import CallOptions, OverLimit
 from gauntlet.engine.calls.excerpts import bounded_diff, located
-from gauntlet.engine.calls.gaps import consult
-from gauntlet.engine.earlier_tests import EarlierTests, with_blocks
+from gauntlet.engine.calls.roles import consult
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import Landing
+from gauntlet.engine.verification.earlier_tests import EarlierTests, with_blocks
 from gauntlet.quality.definitions import Round
 
 OUTPUT_LINES = 100

@@ -10,10 +10,10 @@ from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import Block, Verification, Waiver
 from gauntlet.core.records.receipt import RoundResult
 from gauntlet.core.text import digest, hanging, one_line
-from gauntlet.engine.earlier_tests import EarlierTests
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import CASE, HEAD, ROUND, STEERING, WAIVER
 from gauntlet.engine.user_repo.user_edits import MESSAGE, waivers_for_edits, with_user_edits
+from gauntlet.engine.verification.earlier_tests import EarlierTests
 from gauntlet.quality.definitions import Round
 from gauntlet.quality.drafts import RoundDraft, RoundVerdict
 

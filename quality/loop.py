@@ -3,10 +3,10 @@
 from gauntlet.core.records.evidence import Verification
 from gauntlet.core.status import Status
 from gauntlet.core.text import counted, digest, one_line
-from gauntlet.engine.baseline import SHOWN, check_baseline, failing
 from gauntlet.engine.review.hints import bind_trading_rules
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import WAIVER, Result
+from gauntlet.engine.verification.baseline import SHOWN, check_baseline, failing
 from gauntlet.quality.ledger import Ledger, QualityJob
 from gauntlet.quality.restart import start_from_command
 from gauntlet.quality.schedule import GUARD, Schedule

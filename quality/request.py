@@ -9,7 +9,7 @@ from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError
 from gauntlet.engine.options import Options, choose_settings
-from gauntlet.engine.session import RunRequest
+from gauntlet.engine.session.conduct import RunRequest
 from gauntlet.engine.state.entries import START, WAIVER
 from gauntlet.engine.state.folders import runs_in
 from gauntlet.engine.user_repo.branch import free_branch_name

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 from gauntlet.checks.scanners.analyzers import Analysis
 from gauntlet.core.status import Stop
-from gauntlet.engine.analyzers import run_analyzers
 from gauntlet.engine.commits import commit_message, land
 from gauntlet.engine.run import Run
+from gauntlet.engine.verification.journalled import run_analyzers
 from gauntlet.quality.definitions import Round
 from gauntlet.quality.drafts import RoundDraft, RoundVerdict, judge, retry, write
 from gauntlet.quality.ledger import DRAFT_START, Ledger

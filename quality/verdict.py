@@ -3,9 +3,9 @@
 from gauntlet.checks.rules.r4_base_tests import is_about_count
 from gauntlet.core.records.evidence import Verification, Waiver
 from gauntlet.core.text import digest
-from gauntlet.engine.earlier_tests import with_blocks
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import WAIVER
+from gauntlet.engine.verification.earlier_tests import with_blocks
 from gauntlet.quality.ledger import Ledger
 
 

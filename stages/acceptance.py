@@ -5,7 +5,7 @@ import re
 from gauntlet.agents.tester import AcceptanceTester
 from gauntlet.core.records.answers import Plan, Remedy, TestFile
 from gauntlet.core.records.evidence import TestResult, Waiver
-from gauntlet.engine.calls.gaps import consult
+from gauntlet.engine.calls.roles import consult
 from gauntlet.engine.commits import History
 from gauntlet.engine.review.reviewer_tests import add_tests, not_run, redaction_in
 from gauntlet.engine.run import Run

@@ -9,7 +9,7 @@ from gauntlet.agents.coder import Coder
 from gauntlet.core.records.answers import Remedy, Task, Work
 from gauntlet.core.text import digest
 from gauntlet.engine.calls.caller import CallOptions, Reply
-from gauntlet.engine.calls.gaps import Split, consult
+from gauntlet.engine.calls.roles import Split, consult
 from gauntlet.engine.commits import History, commit_message
 from gauntlet.engine.run import Replan, Run, finish_all
 from gauntlet.engine.state.entries import MERGE, Merged

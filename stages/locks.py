@@ -10,11 +10,11 @@ from gauntlet.core.records.evidence import Block, Pin, TestResult, Verification,
 from gauntlet.core.records.receipt import Decision
 from gauntlet.core.text import digest
 from gauntlet.engine.calls.caller import CallOptions, Reply
-from gauntlet.engine.earlier_tests import EarlierTests
 from gauntlet.engine.learning import learn
 from gauntlet.engine.review.reviewer_tests import not_run
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import DECISION, LOCKED, WAIVER, Locked
+from gauntlet.engine.verification.earlier_tests import EarlierTests
 from gauntlet.verifier import is_test_file
 
 MAX_APPEALS = 10

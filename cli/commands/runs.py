@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def conduct(flags: dict[str, Any], work: Callable[["Options"], "Receipt"]) -> Ending:
     from gauntlet.cli.output.summary import ending_of
-    from gauntlet.engine.session import Interrupted
+    from gauntlet.engine.session.conduct import Interrupted
 
     try:
         with options_from(flags) as options:

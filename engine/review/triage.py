@@ -9,7 +9,7 @@ from gauntlet.core.records.evidence import TestResult, Verification
 from gauntlet.core.records.receipt import FindingStatus, ReviewPass, TrackedFinding
 from gauntlet.core.text import clip, one_line
 from gauntlet.engine.calls.excerpts import bounded_diff
-from gauntlet.engine.calls.gaps import consult
+from gauntlet.engine.calls.roles import consult
 from gauntlet.engine.review.findings import FindingLog
 from gauntlet.engine.review.reviewer_tests import add_tests, redaction_in
 from gauntlet.engine.run import Run

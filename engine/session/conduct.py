@@ -23,8 +23,8 @@ from gauntlet.core.status import GauntletError, Paused, Status, Stop
 from gauntlet.core.text import dollars
 from gauntlet.engine.learning import learn
 from gauntlet.engine.options import Options, choose_settings, with_sandbox
-from gauntlet.engine.outputs import Outputs, check_push, push
 from gauntlet.engine.run import Run
+from gauntlet.engine.session.outputs import Outputs, check_push, push
 from gauntlet.engine.state import entries
 from gauntlet.engine.state.entries import End, Inheritance, Result, Session, Start, Steering
 from gauntlet.engine.state.folders import RunFolder

@@ -1,0 +1,1 @@
+"""A session is one process's turn at a run: the first, or a resume."""
