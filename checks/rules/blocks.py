@@ -29,14 +29,7 @@ class RuleResults:
         return self.waives(*names_of(test), failure=failure)
 
     def add_many(self, blocks: Sequence[Block]) -> None:
-        """One cause can fail thousands of tests. Past a point, their names are enough."""
-        self.blocks += blocks[:MAX_BLOCKS]
-        if rest := blocks[MAX_BLOCKS:]:
-            names = clip("\n".join(block.subject for block in rest), 4000)
-            title = f"The same holds for {len(rest):,} more"
-            self.blocks.append(
-                rest[0].model_copy(update={"title": title, "evidence": names, "subject": "", "file": ""})
-            )
+        self.blocks += capped(blocks)
 
 
 def block_on(rule: Rule, test: TestResult, what: str, evidence: str, remedy: str) -> Block:
@@ -51,3 +44,13 @@ def unchecked(rule: Rule, title: str, evidence: str, remedy: str) -> Block:
 
 def last_lines(output: str, count: int = 100) -> str:
     return "\n".join(output[-10_000:].rstrip().split("\n")[-count:])
+
+
+def capped(blocks: Sequence[Block]) -> list[Block]:
+    """Return the first `MAX_BLOCKS` blocks, and one more that names the rest. One cause can fail thousands of tests."""
+    shown = list(blocks[:MAX_BLOCKS])
+    if rest := blocks[MAX_BLOCKS:]:
+        names = clip("\n".join(block.subject for block in rest), 4000)
+        title = f"The same holds for {len(rest):,} more"
+        shown.append(rest[0].model_copy(update={"title": title, "evidence": names, "subject": "", "file": ""}))
+    return shown

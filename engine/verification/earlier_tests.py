@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from gauntlet.checks.rules.blocks import RuleResults
+from gauntlet.checks.rules.blocks import capped
 from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, TestedCommit, binding_tests
 from gauntlet.core.journal import Kind
 from gauntlet.core.records.evidence import Block, TestResult, Verification, Waiver
@@ -156,9 +156,7 @@ def with_blocks(verification: Verification, broken: Sequence[BrokenTest]) -> Ver
                     rule="R4", title=title, evidence=test.evidence, remedy=REMEDY, subject=test.subject, file=test.file
                 )
             )
-    judgement = RuleResults(())
-    judgement.add_many(blocks)
-    return verification.model_copy(update={"blocks": verification.blocks + judgement.blocks})
+    return verification.model_copy(update={"blocks": verification.blocks + capped(blocks)})
 
 
 def _normalized(names: Iterable[str]) -> frozenset[str]:
