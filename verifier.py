@@ -1,40 +1,32 @@
 """From a commit to a verdict, by five rules. docs/clean.md states them, and checks/ gathers the evidence."""
 
 import asyncio
-import functools
 import posixpath
-import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gauntlet.checks.cache import Memo, cancel_on_error, recall, remember
+from gauntlet.checks.dependencies import Dependencies
 from gauntlet.checks.ecosystems import ECOSYSTEMS
 from gauntlet.checks.ecosystems.base import Selection
-from gauntlet.checks.environment import SetupFailed
-from gauntlet.checks.projects import Project, find_projects
+from gauntlet.checks.project_index import ProjectIndex
+from gauntlet.checks.projects import Project
 from gauntlet.checks.rules import r1_tests_pass, r4_base_tests, r5_static_checks
 from gauntlet.checks.rules.blocks import RuleResults, last_lines
 from gauntlet.checks.rules.r3_mutants import Probed, probe, unbroken
 from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
 from gauntlet.checks.runner import SuiteResult, TestRunner
-from gauntlet.checks.shims import shims
-from gauntlet.core.files import remove
-from gauntlet.core.processes.machine_faults import raise_if_shortage
 from gauntlet.core.records.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
-from gauntlet.core.repo.filters import Filters
 from gauntlet.core.repo.path_kinds import is_documentation, is_test_file
-from gauntlet.core.repo.tree import BadManifest, Tree, is_under, join
-from gauntlet.core.repo.worktrees import Worktree, Worktrees
+from gauntlet.core.repo.tree import BadManifest, Tree, is_under
+from gauntlet.core.repo.worktrees import Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import VerifySettings
-from gauntlet.core.text import digest, one_line
+from gauntlet.core.text import digest
 
 __all__ = ["Verifier", "is_lockfile", "is_test_file"]
-
-# A name with extras and a version range. No option, path or URL.
-_PACKAGE = re.compile(r"(pypi|npm):((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*(?:\[[\w,-]+\])?(?:[@<>=!~ ][\w.*^~<>=!, -]*)?)")
 
 
 def is_lockfile(path: str) -> bool:
@@ -67,12 +59,12 @@ class Verifier:
         redact: Callable[[Any], Any] = lambda data: data,
     ) -> None:
         """`redact` is applied to each result before it goes into the cache."""
-        self._store, self._settings, self._show = worktrees.store, settings, show
+        self._store, self._show = worktrees.store, show
         self._lab = TestRunner(worktrees, settings, sandbox, show, redact)
+        self._index = ProjectIndex(self._store, settings)
+        self.dependencies = Dependencies(self._lab, self._index)
         self._memo = Memo()
         self._passed_probes: dict[object, Probed] = {}
-        # Each holds a listing of the whole repository, so a long run must not keep them all.
-        self._tree = functools.lru_cache(16)(functools.partial(Tree, self._store, texts={}))
 
     async def check(
         self, commit: str, base: str | None = None, *, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
@@ -87,8 +79,8 @@ class Verifier:
         verdict, gathered = await self._checked(commit, base, waivers, pins)
         if verdict.fixable:
             return verdict
-        started, tree = time.monotonic(), self._tree(commit)
-        earlier = self._tree(base) if base else None
+        started, tree = time.monotonic(), self._index.tree(commit)
+        earlier = self._index.tree(base) if base else None
         probed = await cancel_on_error(self._probe(tree, earlier, each, pins) for each in gathered if each.suite.tests)
         probes = [one for each in probed for one in each.probes]
         blocks = verdict.blocks + [one for each in probed for one in each.blocks]
@@ -103,10 +95,10 @@ class Verifier:
     async def _checked(
         self, commit: str, base: str | None, waivers: Sequence[Waiver], pins: Sequence[Pin]
     ) -> tuple[Verification, list[_Evidence]]:
-        started, tree = time.monotonic(), self._tree(commit)
+        started, tree = time.monotonic(), self._index.tree(commit)
 
         async def work() -> tuple[Verification, list[_Evidence]]:
-            earlier = self._tree(base) if base else None
+            earlier = self._index.tree(base) if base else None
             try:
                 pairs = await self._paired(tree, earlier)
                 gathered = await cancel_on_error(self._gather(tree, earlier, *pair, pins) for pair in pairs)
@@ -140,7 +132,7 @@ class Verifier:
 
     async def _paired(self, tree: Tree, base: Tree | None) -> list[tuple[Project, Project | None]]:
         """Each project with its counterpart at the base. One that is gone stays in the list, with no commands."""
-        projects, earlier = await self._projects(tree), await self._readable_projects(base) if base else []
+        projects, earlier = await self._index.projects(tree), await self._index.readable_projects(base) if base else []
         pairs = [(project, _counterpart(project, earlier, projects)) for project in projects]
         gone = [then for then in earlier if then.commands and not any(then is other for _, other in pairs)]
         return pairs + [(replace(then, commands={}), then) for then in gone]
@@ -165,11 +157,11 @@ class Verifier:
                 evidence.restored = await r4_base_tests.run_earlier_form(lab, tree, project, base, then, before.tests)
 
         async def run_pin(pin: Pin) -> tuple[list[TestResult], SuiteResult]:
-            earlier, outcome = self._tree(pin.commit), SuiteResult()
-            projects = await self._projects(tree)
+            earlier, outcome = self._index.tree(pin.commit), SuiteResult()
+            projects = await self._index.projects(tree)
             tests = [test for test in pin.tests if _home(test.file, projects) is project]
             single = [test for test in tests if not test.unloadable]
-            locked = _counterpart(project, await self._readable_projects(earlier), projects)
+            locked = _counterpart(project, await self._index.readable_projects(earlier), projects)
             locked = locked if locked and "test" in locked.commands else project
             if single and "test" in locked.commands:
                 selection = Selection(files=Selection.of(single).files)  # A test may need those around it.
@@ -239,7 +231,7 @@ class Verifier:
 
     async def find_broken_tests(self, earlier: Sequence[TestedCommit], current: TestedCommit) -> list[BrokenTest]:
         """R4 within a run: the tests that passed at an `earlier` commit, and in that form do not pass at this one."""
-        projects = await self._readable_projects(self._tree(current.commit))
+        projects = await self._index.readable_projects(self._index.tree(current.commit))
 
         async def in_project(project: Project) -> list[BrokenTest]:
             snapshots = [await self._snapshot(tested, project, projects) for tested in (*earlier, current)]
@@ -250,8 +242,8 @@ class Verifier:
 
     async def _snapshot(self, tested: TestedCommit, project: Project, projects: Sequence[Project]) -> Snapshot:
         """The part of a tested commit that `project` now answers for."""
-        tree = self._tree(tested.commit)
-        then = _counterpart(project, await self._readable_projects(tree), projects)
+        tree = self._index.tree(tested.commit)
+        then = _counterpart(project, await self._index.readable_projects(tree), projects)
         if then and "test" not in then.commands:
             then = None
         tests = []
@@ -267,82 +259,21 @@ class Verifier:
 
     async def run_files(self, commit: str, paths: Sequence[str]) -> list[TestResult]:
         """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""
-        tree, selection = self._tree(commit), Selection(files=tuple(paths))
-        projects = await self._readable_projects(tree)
+        tree, selection = self._index.tree(commit), Selection(files=tuple(paths))
+        projects = await self._index.readable_projects(tree)
         homes = {home.key: home for path in paths if projects and "test" in (home := _home(path, projects)).commands}
         outcomes = await cancel_on_error(self._lab.fresh(tree, project, selection) for project in homes.values())
         return [test for outcome in outcomes for test in outcome.tests if test.file in paths]
 
-    async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
-        """A sandbox in which an author can run the tests, with these packages too ("pypi:NAME", "npm:NAME")."""
-        tree, top = self._tree(worktree.commit), self._store.checkout.subfolder
-        projects = await self._readable_projects(tree)
-        recipes = [project.recipes for project in projects]
-        if dependencies and not any("test" in project.commands for project in projects):
-            recipes.append("pytest")  # The first tests are about to be written.
-        bench = self._lab.bench(tree, worktree, "\n".join(recipes), "author")
-        before = set(await asyncio.to_thread(self._store.untracked, worktree.git))
-        requests = [match for each in dependencies if (match := _PACKAGE.fullmatch(each.strip()))]
-        for each in set(map(str.strip, dependencies)) - {match[0] for match in requests}:
-            self._show(f"Not installing {one_line(each)}: give pypi:NAME or npm:NAME.")
-        for ecosystem in ECOSYSTEMS:
-            extra = sorted({match[2] for match in requests if match[1] == ecosystem.registry})
-            folders = [folder for project in projects for each, folder in project.parts if each is ecosystem]
-            if not folders and (extra or any(path.endswith(ecosystem.suffixes) for path in tree.under(top))):
-                folders = [top]
-            for folder in reversed(folders):  # The outermost comes last, and so first on PATH.
-                for packages in (extra, []) if extra else ([],):
-                    try:
-                        await ecosystem.prepare(bench, folder, packages)
-                        break
-                    except (SetupFailed, BadManifest) as failure:
-                        self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
-        for built in set(await asyncio.to_thread(self._store.untracked, worktree.git)) - before:
-            remove(worktree.path / built)  # Git does not ignore it, so it would pass for the author's work.
-        return bench.sandbox.allowing(path=shims(bench))
-
-    async def relock(self, commit: str, folders: Sequence[str]) -> str:
-        """The id of the tree with the lockfiles in these folders regenerated. One that cannot be stays as it is."""
-        tree, files = self._tree(commit), {}
-        async with self._lab.worktrees.open(commit) as worktree:
-            bench = self._lab.bench(tree, worktree, "", "author")
-            for folder, ecosystem in ((each or ".", ecosystem) for each in folders for ecosystem in ECOSYSTEMS):
-                for name in (name for name in ecosystem.lockfiles if join(folder, name) in tree):
-                    path = join(folder, name)
-                    if re.search(r"(?m)^<{7} ", tree.text(path)):
-                        (worktree.path / path).unlink()
-                    try:
-                        await ecosystem.relock(bench, folder, name)
-                        files[path] = (worktree.path / path).read_bytes()
-                    except (SetupFailed, OSError) as failure:
-                        if isinstance(failure, OSError):
-                            raise_if_shortage(failure)
-                        self._show(f"Could not regenerate {path}: {one_line(str(failure), 600)}")
-        relocked, _ = await asyncio.to_thread(Filters(self._store).add_files, commit, files)
-        return relocked
-
     async def describe(self, commit: str) -> list[CommandRun]:
         """The commands that `check` would run, with the time that the tests last took. Nothing is run."""
         described = []
-        for project in await self._readable_projects(self._tree(commit)):
+        for project in await self._index.readable_projects(self._index.tree(commit)):
             for kind in sorted(project.commands, key=lambda kind: kind != "test"):
                 last = recall(self._timing_key(project), CommandRun) if kind == "test" else None
                 seconds = last.seconds if last and last.kind == "test" else 0
                 described.append(project.record(kind, seconds=seconds))
         return described
-
-    async def _projects(self, tree: Tree) -> list[Project]:
-        top = self._store.checkout.subfolder
-        return await self._memo.once(
-            f"projects {tree.id}", lambda: asyncio.to_thread(find_projects, tree, top, self._settings)
-        )
-
-    async def _readable_projects(self, tree: Tree) -> list[Project]:
-        """For trees that are not being judged, where a broken manifest is no news."""
-        try:
-            return await self._projects(tree)
-        except BadManifest:
-            return []
 
     def _timing_key(self, project: Project) -> str:
         return digest("timing", self._store.checkout.root, project.key, project.commands["test"].text)

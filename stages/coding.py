@@ -106,7 +106,9 @@ class Coding:
             # Even when git can merge two edits of a lockfile, the result need not be a valid one.
             if both := {path: theirs[path][1] for path in lockfiles if path in theirs}:
                 unlocked = run.store.commit(run.store.edited(tree, both), [head], "Before relocking")
-                tree = await run.verifier.relock(unlocked, sorted({str(PurePosixPath(path).parent) for path in both}))
+                tree = await run.verifier.dependencies.relock(
+                    unlocked, sorted({str(PurePosixPath(path).parent) for path in both})
+                )
             return Merged(tree=tree, conflicts=[path for path in conflicts if path not in both])
 
         return await run.journal.once(MERGE, digest(before, after, head), apply)

@@ -93,7 +93,7 @@ class Attempt:
                     worktree=worktree.path,
                     tree=store.tree_of(worktree.commit),
                     writes=True,
-                    sandbox=await Verifier(pool, self.settings.verify, sandbox).equip(worktree),
+                    sandbox=await Verifier(pool, self.settings.verify, sandbox).dependencies.equip(worktree),
                     limits=self.settings.call,
                     reset=partial(pool.reset, worktree),
                 )

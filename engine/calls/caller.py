@@ -159,7 +159,7 @@ class Caller:
         checks = [f"{each.kind} (in {each.project}): {each.command}" for each in commands]
 
         async def equip() -> Sandbox:
-            equipped = await run.verifier.equip(worktree, manner.dependencies)
+            equipped = await run.verifier.dependencies.equip(worktree, manner.dependencies)
             worktree.set_up = set(await asyncio.to_thread(worktree.leftovers))
             return equipped
 

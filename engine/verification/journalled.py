@@ -12,7 +12,7 @@ async def run_analyzers(run: Run, names: list[str], commit: str) -> list[Analysi
     async def work() -> list[Analysis]:
         with run.verifying("analyzers"):
             async with run.worktrees.open(commit) as worktree:
-                return await analyze(names, worktree, await run.verifier.equip(worktree))
+                return await analyze(names, worktree, await run.verifier.dependencies.equip(worktree))
 
     analyses = await run.journal.once(ANALYSIS, digest(commit, *names), work) if names else []
     for analysis in analyses:

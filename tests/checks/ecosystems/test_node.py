@@ -189,7 +189,7 @@ def test_package_manager_is_chosen_by_lockfile(tmp_path, manager):
     assert verdict.commands[0].command.split()[0] == manager
 
     subject.change({"package.json": package(dependencies={"ms": "2.1.2"})})
-    tree = asyncio.run(subject.verifier().relock(subject.head, ["."]))
+    tree = asyncio.run(subject.verifier().dependencies.relock(subject.head, ["."]))
     [lockfile] = subject.store.changes(subject.head, tree)
     assert b"2.1.2" in subject.store.read(tree, lockfile)
 
@@ -219,7 +219,7 @@ def test_yarn_2_and_later_runs_a_plug_and_play_project_and_regenerates_its_lockf
     assert (verdict.blocks, verdict.count("passed")) == ([], 2)
 
     subject.change({"package.json": package(dependencies={"semver": "7.6.3"})})
-    tree = asyncio.run(subject.verifier().relock(subject.head, ["."]))
+    tree = asyncio.run(subject.verifier().dependencies.relock(subject.head, ["."]))
     assert b"7.6.3" in subject.store.read(tree, "yarn.lock")
 
 

@@ -45,7 +45,12 @@ def go_module(tmp_path, monkeypatch):
     monkeypatch.setenv("GOPROXY", (tmp_path / "proxy").as_uri())
     monkeypatch.setenv("GOSUMDB", "off")
     subject = Subject(tmp_path / "unlocked", {**GO, "go.sum": ""})
-    return {**GO, "go.sum": subject.store.read(asyncio.run(subject.verifier().relock(subject.head, ["."])), "go.sum")}
+    return {
+        **GO,
+        "go.sum": subject.store.read(
+            asyncio.run(subject.verifier().dependencies.relock(subject.head, ["."])), "go.sum"
+        ),
+    }
 
 
 def test_go(tmp_path, go_module):

@@ -127,7 +127,7 @@ def test_uv_lock_is_honoured_and_regenerated(tmp_path):
     assert verdict.commands[0].command == "uv run pytest"
 
     subject.change({"pyproject.toml": manifest.format("==1.17.0"), "uv.lock": "<<<<<<< ours\n"})
-    tree = asyncio.run(subject.verifier().relock(subject.head, ["."]))
+    tree = asyncio.run(subject.verifier().dependencies.relock(subject.head, ["."]))
     assert b'name = "six"\nversion = "1.17.0"' in subject.store.read(tree, "uv.lock")
     assert list(subject.store.changes(subject.head, tree)) == ["uv.lock"]
 
