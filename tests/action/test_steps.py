@@ -1,4 +1,4 @@
-"""The Action's own steps, run as a runner would run them, and the examples in docs/ci.md."""
+"""The Action's own steps, run as a runner would run them, and the examples in docs/reference/ci.md."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from support.delivery import CALC, adding_test, build_script
 
 pytestmark = pytest.mark.slow
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-*WORKFLOWS, GITLAB = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
+*WORKFLOWS, GITLAB = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/ci.md").read_text(), re.DOTALL)
 
 
 def run_action(checkout, event=None, **inputs):

@@ -164,7 +164,7 @@ def test_a_repository_cannot_link_a_round_to_a_private_file(plan, tmp_path, home
 
 
 def test_the_manual_shows_the_rounds_as_they_are_and_its_examples_work(plan):
-    manual = (ROOT / "docs/rounds.md").read_text("utf-8")
+    manual = (ROOT / "docs/reference/rounds.md").read_text("utf-8")
     for name, prefix, turns, minutes, gate, retries, review, analyzers in BUILT_IN:
         cells = [f"`{prefix.strip()}`", turns, minutes, gate, retries, "yes" if review else "no", analyzers]
         row = " | ".join(map(str, cells)).strip()
