@@ -20,7 +20,8 @@ from support.verifier import FEES, PYTEST, TESTS, UNITTEST, case
 ONE_COMMAND = """
 import asyncio, pathlib, sys
 from gauntlet.core.processes.machine_faults import MachineFault
-from gauntlet.core.sandbox import Sandbox, SandboxSettings
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import SandboxSettings
 folder = pathlib.Path(sys.argv[1])
 box = Sandbox.create(SandboxSettings(enabled=True)).allowing(writable=[folder])
 try:
@@ -145,7 +146,7 @@ def test_a_low_soft_limit_on_open_files_is_lifted(tmp_path):
 def test_a_command_that_gauntlet_has_no_files_left_to_start_has_no_result(tmp_path):
     code = """
 import asyncio, os, pathlib, resource
-from gauntlet.core import process
+from gauntlet.core.processes import process
 
 async def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 3, 100))

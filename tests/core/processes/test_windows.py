@@ -13,7 +13,7 @@ from support.platforms import DAEMON, eventually, processes_naming, windows_path
 
 DRIVER = """
 import asyncio, json, os, pathlib, sys, threading, time
-from gauntlet.core import process
+from gauntlet.core.processes import process
 
 def run(command, timeout=60, **options):
     done = asyncio.run(process.run(command, cwd=pathlib.Path.cwd(), env=os.environ, timeout=timeout, **options))

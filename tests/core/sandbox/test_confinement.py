@@ -159,7 +159,8 @@ def test_a_daemon_ends_with_its_command(tree, ports):
 @pytest.mark.slow
 def test_killing_gauntlet_ends_a_confined_tree(tree):
     script = """import asyncio, pathlib, sys
-from gauntlet.core.sandbox import Sandbox, SandboxSettings
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import SandboxSettings
 box = Sandbox.create(SandboxSettings(enabled=True, ports=[45873])).allowing(writable=[pathlib.Path.cwd()])
 asyncio.run(box.run(sys.argv[1:], cwd=pathlib.Path.cwd(), timeout=99))"""
     with subprocess.Popen(

@@ -12,7 +12,8 @@ from support.platforms import PYTHON, run_in, sandbox
 ADD_KEY, KEYCTL = {"x86_64": (248, 250), "aarch64": (217, 219)}[platform.machine()]
 WITH_A_KEY = f"""
 import asyncio, ctypes, pathlib, sys
-from gauntlet.core.sandbox import Sandbox, SandboxSettings
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import SandboxSettings
 JOIN_SESSION_KEYRING, READ, SESSION = 1, 11, ctypes.c_long(-3)
 call = ctypes.CDLL(None).syscall
 call({KEYCTL}, JOIN_SESSION_KEYRING, None)
