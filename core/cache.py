@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 from gauntlet.core.files import remove
 from gauntlet.core.paths import cache_folder
-from gauntlet.core.processes.usage import MB, bytes_under
+from gauntlet.core.processes.supervisor.measure import MB, bytes_under
 
 if sys.platform != "win32":
     import fcntl

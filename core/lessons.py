@@ -2,20 +2,19 @@
 
 import contextlib
 import math
-import re
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cache
 
 from filelock import FileLock
 
-from gauntlet.core.config import validated
 from gauntlet.core.files import read_mapping, write_atomically
-from gauntlet.core.paths import SHIPPED, state_folder
+from gauntlet.core.lesson_text import NEGATION, holds_details, terms_of, words_of
+from gauntlet.core.paths import state_folder
 from gauntlet.core.records.base import Record
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
+from gauntlet.core.validation import validated
 
 FORMAT = 1
 MAX_LESSON_CHARACTERS = 400
@@ -23,17 +22,6 @@ MAX_STORED = 5_000
 MAX_CHOSEN, MAX_CHOSEN_CHARACTERS = 8, 1_600
 _MAX_STORE_CHARACTERS = 50_000_000
 _ALIKE = 0.7
-
-_FILLER = re.compile(
-    r"an?|and|always|are|as|at|be|by|do|each|every|for|from|if|in|is|its?|must|of|on|or|should|so|that|the|this|to"
-    r"|when|with|your?"
-)
-_NEGATION = re.compile(r"(?i)\b(?:never|not?|avoid|cannot)\b|n['\u2019]t\b")
-_DETAIL = re.compile(
-    r"""(?ix) :// | \w@\w | redacted | \d{5} | \b\d+\.\d+\.\d+ | \w:\d{2} | \b(?=[a-f]*\d)[0-9a-f]{7,}\b
-    | (?:^|[\s"'`(=])(?:~|\.{1,2}|[a-z]:)?[/\\]\w | \w[/\\][\w.-]+[/\\.]\w
-    | \w\.(?:com|org|net|io|dev|app|ai|co|cloud|internal|local|corp|lan)\b"""
-)
 
 
 class Lesson(Record):
@@ -74,9 +62,9 @@ class Lessons:
         its id and takes the new wording, since that may be a correction.
         """
         text = one_line(text, MAX_LESSON_CHARACTERS + 10)
-        if not _terms(text) or len(text) > MAX_LESSON_CHARACTERS:
+        if not terms_of(text) or len(text) > MAX_LESSON_CHARACTERS:
             return None
-        private = "note" in _words(source) or _holds_details(text, private_words)
+        private = "note" in words_of(source) or holds_details(text, private_words)
         lesson = Lesson(id=uuid.uuid4().hex[:8], text=text, source=one_line(source), project=project if private else "")
         with self._editing() as lessons:
             if twin := _alike(lesson, lessons):
@@ -95,9 +83,9 @@ class Lessons:
 
     def choose(self, about: str, project: str = "") -> list[str]:
         """The lessons that share the rarest words with `about`, with this project's own favoured. Newer wins a tie."""
-        readable = [(each, _terms(each.text)) for each in reversed(self.all()) if each.project in ("", project)]
+        readable = [(each, terms_of(each.text)) for each in reversed(self.all()) if each.project in ("", project)]
         spread = Counter(term for _, terms in readable for term in terms)
-        topic = _terms(about)
+        topic = terms_of(about)
 
         def relevance(lesson: Lesson, terms: set[str]) -> tuple[float, int]:
             shared = sum(math.log(1 + len(readable) / spread[term]) for term in sorted(terms & topic))
@@ -120,36 +108,11 @@ class Lessons:
             self.path.chmod(0o600)  # GAUNTLET_HOME may name a folder that others can enter.
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
-
-
-def _terms(text: str) -> set[str]:
-    """The words that carry meaning, without their commonest endings."""
-    words = (word for word in set(_words(text)) if not _FILLER.fullmatch(word))
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|ies|es|e|s|y)$", "", word) for word in words}
-
-
 def _alike(new: Lesson, lessons: list[Lesson]) -> Lesson | None:
-    terms, negated = _terms(new.text), bool(_NEGATION.search(new.text))
+    terms, negated = terms_of(new.text), bool(NEGATION.search(new.text))
     for lesson in lessons:
-        if lesson.project == new.project and bool(_NEGATION.search(lesson.text)) == negated:
-            theirs = _terms(lesson.text)
+        if lesson.project == new.project and bool(NEGATION.search(lesson.text)) == negated:
+            theirs = terms_of(lesson.text)
             if len(terms & theirs) >= _ALIKE * len(terms | theirs):
                 return lesson
     return None
-
-
-def _holds_details(text: str, private_words: Collection[str]) -> bool:
-    said = f" {' '.join(_words(text))} "
-    symbols = [word for word in re.findall(r"\w+", text) if re.search(r"\w_\w|[a-z][A-Z]", word)]
-    stems = [word.partition(".")[0] for word in private_words]
-    names = {" ".join(_words(word)) for word in (*private_words, *stems, *symbols)} - _everyday_words()
-    return bool(_DETAIL.search(text)) or any(f" {name} " in said for name in names if name)
-
-
-@cache
-def _everyday_words() -> frozenset[str]:
-    """Projects name things `add` or `test`. A word of Gauntlet's own instructions gives no project away."""
-    files = [*SHIPPED.glob("tasks/*.md"), *SHIPPED.glob("quality/rounds/*.md")]
-    return frozenset(word for file in files for word in _words(file.read_text("utf-8")))

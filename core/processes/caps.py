@@ -6,7 +6,7 @@ import sys
 from dataclasses import astuple, dataclass
 
 from gauntlet.core.processes import cgroups
-from gauntlet.core.processes.usage import MB
+from gauntlet.core.processes.supervisor.measure import MB
 
 
 @dataclass(frozen=True)

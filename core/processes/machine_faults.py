@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gauntlet.core.processes.usage import MB
+from gauntlet.core.processes.supervisor.measure import MB
 from gauntlet.core.status import GauntletError
 
 FULL = MB

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gauntlet.core.processes.process import PYTHON
+from gauntlet.core.processes.launch import PYTHON
 from gauntlet.core.sandbox.mounts import HOME_NAME, Access, Mounts, can_read
 
 HOME = Path("/", HOME_NAME)

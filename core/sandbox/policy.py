@@ -15,7 +15,7 @@ from typing import Self
 
 from gauntlet.core import files, paths
 from gauntlet.core.debug_log import log
-from gauntlet.core.processes import process, shortages, windows
+from gauntlet.core.processes import diagnosis, process, windows
 from gauntlet.core.processes.caps import Resources, default_memory_mb
 from gauntlet.core.processes.machine_faults import AGAIN, MachineFault, naming_shortages
 from gauntlet.core.processes.process import Argv, Completed
@@ -126,7 +126,7 @@ class Sandbox:
             scratch = self._new_scratch()
         writable = [*self.writable, scratch] if scratch else self.writable
         try:
-            before = shortages.Counters.now()
+            before = diagnosis.Counters.now()
             with self._confined(command, cwd, scratch) as (confined, env, descriptors):
                 done = await process.run(
                     confined,
@@ -141,7 +141,7 @@ class Sandbox:
                     pass_fds=descriptors,
                 )
             log(f"$ {process.as_line(command)}\nin {cwd}: {done.summary}")
-            shortages.check(done, writable, before, self.caps)
+            diagnosis.check(done, writable, before, self.caps)
             if self.enabled and done.exit_code and done.output.startswith("bwrap: "):
                 await _require_sandbox()
             return done

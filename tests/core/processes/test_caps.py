@@ -7,8 +7,9 @@ import pytest
 from gauntlet.checks.mutation.caps import mutant_caps
 from gauntlet.core.config import load_settings
 from gauntlet.core.journal import Journal
-from gauntlet.core.processes import caps, cgroups, usage
+from gauntlet.core.processes import caps, cgroups
 from gauntlet.core.processes.caps import Resources
+from gauntlet.core.processes.supervisor import measure
 from gauntlet.core.sandbox.grants import with_grants
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
@@ -140,7 +141,7 @@ def test_ps_sees_the_tree_and_its_memory_as_it_must_on_macos():
     code = f"{PYTHON} -c \"held = b'x' * 40 * 10**6; print(flush=True); input()\"; true"
     with subprocess.Popen(code, shell=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
         shell.stdout.readline()
-        (child,) = usage.descendants_by_ps(shell.pid)
+        (child,) = measure.descendants_by_ps(shell.pid)
         shell.stdin.write(b"\n")
     assert 40 <= child.memory / 10**6 < 80
 

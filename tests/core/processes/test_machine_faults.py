@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from gauntlet.core.processes import cgroups, shortages
+from gauntlet.core.processes import cgroups, diagnosis
 from gauntlet.core.processes.caps import Resources
 from gauntlet.core.processes.machine_faults import MachineFault
 from gauntlet.core.processes.process import Completed
@@ -174,11 +174,11 @@ def test_a_failure_during_which_the_kernel_stepped_in_has_no_result(tmp_path, mo
 
 
 def test_the_default_memory_cap_of_a_small_machine_is_the_machines_fault(monkeypatch):
-    monkeypatch.setattr(shortages, "default_memory_mb", lambda: 1500)
+    monkeypatch.setattr(diagnosis, "default_memory_mb", lambda: 1500)
     caps = Resources(memory_mb=1500)
     done = Completed(137, "", 1, over_cap=caps.describe_excess("memory_mb"))
     with pytest.raises(MachineFault, match="most of what this machine has"):
-        shortages.check(done, [], shortages.Counters.now(), caps)
+        diagnosis.check(done, [], diagnosis.Counters.now(), caps)
 
 
 def test_a_sandbox_that_no_longer_starts_gives_no_result(tmp_path, monkeypatch):

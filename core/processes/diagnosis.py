@@ -14,7 +14,7 @@ from gauntlet.core.processes import cgroups
 from gauntlet.core.processes.caps import Resources, default_memory_mb
 from gauntlet.core.processes.machine_faults import AGAIN, FULL, LOW, MachineFault, disk_fault, require_room, shortage
 from gauntlet.core.processes.process import Completed
-from gauntlet.core.processes.usage import MB, tasks_on_machine
+from gauntlet.core.processes.supervisor.measure import MB, tasks_on_machine
 
 if sys.platform != "win32":
     import resource

@@ -3,13 +3,11 @@
 This is a program of its own, since a process killed with -9 can clean up nothing. It starts before every command,
 so it imports only what is built into Python.
 
-    supervisor.py LIFELINE REPORT [MEMORY_MB PROCESSES DISK_MB FOLDER...] -- PROGRAM ARGUMENT...
+    unix.py LIFELINE REPORT [MEMORY_MB PROCESSES DISK_MB FOLDER...] -- PROGRAM ARGUMENT...
 
 LIFELINE is the read end of a pipe that only Gauntlet holds. REPORT is the write end of another, for what the command
 used. With caps, the command is ended once it passes one. The folders are those that it can write in.
 """
-
-# ruff: noqa: PTH123, PTH208
 
 import ctypes
 import marshal
@@ -21,15 +19,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
 
-    from gauntlet.core.processes.supervisor_caps import Watch
+    from gauntlet.core.processes.supervisor import cleanup
+    from gauntlet.core.processes.supervisor.watchdog import Watch
 else:
     import _signal as signal  # The same calls without the enum module, which would add half to the start-up time.
 
     sys.path.append(__file__.rpartition("/")[0])
-    from supervisor_caps import Watch
+    import cleanup
+    from watchdog import Watch
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
-MARK = "GAUNTLET_SUPERVISOR"
 
 
 def main(arguments: list[str]) -> int:
@@ -57,7 +56,7 @@ def supervise(lifeline: int, argv: list[str], watch: Watch | None) -> int:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # daemons become our children, not init's
     else:
-        os.environ[MARK] = str(os.getpid())
+        os.environ[cleanup.MARK] = str(os.getpid())
     signalled, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
@@ -76,14 +75,14 @@ def supervise(lifeline: int, argv: list[str], watch: Watch | None) -> int:
                 if ended[0] == child:
                     code = os.waitstatus_to_exitcode(ended[1])
                     return code if code >= 0 else 128 - code
-        _kill(child)  # It may not have made its group yet.
+        cleanup.kill(child)  # It may not have made its group yet.
         return 128 + signal.SIGKILL
     finally:
-        _kill(-child)
+        cleanup.kill(-child)
         if sys.platform == "linux":
-            _end_orphans()
+            cleanup.end_orphans()
         else:
-            _end_marked()
+            cleanup.end_marked()
 
 
 def _become(argv: list[str], watch: Watch | None) -> int:
@@ -99,47 +98,6 @@ def _become(argv: list[str], watch: Watch | None) -> int:
     except OSError as error:
         print(f"Cannot run {argv[0]}: {error.strerror}.", file=sys.stderr)
         return 127 if isinstance(error, FileNotFoundError) else 126
-
-
-def _end_orphans() -> None:
-    """Each orphan that is ended hands its own children to us, so go on until none is left that we may end."""
-    try:
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0]:
-                continue
-            if not sum(map(_kill, _children())):  # What sudo started is not ours to end.
-                return
-            select.select([], [], [], 0.002)
-    except ChildProcessError:
-        return
-
-
-def _end_marked() -> None:
-    """macOS gives orphans to launchd, so a daemon is known only by the environment that it inherited."""
-    with os.popen(f"unset {MARK}; /bin/ps -xEww -o pid=,command= | LC_ALL=C /usr/bin/tr -cd '\\n -~'") as table:
-        for row in map(str.split, table):
-            if f"{MARK}={os.getpid()}" in row and row[0].isdigit() and int(row[0]) != os.getpid():
-                _kill(int(row[0]))
-
-
-def _children() -> list[int]:
-    children = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{name}/stat", "rb") as stat:
-                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    children.append(int(name))
-        except (OSError, IndexError):
-            continue
-    return children
-
-
-def _kill(pid: int) -> bool:
-    try:
-        os.kill(pid, signal.SIGKILL)
-    except OSError:
-        return False
-    return True
 
 
 if __name__ == "__main__":

@@ -12,13 +12,13 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gauntlet.core.processes import usage
+    from gauntlet.core.processes.supervisor import measure
 else:
-    import usage
+    import measure
 
 SHORTEST_WAIT = 0.02
 LONGEST_WAIT = 0.1
-FASTEST_GROWTH = 5000 * usage.MB
+FASTEST_GROWTH = 5000 * measure.MB
 """In bytes a second. Near a cap, this brings the next sample forward."""
 SPARE_TASKS = 4096
 """What the user's other programs may start meanwhile, without the kernel refusing the command a process."""
@@ -29,7 +29,7 @@ IN_MEMORY = ""
 
 class Watch:
     def __init__(self, memory_mb: int, processes: int, disk_mb: int, folders: list[str]) -> None:
-        self._caps = {"memory_mb": memory_mb * usage.MB, "processes": processes, "disk_mb": disk_mb * usage.MB}
+        self._caps = {"memory_mb": memory_mb * measure.MB, "processes": processes, "disk_mb": disk_mb * measure.MB}
         self._peaks = dict.fromkeys(self._caps, 0)
         self._over = ""
         self._disks = _Disks(folders)
@@ -44,7 +44,7 @@ class Watch:
             if 0 <= soft < USUAL_OPEN_FILES:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (_lower(USUAL_OPEN_FILES, hard), hard))
             # A fork bomb can outrun the samples. This limit counts all of the user's processes, not only the command's.
-            if running := usage.tasks_on_machine():
+            if running := measure.tasks_on_machine():
                 most = running + self._caps["processes"] + SPARE_TASKS
                 soft, hard = resource.getrlimit(resource.RLIMIT_NPROC)
                 resource.setrlimit(resource.RLIMIT_NPROC, (_lower(most, soft), _lower(most, hard)))
@@ -74,34 +74,34 @@ class Watch:
         """What Gauntlet is told, once the command has ended."""
         self._note("disk_mb", self._disks.written(self._caps["disk_mb"], []))
         peaks = {
-            "memory_mb": self._peaks["memory_mb"] // usage.MB,
+            "memory_mb": self._peaks["memory_mb"] // measure.MB,
             "processes": self._peaks["processes"],
-            "disk_mb": self._peaks["disk_mb"] // usage.MB,
+            "disk_mb": self._peaks["disk_mb"] // measure.MB,
         }
         return {"over": self._over, "usage": peaks, "least_room": self._disks.least_room}
 
     def _sample(self) -> int:
         """Returns the bytes that are left before the nearest cap or full disk."""
-        processes = usage.descendants(os.getpid(), most=self._caps["processes"])
+        processes = measure.descendants(os.getpid(), most=self._caps["processes"])
         self._note("processes", sum(process.threads for process in processes))
         if self._over:
             return 0
         in_folders = self._held_in_private_folders(processes)
         memory = in_folders + sum(process.memory for process in processes)
         if memory > self._caps["memory_mb"]:
-            memory = in_folders + sum(map(usage.fair_share, processes))
+            memory = in_folders + sum(map(measure.fair_share, processes))
         self._note("memory_mb", memory)
         disk = in_folders + self._disks.written(self._caps["disk_mb"] - in_folders, processes)
         self._note("disk_mb", disk)
         return min(self._caps["memory_mb"] - memory, self._caps["disk_mb"] - disk, *self._disks.least_room.values())
 
-    def _held_in_private_folders(self, processes: list[usage.Process]) -> int:
+    def _held_in_private_folders(self, processes: list[measure.Process]) -> int:
         if self._own_mounts is None:
-            self._own_mounts = set(usage.memory_mounts(os.getpid()))
-        volumes = usage.private_folders(processes, self._own_mounts)
+            self._own_mounts = set(measure.memory_mounts(os.getpid()))
+        volumes = measure.private_folders(processes, self._own_mounts)
         for volume in volumes:
             self._disks.note_room(IN_MEMORY, volume)
-        return sum(map(usage.held_in, volumes))
+        return sum(map(measure.held_in, volumes))
 
     def _note(self, cap: str, amount: int) -> None:
         self._peaks[cap] = max(self._peaks[cap], amount)
@@ -129,24 +129,24 @@ class _Disks:
                 self._by_device.setdefault(os.stat(folder).st_dev, folder)
         self._follow_free_space()
 
-    def written(self, allowed: int, processes: list[usage.Process]) -> int:
+    def written(self, allowed: int, processes: list[measure.Process]) -> int:
         """In bytes. While it is within `allowed`, it may include what other programs wrote."""
         self._follow_free_space()
         if self._estimate > allowed:
-            changed = sum(usage.bytes_under(folder, since=self._started) for folder in self._folders)
-            changed += usage.bytes_unlinked(processes, set(self._by_device))
+            changed = sum(measure.bytes_under(folder, since=self._started) for folder in self._folders)
+            changed += measure.bytes_unlinked(processes, set(self._by_device))
             self._estimate = min(self._estimate, changed)  # A large file may have changed only a little.
         return self._estimate
 
     def note_room(self, folder: str, volume: os.statvfs_result) -> None:
-        room = usage.room_on(volume)
+        room = measure.room_on(volume)
         self.least_room[folder] = min(room, self.least_room.get(folder, room))
 
     def _follow_free_space(self) -> None:
         for folder in self._by_device.values():
-            if volume := usage.volume_of(folder):
+            if volume := measure.volume_of(folder):
                 self.note_room(folder, volume)
-                free = volume.f_bfree * volume.f_frsize + volume.f_ffree * usage.BLOCK
+                free = volume.f_bfree * volume.f_frsize + volume.f_ffree * measure.BLOCK
                 self._estimate += max(0, self._free.get(folder, free) - free)
                 self._free[folder] = free
 
