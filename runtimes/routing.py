@@ -2,7 +2,7 @@
 
 from gauntlet.core.settings import Role, Settings
 from gauntlet.runtimes.base import Availability
-from gauntlet.runtimes.discovery import HOST
+from gauntlet.runtimes.registry import HOST
 
 # OpenAI retires a model from ChatGPT plans long before its API. Each successor is the one that Codex itself suggests.
 SUCCESSORS_ON_PLANS = {"gpt-5.5": "gpt-6-sol"}

@@ -7,7 +7,7 @@ from gauntlet.core.records.calls import Tokens
 from gauntlet.core.settings import RuntimeSettings
 from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, ToolCall
 from gauntlet.runtimes.endpoint import Endpoint
-from gauntlet.runtimes.faults import unfinished
+from gauntlet.runtimes.errors import unfinished
 from gauntlet.runtimes.schemas import Json
 
 URL_VARIABLE, TOKEN_VARIABLE = "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"

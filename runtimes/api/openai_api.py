@@ -9,7 +9,7 @@ from gauntlet.core.text import digest
 from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, ToolCall
 from gauntlet.runtimes.base import ErrorKind, ModelError
 from gauntlet.runtimes.endpoint import Endpoint
-from gauntlet.runtimes.faults import api_fault, unfinished
+from gauntlet.runtimes.errors import api_fault, unfinished
 from gauntlet.runtimes.schemas import Json, parsed
 
 URL_VARIABLE, OFFICIAL_URL = "OPENAI_BASE_URL", "https://api.openai.com/v1"

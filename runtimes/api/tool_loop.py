@@ -14,7 +14,7 @@ from gauntlet.core.settings import Settings
 from gauntlet.runtimes.api.whole_files import WholeFiles
 from gauntlet.runtimes.base import Availability, ErrorKind, Meter, ModelError, Request
 from gauntlet.runtimes.endpoint import Endpoint
-from gauntlet.runtimes.faults import api_fault, retrying
+from gauntlet.runtimes.errors import api_fault, retrying
 from gauntlet.runtimes.metering import Metered
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
 from gauntlet.runtimes.tools import Toolbox, tools_for

@@ -7,8 +7,8 @@ from gauntlet.runtimes.base import Provider
 
 HOST = "native"
 PROVIDERS = {
-    "claude": "clis.claude:ClaudeCli",
-    "codex": "clis.codex:CodexCli",
+    "claude": "clis.claude.runtime:ClaudeCli",
+    "codex": "clis.codex.runtime:CodexCli",
     "anthropic": "api.anthropic_api:AnthropicApi",
     "openai": "api.openai_api:OpenAiApi",
 }

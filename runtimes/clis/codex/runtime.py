@@ -14,13 +14,13 @@ from gauntlet.core.processes import process
 from gauntlet.core.processes.process import Completed
 from gauntlet.core.records.calls import Account, Tokens
 from gauntlet.core.text import one_line
-from gauntlet.runtimes import faults
+from gauntlet.runtimes import errors
 from gauntlet.runtimes.api import openai_api
 from gauntlet.runtimes.base import ErrorKind, ModelError, Request
-from gauntlet.runtimes.clis import codex_setup
-from gauntlet.runtimes.clis.codex_config import UnreadableConfig, as_toml, ask_for_config, codex_home, config_from
-from gauntlet.runtimes.clis.codex_setup import KEY_VARIABLE
-from gauntlet.runtimes.clis.driver import PROBE_SECONDS, TOKEN_VARIABLE, CliCall, CliRuntime, Launch
+from gauntlet.runtimes.clis.codex import setup as codex_setup
+from gauntlet.runtimes.clis.codex.config import UnreadableConfig, as_toml, ask_for_config, codex_home, config_from
+from gauntlet.runtimes.clis.codex.setup import KEY_VARIABLE
+from gauntlet.runtimes.clis.runtime import PROBE_SECONDS, TOKEN_VARIABLE, CliCall, CliRuntime, Launch
 from gauntlet.runtimes.clis.setup import UNKNOWN_PROVIDER, Setup, is_overridden
 from gauntlet.runtimes.clis.tool_server import Address
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
@@ -38,7 +38,7 @@ BY_WORDING = {
     r"reason: max_output_tokens": ErrorKind.TRUNCATED,
     r"^Quota exceeded|spend limit|could not be refreshed|sign in again": ErrorKind.REJECTED,
     r"^rate limit exceeded": ErrorKind.RATE_LIMITED,
-    **faults.BY_WORDING,
+    **errors.BY_WORDING,
     r"^stream disconnected|^Connection failed|^Error while reading": ErrorKind.OVERLOADED,
     r"timed out|capacity|high demand": ErrorKind.OVERLOADED,
 }
@@ -190,11 +190,11 @@ class CodexCall(CliCall):
 
 def _fault(message: str) -> ModelError | None:
     if isinstance(body := parsed(message), dict):  # It passes the body of a 400 on as it came.
-        return faults.api_fault(body, 400)
+        return errors.api_fault(body, 400)
     if status := re.match(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})", message):
-        return faults.fault_of(message, int(status[1]))
-    known = faults.worded(message, BY_WORDING)
-    return ModelError(known[0], message, faults.asked_in(message) or _resets_at(message)) if known else None
+        return errors.fault_of(message, int(status[1]))
+    known = errors.worded(message, BY_WORDING)
+    return ModelError(known[0], message, errors.asked_in(message) or _resets_at(message)) if known else None
 
 
 def _resets_at(message: str) -> float | None:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from gauntlet.core.records.calls import Account
 from gauntlet.core.settings import RuntimeSettings
 from gauntlet.runtimes.api import openai_api
-from gauntlet.runtimes.clis.codex_config import LOGIN_STORE, codex_home
+from gauntlet.runtimes.clis.codex.config import LOGIN_STORE, codex_home
 from gauntlet.runtimes.clis.setup import Setup, default_models, is_overridden
 from gauntlet.runtimes.endpoint import SECRET_NAME, Endpoint, is_private, provider_at
 from gauntlet.runtimes.schemas import Json

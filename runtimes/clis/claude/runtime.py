@@ -10,11 +10,11 @@ from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import one_line
 from gauntlet.runtimes.api import anthropic_api
 from gauntlet.runtimes.base import ErrorKind, ModelError
-from gauntlet.runtimes.clis import claude_setup
-from gauntlet.runtimes.clis.driver import TOKEN_VARIABLE, CliCall, CliRuntime, Launch
+from gauntlet.runtimes.clis.claude import setup as claude_setup
+from gauntlet.runtimes.clis.runtime import TOKEN_VARIABLE, CliCall, CliRuntime, Launch
 from gauntlet.runtimes.clis.setup import Setup
 from gauntlet.runtimes.clis.tool_server import Address
-from gauntlet.runtimes.faults import fault_of
+from gauntlet.runtimes.errors import fault_of
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
 from gauntlet.runtimes.tools import Edit, Run, Tool, Write
 

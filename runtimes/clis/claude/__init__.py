@@ -1,0 +1,1 @@
+"""Claude Code, run as `claude -p`."""

@@ -1,0 +1,1 @@
+"""Codex, run as `codex exec`."""
