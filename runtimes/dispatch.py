@@ -15,10 +15,10 @@ from gauntlet.core.settings import Role, Settings
 from gauntlet.core.status import GauntletError, Paused
 from gauntlet.core.text import one_line
 from gauntlet.runtimes.base import Availability, ErrorKind, Meter, ModelError, Request, Runtime
-from gauntlet.runtimes.errors import PASSING, retrying
 from gauntlet.runtimes.provider_boundary import is_chosen, withheld
 from gauntlet.runtimes.registry import HOST, provider
 from gauntlet.runtimes.replay import Replay
+from gauntlet.runtimes.retries import PASSING, retrying
 from gauntlet.runtimes.routing import escalation_order, models_for, runtimes_for, standard_model
 
 OpenMeter = Callable[[Route], AbstractAsyncContextManager[Meter]]

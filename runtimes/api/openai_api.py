@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import digest
+from gauntlet.runtimes.api.chat_deltas import _grow
 from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, ToolCall
 from gauntlet.runtimes.base import ErrorKind, ModelError
 from gauntlet.runtimes.endpoint import Endpoint
@@ -15,7 +16,6 @@ from gauntlet.runtimes.schemas import Json, parsed
 URL_VARIABLE, OFFICIAL_URL = "OPENAI_BASE_URL", "https://api.openai.com/v1"
 # A server that sends one of these wants it back with the results of the calls. It may refuse any other field.
 _REASONING = ("reasoning", "reasoning_content", "reasoning_details")
-_STREAMED = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "text", "summary")
 
 
 class OpenAiApi(ApiRuntime):
@@ -150,28 +150,3 @@ class Chat(_OpenAi):
         self._is_insisting = True
         self.messages.append({"role": "user", "content": "Now give your answer as that JSON object."})
         return True
-
-
-def _grow(whole: Json, piece: Json) -> None:
-    """Add a streamed piece. The SDK's own accumulator needs an index on every call, which Gemini does not give."""
-    for name, value in piece.items():
-        if isinstance(value, dict):
-            _grow(whole.setdefault(name, {}), value)
-        elif isinstance(value, list):
-            for each in value:
-                _grow(_continued(whole.setdefault(name, []), each), each)
-        elif name in _STREAMED and value is not None:
-            whole[name] = whole.get(name, "") + value
-        elif value not in (None, ""):
-            whole[name] = value
-
-
-def _continued(parts: list[Json], piece: Json) -> Json:
-    """The part that a piece belongs to. Some servers give every call the same index, and some neither index nor id."""
-    marks = {name: piece[name] for name in ("index", "id", "type") if piece.get(name) not in (None, "")}
-    is_opening = not marks.keys() & {"index", "id"} and (piece.get("function") or {}).get("name")
-    alike = [part for part in parts if all(part.get(name, mark) == mark for name, mark in marks.items())]
-    if alike and not is_opening:
-        return alike[-1]
-    parts.append({})
-    return parts[-1]

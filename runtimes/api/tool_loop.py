@@ -14,10 +14,12 @@ from gauntlet.core.settings import Settings
 from gauntlet.runtimes.api.whole_files import WholeFiles
 from gauntlet.runtimes.base import Availability, ErrorKind, Meter, ModelError, Request
 from gauntlet.runtimes.endpoint import Endpoint
-from gauntlet.runtimes.errors import api_fault, retrying
+from gauntlet.runtimes.errors import api_fault
 from gauntlet.runtimes.metering import Metered
+from gauntlet.runtimes.retries import retrying
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
-from gauntlet.runtimes.tools import Toolbox, tools_for
+from gauntlet.runtimes.toolbox import Toolbox
+from gauntlet.runtimes.tools import tools_for
 
 _IMPORTING = threading.Lock()
 

@@ -12,7 +12,7 @@ import h11
 
 from gauntlet import __version__
 from gauntlet.runtimes.schemas import Json
-from gauntlet.runtimes.tools import Toolbox
+from gauntlet.runtimes.toolbox import Toolbox
 
 MCP_VERSION = "2025-06-18"
 MAX_BODY_BYTES = 64_000_000

@@ -13,7 +13,8 @@ import pytest
 
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.runtimes.clis.tool_server import serve
-from gauntlet.runtimes.tools import MAX_OUTPUT, Toolbox
+from gauntlet.runtimes.toolbox import Toolbox
+from gauntlet.runtimes.tools import MAX_OUTPUT
 
 import support
 from support.model_server import DUMMY_KEY, Reply

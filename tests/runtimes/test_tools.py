@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from gauntlet.core.config import load_settings
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.runtimes.base import Meter
-from gauntlet.runtimes.tools import MAX_OUTPUT, Edit, Toolbox, tools_for
+from gauntlet.runtimes.toolbox import Toolbox
+from gauntlet.runtimes.tools import MAX_OUTPUT, Edit, tools_for
 
 import support
 

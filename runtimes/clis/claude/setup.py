@@ -4,33 +4,31 @@ Calls load none of the user's settings, which also hold hooks and permissions. T
 signs in to it is read here and passed on.
 """
 
-import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gauntlet.core.files import read_text
 from gauntlet.core.records.calls import Account
 from gauntlet.core.settings import RuntimeSettings
-from gauntlet.core.status import GauntletError
 from gauntlet.core.text import command_line
 from gauntlet.runtimes.api import anthropic_api
 from gauntlet.runtimes.api.anthropic_api import TOKEN_VARIABLE, URL_VARIABLE
+from gauntlet.runtimes.clis.claude.config import (
+    CLOUDS,
+    UnreadableSettings,
+    _global_file,
+    _project_files,
+    _read,
+    _user_file,
+    _variables,
+)
 from gauntlet.runtimes.clis.setup import UNKNOWN_PROVIDER, Setup, default_models, is_overridden
 from gauntlet.runtimes.endpoint import Endpoint, provider_at
 from gauntlet.runtimes.schemas import Json
 
 KEY_VARIABLE = "ANTHROPIC_API_KEY"
-CLOUDS = {
-    "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
-    "CLAUDE_CODE_USE_FOUNDRY": "Microsoft Foundry",
-    "CLAUDE_CODE_USE_ANTHROPIC_AWS": "Claude Platform on AWS",
-    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Claude Platform on Google Cloud",
-    "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock",
-    "CLAUDE_CODE_USE_VERTEX": "Google Vertex AI",
-}
 CREDENTIAL_COMMANDS = (
     "apiKeyHelper",
     "awsAuthRefresh",
@@ -44,13 +42,6 @@ NOT_PASSED_ON = (
     "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB",  # Leaves stray files in the worktree.
 )
 MODEL_ALIAS = re.compile(r"(default|best|fable|opus|opusplan|sonnet|haiku)(\[1m\])?")
-PROVIDER_SETTING = re.compile("|".join([*CLOUDS, URL_VARIABLE, "apiKeyHelper"]))
-# The global file also holds the history of every project.
-MAX_SETTINGS_CHARACTERS = 100_000_000
-
-
-class UnreadableSettings(Exception):
-    """A settings file that may name a provider, and cannot be parsed."""
 
 
 def user_variables(own: RuntimeSettings) -> dict[str, str]:
@@ -178,46 +169,3 @@ def _passed_on(user: Json) -> Json:
     if "modelOverrides" in user:
         settings["modelOverrides"] = user["modelOverrides"]
     return settings
-
-
-def _variables(settings: Json) -> dict[str, str]:
-    given = settings.get("env")
-    if not isinstance(given, dict):
-        return {}
-    # Claude Code takes 1 and true as well as "1".
-    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in given.items()}
-
-
-def _read(path: Path) -> Json:
-    """Read a settings file. One that is broken matters only if it may name a provider."""
-    try:
-        if not path.is_file():
-            return {}
-        text = read_text(path, "settings file", MAX_SETTINGS_CHARACTERS)
-    except (GauntletError, OSError) as error:
-        raise UnreadableSettings(str(error).rstrip(".")) from None
-    try:
-        settings = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        if PROVIDER_SETTING.search(text):
-            raise UnreadableSettings(f"{path} is not valid JSON ({error}); correct it") from None
-        return {}
-    return settings if isinstance(settings, dict) else {}
-
-
-def _user_file() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
-
-
-def _global_file() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-
-
-def _project_files(project: Path) -> Iterator[Path]:
-    """The settings files in a folder, and above it as far as the root of its repository."""
-    folders = [project, *project.parents]
-    root = next((folder for folder in folders if os.path.lexists(folder / ".git")), project)
-    for folder in folders[: folders.index(root) + 1]:
-        if folder.resolve() != Path.home().resolve():
-            yield folder / ".claude" / "settings.local.json"
-            yield folder / ".claude" / "settings.json"
