@@ -1,4 +1,4 @@
-"""What every runtime is given, and how it reports back."""
+"""The interface of a runtime: the request that it is given, and how it reports usage and errors."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -14,12 +14,14 @@ from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import CallSettings
 
 
-async def _nothing() -> None:
+async def _do_nothing() -> None:
     return None
 
 
 @dataclass(frozen=True)
 class Request:
+    """One question for a model, with the worktree and the limits that it works in."""
+
     step: Step
     system: str
     """The part of the prompt that stays the same from call to call."""
@@ -27,6 +29,7 @@ class Request:
     answer_type: type[BaseModel]
     worktree: Path
     tree: str
+    """The id of the git tree that the worktree holds."""
     writes: bool
     """Authors edit files and run commands. Everyone else only reads."""
     sandbox: Sandbox
@@ -34,7 +37,7 @@ class Request:
     limits: CallSettings
     escalated: bool = False
     """Use a stronger model, or another provider."""
-    reset: Callable[[], Awaitable[object]] = _nothing
+    reset: Callable[[], Awaitable[object]] = _do_nothing
     """Puts the worktree back as it was, so that a second try does not start from half of the first."""
 
 
@@ -47,17 +50,28 @@ class Meter:
     """Tells the live view what the agent is doing."""
     tokens: Tokens = field(default_factory=Tokens)
     cost_usd: float | None = None
+    """None if the price is not known."""
 
 
 class ErrorKind(StrEnum):
+    """Why a try gave no answer, which decides what happens next. `errors.py` sorts providers' errors into these."""
+
+    # The dispatcher tries again, and then falls back to the next route.
     OVERLOADED = "overloaded"
     """Also a dropped stream or a stall."""
     RATE_LIMITED = "rate limited"
+
+    # The dispatcher falls back, and does not use this model on this runtime again.
     REJECTED = "rejected"
     """A bad key, an unknown model or a CLI that does not work."""
+
+    # The dispatcher pauses the run, or waits for the reset.
+    USAGE_LIMIT = "usage limit"
+    """A subscription's allowance is used up."""
+
+    # The rest go to the engine.
     BAD_REQUEST = "bad request"
     """The provider would not take this one conversation."""
-    USAGE_LIMIT = "usage limit"
     CONTEXT_OVERFLOW = "context overflow"
     TRUNCATED = "truncated"
     REFUSED = "refused"
@@ -67,7 +81,7 @@ class ErrorKind(StrEnum):
 
 
 class ModelError(Exception):
-    """A try that ended without an answer."""
+    """A try that ended without an answer. `retry_at` is the Unix time before which another is of no use."""
 
     def __init__(self, kind: ErrorKind, detail: str, retry_at: float | None = None) -> None:
         super().__init__(f"{kind}: {detail}")
@@ -77,11 +91,15 @@ class ModelError(Exception):
 
 
 class Runtime(Protocol):
+    """A way to reach a model: a CLI, an API, a replay script or the plugin's session."""
+
     async def run(self, request: Request, model: str, meter: Meter) -> object:
         """Return the model's answer as JSON data, or as it came if it is not JSON. The engine validates it."""
 
 
 class Availability(Record):
+    """Whether a runtime can be used on this machine, and which account it would bill."""
+
     runtime: str
     usable: bool
     version: str = ""
@@ -94,7 +112,7 @@ class Availability(Record):
     """The provider's own names for models."""
 
 
-class Provider(Runtime, Protocol):
+class DiscoverableRuntime(Runtime, Protocol):
     """A runtime that has to be found on the user's machine."""
 
     async def probe(self, project: Path) -> Availability:

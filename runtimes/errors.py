@@ -1,34 +1,86 @@
-"""Tells a provider's errors apart, and holds the one policy for retrying them."""
+"""Classifies the errors of providers and CLIs. A new error is one more line in a table here.
 
-import contextlib
+An error's code decides first, then its wording, then its HTTP status. `ErrorKind` says what each kind leads to.
+"""
+
 import email.utils
 import re
 import time
 from collections.abc import Iterable, Mapping
+from datetime import datetime
+from http import HTTPStatus
 
 from gauntlet.runtimes.base import ErrorKind, ModelError
+from gauntlet.runtimes.schemas import parsed
 
-# The error codes and stop reasons of both APIs and of Claude Code, each as a pattern for all of one.
-_BY_CODE = {
-    r"context_length_exceeded|exceed_context_size_error|model_context_window_exceeded": ErrorKind.CONTEXT_OVERFLOW,
-    r"prompt_too_long|blocking_limit|rapid_refill_breaker": ErrorKind.CONTEXT_OVERFLOW,
-    r"length|max_tokens|max_output_tokens": ErrorKind.TRUNCATED,
-    r"refusal|content_filter|invalid_prompt|(cyber|bio)_policy|\w+_policy_violation": ErrorKind.REFUSED,
-    r"insufficient_quota|credit_balance_exhausted|billing_error|\w+_spend_limit_(reached|exceeded)": ErrorKind.REJECTED,
-    r"authentication_failed|cloud_credential_error|model_not_found|data_residency_mismatch": ErrorKind.REJECTED,
-    r"usage_limit_reached|model_requires_usage_credits": ErrorKind.USAGE_LIMIT,
-    r"long_context_credits_required": ErrorKind.BAD_REQUEST,
-    r"rate_limit_error|rate_limit_exceeded": ErrorKind.RATE_LIMITED,
-    r"error_max_turns": ErrorKind.TURN_LIMIT,
-    r"error_max_budget_usd": ErrorKind.SPEND_LIMIT,
+# The error codes and stop reasons of both APIs and of Claude Code. Each is a pattern that must match a whole code.
+KIND_BY_CODE = {
+    "context_length_exceeded": ErrorKind.CONTEXT_OVERFLOW,
+    "exceed_context_size_error": ErrorKind.CONTEXT_OVERFLOW,
+    "model_context_window_exceeded": ErrorKind.CONTEXT_OVERFLOW,
+    "prompt_too_long": ErrorKind.CONTEXT_OVERFLOW,
+    "blocking_limit": ErrorKind.CONTEXT_OVERFLOW,
+    "rapid_refill_breaker": ErrorKind.CONTEXT_OVERFLOW,
+    "length": ErrorKind.TRUNCATED,
+    "max_tokens": ErrorKind.TRUNCATED,
+    "max_output_tokens": ErrorKind.TRUNCATED,
+    "refusal": ErrorKind.REFUSED,
+    "content_filter": ErrorKind.REFUSED,
+    "invalid_prompt": ErrorKind.REFUSED,
+    "cyber_policy": ErrorKind.REFUSED,
+    "bio_policy": ErrorKind.REFUSED,
+    r"\w+_policy_violation": ErrorKind.REFUSED,
+    "insufficient_quota": ErrorKind.REJECTED,
+    "credit_balance_exhausted": ErrorKind.REJECTED,
+    "billing_error": ErrorKind.REJECTED,
+    r"\w+_spend_limit_(reached|exceeded)": ErrorKind.REJECTED,
+    "authentication_failed": ErrorKind.REJECTED,
+    "cloud_credential_error": ErrorKind.REJECTED,
+    "model_not_found": ErrorKind.REJECTED,
+    "data_residency_mismatch": ErrorKind.REJECTED,
+    "usage_limit_reached": ErrorKind.USAGE_LIMIT,
+    "model_requires_usage_credits": ErrorKind.USAGE_LIMIT,
+    "long_context_credits_required": ErrorKind.BAD_REQUEST,
+    "rate_limit_error": ErrorKind.RATE_LIMITED,
+    "rate_limit_exceeded": ErrorKind.RATE_LIMITED,
+    "error_max_turns": ErrorKind.TURN_LIMIT,
+    "error_max_budget_usd": ErrorKind.SPEND_LIMIT,
 }
-# Anthropic and most local servers have no code for these, and Codex drops OpenAI's.
-BY_WORDING = {
-    r"prompt is too long|context (length|size|window|limit)": ErrorKind.CONTEXT_OVERFLOW,
-    r"content.filter|^Invalid prompt|(was|been) flagged|policy violation": ErrorKind.REFUSED,
-    r"credit balance is too low": ErrorKind.REJECTED,
+
+# Anthropic and most local servers have no code for these. The first pattern that is found in the message wins.
+KIND_BY_WORDING = {
+    "prompt is too long": ErrorKind.CONTEXT_OVERFLOW,
+    "context (length|size|window|limit)": ErrorKind.CONTEXT_OVERFLOW,
+    "content.filter": ErrorKind.REFUSED,
+    "^Invalid prompt": ErrorKind.REFUSED,
+    "(was|been) flagged": ErrorKind.REFUSED,
+    "policy violation": ErrorKind.REFUSED,
+    "credit balance is too low": ErrorKind.REJECTED,
 }
-_BY_STATUS = {
+
+# Codex drops OpenAI's code, and reports a failure as a sentence of its own.
+KIND_BY_CODEX_WORDING = {
+    "hit your usage limit": ErrorKind.USAGE_LIMIT,
+    "out of credits": ErrorKind.USAGE_LIMIT,
+    "spend cap": ErrorKind.USAGE_LIMIT,
+    "reason: max_output_tokens": ErrorKind.TRUNCATED,
+    "^Quota exceeded": ErrorKind.REJECTED,
+    "spend limit": ErrorKind.REJECTED,
+    "could not be refreshed": ErrorKind.REJECTED,
+    "sign in again": ErrorKind.REJECTED,
+    "^rate limit exceeded": ErrorKind.RATE_LIMITED,
+    **KIND_BY_WORDING,
+    # These come last, since Codex may put one of them in front of the real reason.
+    "^stream disconnected": ErrorKind.OVERLOADED,
+    "^Connection failed": ErrorKind.OVERLOADED,
+    "^Error while reading": ErrorKind.OVERLOADED,
+    "timed out": ErrorKind.OVERLOADED,
+    "capacity": ErrorKind.OVERLOADED,
+    "high demand": ErrorKind.OVERLOADED,
+}
+
+# Any other status from 300 to 499 is a rejection, and anything else is an overload.
+KIND_BY_STATUS = {
     400: ErrorKind.BAD_REQUEST,
     408: ErrorKind.OVERLOADED,
     409: ErrorKind.OVERLOADED,
@@ -36,50 +88,135 @@ _BY_STATUS = {
     422: ErrorKind.BAD_REQUEST,
     429: ErrorKind.RATE_LIMITED,
 }
-_SECONDS_IN = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+# By the first letters of the unit. Milliseconds come first, or they would be read as minutes.
+_SECONDS_PER_UNIT = {
+    "ms": 0.001,
+    "mil": 0.001,
+    "s": 1,
+    "m": 60,
+    "h": 3600,
+    "d": 86_400,
+}
+# "28ms", "0.5s" or "4 days "
+_AMOUNT_AND_UNIT = re.compile(rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_SECONDS_PER_UNIT)})[a-z]* ?")
+# "Try again in 1h2m0.5s" or "try again in 4 days 20 hours"
+_TRY_AGAIN_IN = re.compile(rf"[Tt]ry again in (?:{_AMOUNT_AND_UNIT.pattern})+")
+# "Try again at 3:05 PM" or "try again at Jan 2nd, 2030 3:05 PM"
+_TRY_AGAIN_AT = re.compile(
+    r"ry again at (?:(?P<month>\w{3}) (?P<day>\d+)\w\w, (?P<year>\d{4}) )?(?P<time>\d+:\d\d [AP]M)"
+)
+# "120" or "0.5". The header may also hold a date.
+_RETRY_AFTER_SECONDS = re.compile(r"\d{1,9}(\.\d+)?")
+# "unexpected status 401 Unauthorized: ..."
+_CODEX_STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})")
 
 
-def fault_of(message: str, status: int | None = None, codes: Iterable[object] = ()) -> ModelError:
-    """`message` is a provider's or a CLI's, never a model's. With no status, or with 200, the stream failed."""
-    status = status or 200
-    known = [trouble for code in codes for pattern, trouble in _BY_CODE.items() if re.fullmatch(pattern, str(code))]
-    if status in (200, 400):
-        known += worded(message, BY_WORDING)
-    usual = _BY_STATUS.get(status, ErrorKind.REJECTED if 300 <= status < 500 else ErrorKind.OVERLOADED)
-    return ModelError(known[0] if known else usual, message, asked_in(message))
+def classify(message: str, status: int | None = None, codes: Iterable[object] = ()) -> ErrorKind:
+    """Return the kind of a provider's error. With no status, or with 200, it came inside a stream.
+
+    `message` must be a provider's or a CLI's. A model's own text could hold any of the wordings.
+    """
+    if kind := _kind_by_code(codes):
+        return kind
+    status = status or HTTPStatus.OK
+    status_is_vague = status in (HTTPStatus.OK, HTTPStatus.BAD_REQUEST)
+    if status_is_vague and (kind := _kind_by_wording(message, KIND_BY_WORDING)):
+        return kind
+    return _kind_by_status(status)
 
 
-def worded(message: str, wordings: Mapping[str, ErrorKind]) -> list[ErrorKind]:
-    return [trouble for pattern, trouble in wordings.items() if re.search(pattern, message, re.IGNORECASE)]
+def api_error(body: object, status: int | None = None, retry_after: str = "") -> ModelError:
+    """Build the error for the body of an API's failure, in either vendor's shape, and its Retry-After header."""
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    fields = body if isinstance(body, dict) else {"message": body}
+    message = str(fields.get("message") or body or "no reason given")
+
+    codes = [fields.get("code"), fields.get("type")]
+    details = fields.get("details")
+    if isinstance(details, dict):
+        codes.insert(0, details.get("error_code"))
+
+    kind = classify(message, status, codes)
+    retry_at = _retry_time_in_header(retry_after) or _retry_time_in_message(message)
+    if status and status != HTTPStatus.OK:
+        message = f"HTTP {status}, {message}"
+    return ModelError(kind, message, retry_at)
 
 
-def api_fault(error: object, status: int | None = None, retry_after: str = "") -> ModelError:
-    """`error` is the body of a failure, in either vendor's shape."""
-    if isinstance(error, dict):
-        error = error.get("error", error)
-    fields = error if isinstance(error, dict) else {"message": error}
-    message = str(fields.get("message") or error or "no reason given")
-    code = details.get("error_code") if isinstance(details := fields.get("details"), dict) else None
-    fault = fault_of(message, status, (code, fields.get("code"), fields.get("type")))
-    detail = f"HTTP {status}, {message}" if status and status != 200 else message
-    return ModelError(fault.kind, detail, _retry_at(retry_after) or fault.retry_at)
+def unfinished_reply_error(stop_reason: str | None) -> ModelError:
+    """Build the error for a reply that stopped before the model had finished."""
+    return _provider_error(f"the reply ended with {stop_reason or 'no reason'}", codes=[stop_reason])
 
 
-def unfinished(ending: str | None) -> ModelError:
-    return fault_of(f"the reply ended with {ending or 'no reason'}", codes=[ending])
-
-
-def asked_in(message: str) -> float | None:
-    """A rate limit inside a stream has no header. Its message may say 28ms, 1h2m0.5s or 4 days 20 hours."""
-    part = rf"(\d{{1,6}}(?:\.\d+)?) ?({'|'.join(_SECONDS_IN)})[a-z]* ?"
-    if not (wait := re.search(rf"[Tt]ry again in (?:{part})+", message)):
-        return None
-    return time.time() + sum(float(count) * _SECONDS_IN[unit] for count, unit in re.findall(part, wait[0]))
-
-
-def _retry_at(header: str) -> float | None:
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", header):
-        return time.time() + float(header)
-    with contextlib.suppress(ValueError):
-        return email.utils.parsedate_to_datetime(header).timestamp()
+def codex_error(message: str) -> ModelError | None:
+    """Build the error for a failure that Codex reports. None if its wording is not known."""
+    body = parsed(message)
+    if isinstance(body, dict):  # It passes the body of a 400 on as it came.
+        return api_error(body, HTTPStatus.BAD_REQUEST)
+    if status := _CODEX_STATUS.match(message):
+        return _provider_error(message, int(status[1]))
+    if kind := _kind_by_wording(message, KIND_BY_CODEX_WORDING):
+        return ModelError(kind, message, _retry_time_in_message(message) or _codex_reset_time(message))
     return None
+
+
+def _provider_error(message: str, status: int | None = None, codes: Iterable[object] = ()) -> ModelError:
+    return ModelError(classify(message, status, codes), message, _retry_time_in_message(message))
+
+
+def _kind_by_code(codes: Iterable[object]) -> ErrorKind | None:
+    """Return the kind of the first code that is known."""
+    for code in codes:
+        for pattern, kind in KIND_BY_CODE.items():
+            if re.fullmatch(pattern, str(code)):
+                return kind
+    return None
+
+
+def _kind_by_wording(message: str, wordings: Mapping[str, ErrorKind]) -> ErrorKind | None:
+    for pattern, kind in wordings.items():
+        if re.search(pattern, message, re.IGNORECASE):
+            return kind
+    return None
+
+
+def _kind_by_status(status: int) -> ErrorKind:
+    if status in KIND_BY_STATUS:
+        return KIND_BY_STATUS[status]
+    if 300 <= status < 500:
+        return ErrorKind.REJECTED
+    return ErrorKind.OVERLOADED
+
+
+def _retry_time_in_header(retry_after: str) -> float | None:
+    if _RETRY_AFTER_SECONDS.fullmatch(retry_after):
+        return time.time() + float(retry_after)
+    try:
+        return email.utils.parsedate_to_datetime(retry_after).timestamp()
+    except ValueError:
+        return None
+
+
+def _retry_time_in_message(message: str) -> float | None:
+    """Read the wait that a message asks for. A rate limit inside a stream has no header to give it."""
+    wait = _TRY_AGAIN_IN.search(message)
+    if not wait:
+        return None
+    seconds = 0.0
+    for amount, unit in _AMOUNT_AND_UNIT.findall(wait[0]):
+        seconds += float(amount) * _SECONDS_PER_UNIT[unit]
+    return time.time() + seconds
+
+
+def _codex_reset_time(message: str) -> float | None:
+    """Read when a usage limit resets. Codex gives local time, with no date if it is today."""
+    reset = _TRY_AGAIN_AT.search(message)
+    if not reset:
+        return None
+    date = f"{datetime.now():%b %d %Y}"
+    if reset["month"]:
+        date = f"{reset['month']} {reset['day']} {reset['year']}"
+    moment = datetime.strptime(f"{date} {reset['time']}", "%b %d %Y %I:%M %p")
+    return moment.timestamp() + 60  # It cuts the seconds off, so take the end of that minute.

@@ -1,4 +1,4 @@
-"""Answers every call from a script. Only the model is replaced: files, git and tests stay real."""
+"""The runtime that answers every call from a script. Only the model is replaced: files, git and tests stay real."""
 
 import asyncio
 from pathlib import Path
@@ -18,44 +18,57 @@ MAX_SCRIPT_BYTES = 100_000_000
 
 
 class Scripted(Section):
+    """One entry of a script. A user who writes a wrong one may see this class name in the message."""
+
     answer: Any = None
     seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
     cost_usd: float = Field(default=0, ge=0, allow_inf_nan=False)
     files: dict[str, str | None] = {}
+    """The content to write at each path. None deletes the file."""
 
 
 class Replay:
+    """Plays a script, which maps a role or a `role:label` to a list of entries, one for each attempt."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._script: dict[str, list[Scripted]] = {}
-        for key, entries in read_mapping(path, "replay script", MAX_SCRIPT_BYTES).items():
-            if (role := key.partition(":")[0]) not in known_roles():
-                raise GauntletError(f"Unknown role {role!r} in {path}.", suggest(role, known_roles()))
-            if not (isinstance(entries, list) and entries):
-                raise GauntletError(f"{key!r} in {path} is not a list of entries.", "Give it at least one.")
-            self._script[key] = [validated(Scripted, entry, f"{key!r} of {path}") for entry in entries]
+        self._script = _read_script(path)
 
     async def run(self, request: Request, model: str, meter: Meter) -> object:
-        entry = self._entry(request.step)
+        entry = self._entry_for(request.step)
         meter.cost_usd = 0
         await asyncio.sleep(entry.seconds)
         for name, content in entry.files.items():
-            meter.show(f"{'delete' if content is None else 'write'} {name}")
+            action = "delete" if content is None else "write"
+            meter.show(f"{action} {name}")
             try:
-                _write(inside(request.worktree, name), content)
+                _write_or_delete(inside(request.worktree, name), content)
             except (ValueError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
                 raise GauntletError(f"{self._path} cannot write {name}: {error}.", "Correct the script.") from None
         meter.cost_usd = entry.cost_usd
         return entry.answer
 
-    def _entry(self, step: Step) -> Scripted:
+    def _entry_for(self, step: Step) -> Scripted:
+        """Return the entry for a step's attempt. The last one serves every later attempt."""
         entries = self._script.get(step.name) or self._script.get(step.role)
         if not entries:
             raise GauntletError(f"{self._path} has no answer for {step.name}.", f'Add a "{step.name}" key.')
         return entries[min(step.attempt, len(entries)) - 1]
 
 
-def _write(path: Path, content: str | None) -> None:
+def _read_script(path: Path) -> dict[str, list[Scripted]]:
+    script = {}
+    for key, entries in read_mapping(path, "replay script", MAX_SCRIPT_BYTES).items():
+        role = key.partition(":")[0]
+        if role not in known_roles():
+            raise GauntletError(f"Unknown role {role!r} in {path}.", suggest(role, known_roles()))
+        if not isinstance(entries, list) or not entries:
+            raise GauntletError(f"{key!r} in {path} is not a list of entries.", "Give it at least one.")
+        script[key] = [validated(Scripted, entry, f"{key!r} of {path}") for entry in entries]
+    return script
+
+
+def _write_or_delete(path: Path, content: str | None) -> None:
     if content is None:
         path.unlink(missing_ok=True)
     else:

@@ -1,5 +1,7 @@
 """The order in which a role tries runtimes and models."""
 
+from collections.abc import Iterable
+
 from gauntlet.core.settings import Role, Settings
 from gauntlet.runtimes.base import Availability
 from gauntlet.runtimes.registry import HOST
@@ -9,40 +11,66 @@ SUCCESSORS_ON_PLANS = {"gpt-5.5": "gpt-6-sol"}
 
 
 def runtimes_for(role: Role, settings: Settings) -> list[str]:
-    """The preferred runtime, its fallback, then the rest of the profile."""
-    profile = settings.profiles[settings.profile]
+    """List a role's runtimes in order: the preferred one, its fallback, then the rest of the profile."""
     preferred = settings.roles[role].runtime
-    # The host stands in for whatever the profile leaves out.
-    order = [preferred, settings.runtimes[preferred].fallback, HOST, *profile]
-    # A runtime that the user added, and put in no profile, is meant for the roles that name it.
-    listed = {name for names in settings.profiles.values() for name in names}
-    return [name for name in dict.fromkeys(order) if name and (name in profile or name not in listed)]
+    candidates = [
+        preferred,
+        settings.runtimes[preferred].fallback,
+        HOST,  # It stands in for whatever the profile leaves out.
+        *settings.profiles[settings.profile],
+    ]
+    return [name for name in _distinct(candidates) if _profile_allows(name, settings)]
 
 
 def models_for(role: Role, available: Availability, settings: Settings, escalated: bool = False) -> list[str]:
-    """The standard model comes last, since an account may lack any of the others."""
-    wanted = settings.roles[role]
-    offered = settings.runtimes[available.runtime]
-    order = [
-        offered.strong_model if escalated else None,
-        wanted.model if available.runtime == wanted.runtime else None,
-        offered.light_model if wanted.tier == "light" and not escalated else None,
-        offered.model,
-    ]
-    return list(dict.fromkeys(_served_as(model, available) for model in order if model))
+    """List a role's models on one runtime, in order. The standard one is last, since an account may lack the others."""
+    role_settings = settings.roles[role]
+    runtime_settings = settings.runtimes[available.runtime]
+    candidates: list[str | None] = []
+    if escalated:
+        candidates.append(runtime_settings.strong_model)
+    if available.runtime == role_settings.runtime:
+        candidates.append(role_settings.model)
+    if role_settings.tier == "light" and not escalated:
+        candidates.append(runtime_settings.light_model)
+    candidates.append(runtime_settings.model)
+    return _distinct(_served_as(model, available) for model in candidates if model)
 
 
 def standard_model(available: Availability, settings: Settings) -> str:
+    """Return the model that a runtime uses unless a role or an escalation asks for another."""
     return _served_as(settings.runtimes[available.runtime].model, available)
 
 
+def escalation_order(usable: list[str], settings: Settings) -> list[str]:
+    """Order the usable runtimes for an escalated call.
+
+    The usual one stays first if it has a stronger model. Otherwise those with a different model go before it.
+    """
+    if not usable:
+        return []
+    usual = settings.runtimes[usable[0]]
+    if usual.strong_model:
+        return usable
+    different = [name for name in usable if settings.runtimes[name].model != usual.model]
+    return _distinct([*different, *usable])
+
+
+def _profile_allows(runtime: str, settings: Settings) -> bool:
+    if runtime in settings.profiles[settings.profile]:
+        return True
+    # A runtime that the user added, and put in no profile, is meant for the roles that name it.
+    return not any(runtime in profile for profile in settings.profiles.values())
+
+
 def _served_as(model: str, available: Availability) -> str:
+    """Return the name under which this provider and account serve a model."""
     model = available.models.get(model, model)
-    return SUCCESSORS_ON_PLANS.get(model, model) if available.account == "subscription" else model
+    if available.account == "subscription":
+        return SUCCESSORS_ON_PLANS.get(model, model)
+    return model
 
 
-def escalation_order(runtimes: list[str], settings: Settings) -> list[str]:
-    """Given the usable runtimes: the first if it has a stronger model, or else the first with a different one."""
-    if not runtimes or (usual := settings.runtimes[runtimes[0]]).strong_model:
-        return runtimes
-    return sorted(runtimes, key=lambda name: settings.runtimes[name].model == usual.model)
+def _distinct(names: Iterable[str | None]) -> list[str]:
+    """Drop repeats and empty names, and keep the order."""
+    return list(dict.fromkeys(filter(None, names)))

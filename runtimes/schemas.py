@@ -1,50 +1,73 @@
-"""Answer types as JSON Schema that providers accept, and answers as JSON data."""
+"""Turns answer types into JSON Schema that providers accept, and answers into JSON data.
+
+The plugin's hooks import this before every tool call, so it imports nothing that is slow to load.
+"""
 
 import re
 from functools import cache
-from typing import Any
-
-from pydantic import BaseModel
+from typing import TYPE_CHECKING, Any
 
 from gauntlet.core.documents import parse_json
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 Json = dict[str, Any]
 
-_KEPT = ("type", "enum", "description")
-_SHAPE = (*_KEPT, "properties", "required", "items", "anyOf", "title", "default", "additionalProperties", "$defs")
+_COPIED_KEYWORDS = ("type", "enum", "description")
+_REBUILT_KEYWORDS = ("properties", "required", "items", "anyOf", "additionalProperties")
+_DROPPED_KEYWORDS = ("title", "default", "$defs")
+# Any other keyword is a bound, such as `minimum` or `pattern`.
+_NOT_BOUNDS = (*_COPIED_KEYWORDS, *_REBUILT_KEYWORDS, *_DROPPED_KEYWORDS)
+
+# ```json {"verdict": "APPROVE"} ```
+_CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
 @cache
-def schema_of(model: type[BaseModel], strict: bool = True) -> Json:
-    """Only what the grammars of Anthropic, OpenAI and local servers all take: no references, defaults or bounds.
+def schema_of(model: "type[BaseModel]", strict: bool = True) -> Json:
+    """Return a model's schema with no references, defaults or bounds, so that every provider's grammar takes it.
 
     `strict` makes every field required, which OpenAI demands and which avoids Anthropic's limit on optional ones.
     """
-    full = model.model_json_schema()
-
-    def plain(node: Json) -> Json:
-        if reference := node.get("$ref"):
-            return plain(full["$defs"][reference.rpartition("/")[2]] | {k: v for k, v in node.items() if k != "$ref"})
-        result = {key: node[key] for key in _KEPT if key in node}
-        if bounds := [f"{key}: {value}" for key, value in node.items() if key not in _SHAPE]:
-            result["description"] = f"{node.get('description', '')} ({', '.join(bounds)})".strip()
-        if "anyOf" in node:
-            result["anyOf"] = [plain(option) for option in node["anyOf"]]
-        if "items" in node:
-            result["items"] = plain(node["items"])
-        if "properties" in node:
-            result["properties"] = {name: plain(field) for name, field in node["properties"].items()}
-            result["required"] = list(node["properties"]) if strict else node.get("required", [])
-            result["additionalProperties"] = False
-        return result
-
-    return {"title": model.__name__} | plain(full)
+    schema = model.model_json_schema()
+    return {"title": model.__name__} | _simplify(schema, schema.get("$defs", {}), strict)
 
 
 def parsed(text: str | None) -> object:
-    """The JSON in a model's last message, or else the message as it came."""
-    fenced = re.fullmatch(r"```(?:json)?(.*)```", (text or "").strip(), re.DOTALL)
+    """Return the JSON in a text, with or without a code fence. A text that is not JSON comes back as it is."""
+    document = text or ""
+    if fenced := _CODE_FENCE.fullmatch(document.strip()):
+        document = fenced[1]
     try:
-        return parse_json(fenced[1] if fenced else text or "")
+        return parse_json(document)
     except ValueError:
         return text
+
+
+def _simplify(node: Json, definitions: Json, strict: bool) -> Json:
+    node = _resolve_reference(node, definitions)
+    simple = {keyword: node[keyword] for keyword in _COPIED_KEYWORDS if keyword in node}
+    # The grammar cannot enforce a bound, so the model is told of it in words.
+    bounds = [f"{keyword}: {value}" for keyword, value in node.items() if keyword not in _NOT_BOUNDS]
+    if bounds:
+        simple["description"] = f"{node.get('description', '')} ({', '.join(bounds)})".strip()
+    if "anyOf" in node:
+        simple["anyOf"] = [_simplify(option, definitions, strict) for option in node["anyOf"]]
+    if "items" in node:
+        simple["items"] = _simplify(node["items"], definitions, strict)
+    if "properties" in node:
+        fields = node["properties"]
+        simple["properties"] = {name: _simplify(field, definitions, strict) for name, field in fields.items()}
+        simple["required"] = list(fields) if strict else node.get("required", [])
+        simple["additionalProperties"] = False
+    return simple
+
+
+def _resolve_reference(node: Json, definitions: Json) -> Json:
+    """Put the definition in place of a `$ref`. Keywords beside the reference, such as a description, win."""
+    while "$ref" in node:
+        beside = dict(node)
+        name = beside.pop("$ref").rpartition("/")[2]
+        node = definitions[name] | beside
+    return node

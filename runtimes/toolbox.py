@@ -1,4 +1,4 @@
-"""Runs the tool calls of one try."""
+"""Runs the tool calls of one try, for the API runtimes' loop and for the CLIs' tool server."""
 
 import asyncio
 import json
@@ -14,39 +14,59 @@ from gauntlet.runtimes.tools import MAX_OUTPUT, Tool
 
 
 class Toolbox:
+    """The tools that one try is offered, each under its class's name in lower case."""
+
     def __init__(self, tools: list[type[Tool]], request: Request, meter: Meter) -> None:
         self._tools = {tool.__name__.lower(): tool for tool in tools}
-        self._request, self._meter = request, meter
-        # One at a time, so that no command can swap a link in after a path has been checked.
+        self._request = request
+        self._meter = meter
         self.in_use = asyncio.Lock()
-        self.stopped: Stop | None = None
-        """A fault of the machine. A CLI would take it for a broken tool, and go on at the user's cost."""
+        """Tools run one at a time, so that no command can swap a link in after a path has been checked."""
+        self.stop: Stop | None = None
+        """A fault of the machine, met by a tool. A CLI would blame the tool, and go on at the user's cost."""
 
     def describe(self, schema_key: str) -> list[Json]:
-        """`schema_key` is what the wire format calls a tool's arguments."""
-        schemas = {name: schema_of(tool, strict=False) for name, tool in self._tools.items()}
-        return [{"name": name, "description": each["description"], schema_key: each} for name, each in schemas.items()]
+        """List the tools for a request. `schema_key` is what its wire format calls the schema of a tool's arguments."""
+        descriptions = []
+        for name, tool in self._tools.items():
+            schema = schema_of(tool, strict=False)
+            descriptions.append({"name": name, "description": schema["description"], schema_key: schema})
+        return descriptions
 
     async def use(self, name: str, arguments: object) -> str:
-        result = await self._use(name, arguments)
+        """Run one tool call, and return its result. A mistake is the model's to correct, so it is a result too."""
+        result = await self._result_or_mistake(name, arguments)
         log(f"{name} {json.dumps(arguments, ensure_ascii=False)}\n{result}")
         return result
 
-    async def _use(self, name: str, arguments: object) -> str:
-        """A mistake is the model's to correct, so it comes back as the result."""
+    async def _result_or_mistake(self, name: str, arguments: object) -> str:
         if name not in self._tools:
             return f"Error: there is no tool {name!r}. Use one of: {', '.join(self._tools)}."
-        if isinstance(arguments, dict):
-            arguments = {key: value for key, value in arguments.items() if value is not None}
         try:
-            tool = self._tools[name].model_validate(arguments)
-            self._meter.show(one_line(f"{name} {next(iter(tool))[1]}"))
-            async with self.in_use:
-                return clip(await tool.use(self._request), MAX_OUTPUT).encode(errors="replace").decode()
+            return await self._run(name, arguments)
         except Stop as stop:
-            self.stopped = stop
+            self.stop = stop
             raise
         except ValidationError as error:
-            return f"Error: {'; '.join(' '.join(map(str, (*each['loc'], each['msg']))) for each in error.errors())}."
-        except (OSError, ValueError, RuntimeError) as error:  # RuntimeError: a loop of links.
+            return f"Error: {_describe_bad_arguments(error)}."
+        except (OSError, ValueError, RuntimeError) as error:  # A loop of links raises RuntimeError.
             return f"Error: {one_line(str(error))}."
+
+    async def _run(self, name: str, arguments: object) -> str:
+        if isinstance(arguments, dict):  # Some models give null for an argument that they mean to leave out.
+            arguments = {key: value for key, value in arguments.items() if value is not None}
+        tool = self._tools[name].model_validate(arguments)
+        _, first_argument = next(iter(tool))
+        self._meter.show(one_line(f"{name} {first_argument}"))
+        async with self.in_use:
+            result = await tool.use(self._request)
+        # A file name that is not UTF-8 leaves characters that no API takes.
+        return clip(result, MAX_OUTPUT).encode(errors="replace").decode()
+
+
+def _describe_bad_arguments(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors():
+        words = [*map(str, problem["loc"]), problem["msg"]]
+        problems.append(" ".join(words))
+    return "; ".join(problems)

@@ -1,6 +1,10 @@
-"""The tools that Gauntlet gives a model. None reaches outside the worktree."""
+"""The tools that Gauntlet gives a model. None reaches outside the worktree.
+
+A model sees each tool's class name, its docstring and its fields' docstrings.
+"""
 
 import asyncio
+import codecs
 import os
 from abc import abstractmethod
 from pathlib import Path
@@ -13,16 +17,22 @@ from gauntlet.core.text import clip
 from gauntlet.runtimes.base import Request
 
 MAX_OUTPUT = 30_000
+"""The most characters in a tool's result."""
 MAX_LINE = 2_000
+"""The most characters that are shown of one line of a file."""
+SEARCH_SECONDS = 60
+# -I skips binary files, -n numbers the lines, and -P takes Perl's patterns.
+_GIT_GREP = ("git", "-c", "core.quotePath=false", "grep", "--no-index", "--exclude-standard", "-InP")
 
 
 class Tool(BaseModel):
-    """Each subclass is a tool: its docstrings are written for the model, and its first field names the action."""
+    """Each subclass is a tool, whose fields are its arguments. The live view shows the first field."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
     @abstractmethod
-    async def use(self, request: Request) -> str: ...
+    async def use(self, request: Request) -> str:
+        """Do the work in the request's worktree, and return the result for the model."""
 
 
 class FileTool(Tool):
@@ -33,7 +43,8 @@ class FileTool(Tool):
         return await asyncio.to_thread(self.apply, inside(request.worktree, self.path))
 
     @abstractmethod
-    def apply(self, path: Path) -> str: ...
+    def apply(self, path: Path) -> str:
+        """Do the work on a path that is known to be inside the worktree."""
 
 
 class Read(FileTool):
@@ -43,14 +54,16 @@ class Read(FileTool):
 
     def apply(self, path: Path) -> str:
         if path.is_dir():
-            return "\n".join(sorted(each.name + "/" * each.is_dir() for each in path.iterdir())) or "It is empty."
-        lines = contents(path).decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
-        shown = ""
+            return _list_folder(path)
+        text = read_text_bytes(path).decode("utf-8-sig", "replace")
+        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        page = ""
         for number, line in enumerate(lines[self.first_line - 1 :], self.first_line):
-            if len(shown) > MAX_OUTPUT - 2 * MAX_LINE:
-                return f"{shown}[It has {len(lines)} lines. Read on with first_line={number}.]"
-            shown += f"{number}\t{clip(line, MAX_LINE)}\n"
-        return shown or f"It has only {len(lines)} lines."
+            # Leave room for one more line and for the notice, so that the page is never clipped.
+            if len(page) > MAX_OUTPUT - 2 * MAX_LINE:
+                return f"{page}[It has {len(lines)} lines. Read on with first_line={number}.]"
+            page += f"{number}\t{clip(line, MAX_LINE)}\n"
+        return page or f"It has only {len(lines)} lines."
 
 
 class Search(Tool):
@@ -62,15 +75,19 @@ class Search(Tool):
     """A folder, a file, or a glob such as *.py."""
 
     async def use(self, request: Request) -> str:
-        where = inside(request.worktree, self.path).relative_to(request.worktree.resolve()).as_posix()
-        grep = ["git", "-c", "core.quotePath=false", "grep", "--no-index", "--exclude-standard", "-InP"]
-        done = await request.sandbox.allowing(env={"GIT_DIR": os.devnull}).run(
-            [*grep, *([] if self.pattern else ["-l"]), "-e", self.pattern, "--", where],
-            cwd=request.worktree,
-            timeout=60,
-            max_output=MAX_OUTPUT,
-        )
-        return done.output or ("The search took too long." if done.exit_code is None else "Nothing matches.")
+        pathspec = inside(request.worktree, self.path).relative_to(request.worktree.resolve()).as_posix()
+        command = list(_GIT_GREP)
+        if not self.pattern:
+            command.append("-l")
+        command += ["-e", self.pattern, "--", pathspec]
+
+        sandbox = request.sandbox.allowing(env={"GIT_DIR": os.devnull})
+        done = await sandbox.run(command, cwd=request.worktree, timeout=SEARCH_SECONDS, max_output=MAX_OUTPUT)
+        if done.output:
+            return done.output
+        if done.exit_code is None:
+            return "The search took too long."
+        return "Nothing matches."
 
 
 class Write(FileTool):
@@ -79,12 +96,13 @@ class Write(FileTool):
     content: str
 
     def apply(self, path: Path) -> str:
-        old = contents(path) if path.exists() else b""
+        old = read_text_bytes(path) if path.exists() else b""
         new = self.content.encode()
-        if old.count(b"\r\n") * 2 > old.count(b"\n"):
+        # A model sees neither line ends nor a byte order mark, so the file keeps those that it had.
+        if _is_mostly_crlf(old):
             new = _with_crlf(new)
-        if old.startswith(mark := "\ufeff".encode()):
-            new = mark + new.removeprefix(mark)
+        if old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8):
+            new = codecs.BOM_UTF8 + new
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(new)
         return "Written."
@@ -99,12 +117,14 @@ class Edit(FileTool):
 
     def apply(self, path: Path) -> str:
         # In bytes, so that everything else stays as it was, whatever its encoding.
-        data, old, new = contents(path), self.old.encode(), self.new.encode()
-        if b"\r\n" in data and _with_crlf(old) in data:
-            line_end = data.find(b"\n", data.index(_with_crlf(old)))
-            if line_end < 0 or data[line_end - 1 : line_end] == b"\r":
-                old, new = _with_crlf(old), _with_crlf(new)
-        if (count := data.count(old)) != 1:
+        data = read_text_bytes(path)
+        old = self.old.encode()
+        new = self.new.encode()
+        if _passage_has_crlf(data, old):
+            old = _with_crlf(old)
+            new = _with_crlf(new)
+        count = data.count(old)
+        if count != 1:
             raise ValueError(f"the old text occurs {count} times, and must occur once")
         path.write_bytes(data.replace(old, new))
         return "Edited."
@@ -122,15 +142,25 @@ class Run(Tool):
     async def use(self, request: Request) -> str:
         sandbox = request.sandbox.allowing(writable=[request.worktree])
         done = await sandbox.run(
-            self.command, cwd=request.worktree, timeout=self.timeout_seconds, max_output=MAX_OUTPUT - MAX_LINE
+            self.command,
+            cwd=request.worktree,
+            timeout=self.timeout_seconds,
+            max_output=MAX_OUTPUT - MAX_LINE,  # Leave room for the line that says how it ended.
         )
-        ending = (
-            f"Stopped after {self.timeout_seconds} s." if done.exit_code is None else f"Exit code {done.exit_code}."
-        )
-        return f"{ending}\n{done.output}"
+        if done.exit_code is None:
+            return f"Stopped after {self.timeout_seconds} s.\n{done.output}"
+        return f"Exit code {done.exit_code}.\n{done.output}"
 
 
-def contents(path: Path) -> bytes:
+def tools_for(request: Request) -> list[type[Tool]]:
+    """List the tools that a request's role may use."""
+    if request.writes:
+        return [Read, Search, Write, Edit, Run]
+    return [Read, Search]
+
+
+def read_text_bytes(path: Path) -> bytes:
+    """Return a text file's bytes. Raises ValueError, with a reason for the model, for anything else."""
     if not path.is_file():  # Reading a pipe would never end.
         raise ValueError("there is no such file")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -141,9 +171,27 @@ def contents(path: Path) -> bytes:
     return data
 
 
+def _list_folder(folder: Path) -> str:
+    names = []
+    for entry in folder.iterdir():
+        names.append(f"{entry.name}/" if entry.is_dir() else entry.name)
+    return "\n".join(sorted(names)) or "It is empty."
+
+
+def _is_mostly_crlf(data: bytes) -> bool:
+    return data.count(b"\r\n") * 2 > data.count(b"\n")
+
+
+def _passage_has_crlf(data: bytes, passage: bytes) -> bool:
+    """Whether the line on which a passage starts ends in CRLF. A file may mix both kinds of line end."""
+    start = data.find(_with_crlf(passage))
+    if start < 0 or b"\r\n" not in data:
+        return False
+    line_end = data.find(b"\n", start)
+    if line_end < 0:  # The last line has no end, so it follows the rest of the file.
+        return True
+    return data[line_end - 1 : line_end] == b"\r"
+
+
 def _with_crlf(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-
-
-def tools_for(request: Request) -> list[type[Tool]]:
-    return [Read, Search, Write, Edit, Run] if request.writes else [Read, Search]

@@ -1,4 +1,4 @@
-"""Notices a change to the user's files, which the host's subagents start among."""
+"""Notices a change to the user's files. Subagents start in the user's folder, so a stray one could make it."""
 
 import os
 from collections.abc import Sequence
@@ -6,35 +6,56 @@ from pathlib import Path
 
 from gauntlet.core.repo.checkout import Checkout
 
+Snapshot = dict[Path, object]
+"""A value for each file, which differs once the file has changed."""
+
 
 class Guard:
-    def __init__(self, folders: Sequence[Path], spared: Sequence[Path] = ()) -> None:
-        """`spared` are the folders that the run itself writes to. Claude Code writes to .claude."""
+    """Compares some folders with how they were when it was made."""
+
+    def __init__(self, folders: Sequence[Path], ignored: Sequence[Path] = ()) -> None:
+        """`ignored` are the folders that the run itself writes to."""
         self._checkouts = [Checkout.find(folder) for folder in folders]
-        self._spared = [path.resolve() for path in spared]
-        self._before = self._look()
+        self._ignored = [path.resolve() for path in ignored]
+        self._at_start = self._snapshot()
 
     def changed(self) -> list[Path]:
-        now = self._look()
-        return sorted(path for path in now.keys() | self._before.keys() if now.get(path) != self._before.get(path))
+        """List the files that have been added, changed or removed. A new commit shows as a change to HEAD."""
+        now = self._snapshot()
+        paths = now.keys() | self._at_start.keys()
+        return sorted(path for path in paths if now.get(path) != self._at_start.get(path))
 
-    def _look(self) -> dict[Path, object]:
-        seen: dict[Path, object] = {}
+    def _snapshot(self) -> Snapshot:
+        snapshot: Snapshot = {}
         for checkout in self._checkouts:
             if checkout.git_dir:
-                seen[checkout.git_dir / "HEAD"] = checkout.commit_of("HEAD")
-                status = checkout.git.fields("status", "--porcelain", "--no-renames", "--untracked-files=all", "-z")
-                names = [entry[3:] for entry in status]
+                snapshot[checkout.git_dir / "HEAD"] = checkout.commit_of("HEAD")
+                names = _uncommitted_files(checkout)
             else:
-                # This may be a home folder: too large to walk, and other programs write its dotfiles.
-                names = [each.name for each in checkout.root.iterdir() if each.is_file() and each.name[0] != "."]
-            paths = (checkout.root / name for name in names if ".claude" not in name.split("/"))
-            seen |= {path: _stamp(path) for path in paths if not any(map(path.is_relative_to, self._spared))}
-        return seen
+                names = _top_level_files(checkout.root)
+            for name in names:
+                if not self._is_ignored(checkout.root, name):
+                    snapshot[checkout.root / name] = _fingerprint(checkout.root / name)
+        return snapshot
+
+    def _is_ignored(self, root: Path, name: str) -> bool:
+        if ".claude" in name.split("/"):  # Claude Code itself writes there.
+            return True
+        return any((root / name).is_relative_to(folder) for folder in self._ignored)
 
 
-def _stamp(path: Path) -> object:
+def _uncommitted_files(checkout: Checkout) -> list[str]:
+    status = checkout.git.fields("status", "--porcelain", "--no-renames", "--untracked-files=all", "-z")
+    return [entry[len("XY ") :] for entry in status]
+
+
+def _top_level_files(folder: Path) -> list[str]:
+    # Outside a repository this may be a home folder: too large to walk, and other programs write its dotfiles.
+    return [path.name for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+
+
+def _fingerprint(path: Path) -> object:
     if not os.path.lexists(path) or path.is_dir():
         return "no file"
-    found = path.lstat()
-    return found.st_size, found.st_mtime_ns, found.st_mode
+    status = path.lstat()
+    return status.st_size, status.st_mtime_ns, status.st_mode

@@ -11,7 +11,7 @@ import psutil
 from pydantic import TypeAdapter
 
 from gauntlet.cli.plugin.guard import Guard
-from gauntlet.cli.plugin.mailbox import PLUGIN, POLL_SECONDS, SESSION_ENDED, Mailbox, Posted
+from gauntlet.cli.plugin.mailbox import PLUGIN_PREFIX, POLL_SECONDS, SESSION_ENDED, Mailbox, PostedStep
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import Role
 from gauntlet.core.status import Paused
@@ -30,8 +30,10 @@ SUBAGENTS: dict[Role, str] = {
     "weakness_router": "weakness-router",
     "round": "coder",
 }
-"""Any other role is a reviewer, and rides on QA's."""
+"""The subagent in native/agents/ that plays each role. Any other role is a reviewer, and uses QA's."""
 QUIET_MINUTES = 30
+MAX_FAILURE_CHARACTERS = 300
+MAX_PATHS_CHARACTERS = 500
 _PROMPT = """\
 {request.system}
 {request.prompt}
@@ -50,65 +52,79 @@ This is step {id}, on the tree {request.tree}.
 
 
 class Host:
+    """The runtime of a run that a slash command started."""
+
     def __init__(self, mailbox: Mailbox) -> None:
         self._mailbox = mailbox
 
-    def begin(self, guard: Guard) -> None:
-        """Called in the sitting's own task, once its run is open."""
-        sitting = asyncio.current_task()
-        assert sitting
-        self._guard, self._watching = guard, asyncio.create_task(self._watch(sitting))
+    def begin(self, checkout_guard: Guard) -> None:
+        """Start to watch the user's files and Claude Code. Call it in the engine's main task, once the run is open."""
+        engine_task = asyncio.current_task()
+        assert engine_task
+        self._checkout_guard = checkout_guard
+        self._watcher = asyncio.create_task(self._cancel_when_abandoned(engine_task))
         self._mailbox.put("begun", True)
 
     async def run(self, request: Request, model: str, meter: Meter) -> object:
-        step_id = secrets.token_hex(6)
-        schema = json.dumps(schema_of(request.answer_type, strict=False))
-        step = Posted(
-            id=step_id,
-            name=request.step.name,
-            subagent=PLUGIN + SUBAGENTS.get(request.step.role, SUBAGENTS["qa"]),
-            model=model,
-            prompt=_PROMPT.format(request=request, schema=schema, id=step_id),
-            worktree=str(request.worktree),
-            writes=request.writes,
-            sandbox=TypeAdapter(Sandbox).dump_python(request.sandbox, mode="json"),
-        )
-        judged = await asyncio.to_thread(Guard, [] if request.writes else [request.worktree])
+        step = _step_for(request, model)
+        read_only_folders = [] if request.writes else [request.worktree]
+        worktree_guard = await asyncio.to_thread(Guard, read_only_folders)
         self._mailbox.post(step)
         try:
-            answer = await self._answer_to(step)
+            answer = await self._wait_for_answer(step)
         finally:
             self._mailbox.withdraw(step)
-        await asyncio.to_thread(self._check_files, step, judged)
+        await asyncio.to_thread(self._check_files, step, worktree_guard)
         return answer
 
-    async def _watch(self, sitting: "asyncio.Task[object]") -> None:
-        """End the sitting once nobody is there to serve it, so that the run is free to be resumed."""
+    async def _cancel_when_abandoned(self, engine_task: "asyncio.Task[object]") -> None:
+        """Stop the engine once Claude Code has ended or asked it to, so that the run is free to be resumed."""
         with contextlib.suppress(psutil.NoSuchProcess):
-            session = psutil.Process(int(os.environ["CLAUDE_PID"]))
-            while session.is_running() and session.status() != psutil.STATUS_ZOMBIE and not self._mailbox.get("stop"):
+            claude = psutil.Process(int(os.environ["CLAUDE_PID"]))
+            while claude.is_running() and claude.status() != psutil.STATUS_ZOMBIE and not self._mailbox.get("stop"):
                 await asyncio.sleep(POLL_SECONDS)
-        sitting.cancel(self._mailbox.get("stop") or SESSION_ENDED)
+        engine_task.cancel(self._mailbox.get("stop") or SESSION_ENDED)
 
-    async def _answer_to(self, step: Posted) -> object:
-        """No hook tells of a subagent that the user has stopped, so only its silence does."""
-        mailbox, last_sign, since = self._mailbox, None, 0.0
-        while not (outcome := mailbox.outcome(step)):
-            if (sign := (mailbox.taker(step), mailbox.get(f"heard-{step.id}"))) != last_sign:
-                last_sign, since = sign, time.monotonic()
-            elif time.monotonic() - since > QUIET_MINUTES * 60:
+    async def _wait_for_answer(self, step: PostedStep) -> object:
+        """Return the subagent's answer. No hook tells of one that the user stops, so long silence pauses the run."""
+        last_activity = None
+        quiet_since = 0.0
+        while not (outcome := self._mailbox.outcome(step)):
+            activity = self._mailbox.activity(step)
+            if activity != last_activity:
+                last_activity = activity
+                quiet_since = time.monotonic()
+            elif time.monotonic() - quiet_since > QUIET_MINUTES * 60:
                 raise Paused(f"No subagent has worked on {step.name} for {QUIET_MINUTES} minutes.")
             await asyncio.sleep(POLL_SECONDS)
         if outcome["failure"]:
             # Claude Code has retried already, and falling back would move the work to another account.
-            raise Paused(f"The subagent for {step.name} gave no answer ({one_line(outcome['failure'], 300)}).")
+            failure = one_line(outcome["failure"], MAX_FAILURE_CHARACTERS)
+            raise Paused(f"The subagent for {step.name} gave no answer ({failure}).")
         return outcome["answer"]
 
-    def _check_files(self, step: Posted, judged: Guard) -> None:
-        if changed := self._guard.changed():
+    def _check_files(self, step: PostedStep, worktree_guard: Guard) -> None:
+        """Pause the run if the user's files changed, or those that a reviewer was reading."""
+        if changed := self._checkout_guard.changed():
+            paths = one_line(", ".join(map(str, changed)), MAX_PATHS_CHARACTERS)
             raise Paused(
-                f"Your checkout changed while subagents were at work: {one_line(', '.join(map(str, changed)), 500)}.",
+                f"Your checkout changed while subagents were at work: {paths}.",
                 "Nothing there was undone. Keep or revert the change, and resume.",
             )
-        if judged.changed():
+        if worktree_guard.changed():
             raise Paused(f"The files that {step.name} was judging changed under it, so its answer does not count.")
+
+
+def _step_for(request: Request, model: str) -> PostedStep:
+    step_id = secrets.token_hex(6)
+    schema = json.dumps(schema_of(request.answer_type, strict=False))
+    return PostedStep(
+        id=step_id,
+        name=request.step.name,
+        subagent=PLUGIN_PREFIX + SUBAGENTS.get(request.step.role, SUBAGENTS["qa"]),
+        model=model,
+        prompt=_PROMPT.format(request=request, schema=schema, id=step_id),
+        worktree=str(request.worktree),
+        writes=request.writes,
+        sandbox=TypeAdapter(Sandbox).dump_python(request.sandbox, mode="json"),
+    )

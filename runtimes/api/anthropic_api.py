@@ -2,29 +2,38 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.settings import RuntimeSettings
-from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, ToolCall
+from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, Reply, ToolCall
 from gauntlet.runtimes.endpoint import Endpoint
-from gauntlet.runtimes.errors import unfinished
+from gauntlet.runtimes.errors import unfinished_reply_error
 from gauntlet.runtimes.schemas import Json
 
-URL_VARIABLE, TOKEN_VARIABLE = "ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN"
+URL_VARIABLE = "ANTHROPIC_BASE_URL"
+KEY_VARIABLE = "ANTHROPIC_API_KEY"
+TOKEN_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
 DEFAULT_OUTPUT_TOKENS = 64_000
-CACHED = {"type": "ephemeral"}
+CACHE_MARK = {"type": "ephemeral"}
+FINISHED_STOP_REASONS = ("end_turn", "tool_use")
 
 
-def endpoint_of(own: RuntimeSettings, environment: Mapping[str, str] = os.environ) -> Endpoint:
-    """Where the environment names a gateway and its token, a key beside them is Anthropic's own, and not for it."""
-    if environment.get(URL_VARIABLE) and not own.base_url:
-        return Endpoint.find(own, URL_VARIABLE, TOKEN_VARIABLE, own.key_variable, environment=environment)
-    return Endpoint.find(own, URL_VARIABLE, own.key_variable, TOKEN_VARIABLE, environment=environment)
+def endpoint_of(settings: RuntimeSettings, environment: Mapping[str, str] = os.environ) -> Endpoint:
+    """Find the base URL and key that a runtime uses for Anthropic's API."""
+    key_variables = [settings.key_variable, TOKEN_VARIABLE]
+    if environment.get(URL_VARIABLE) and not settings.base_url:
+        # The environment names a gateway. If it has a token too, a key beside them is meant for Anthropic itself.
+        key_variables = [TOKEN_VARIABLE, settings.key_variable]
+    return Endpoint.find(settings, URL_VARIABLE, *key_variables, environment=environment)
 
 
 def tokens_of(usage: Json) -> Tokens:
-    cached, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
-    fresh, output = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
+    """Convert a reply's usage. Anthropic's count of input leaves out what was read from or written to the cache."""
+    fresh = usage.get("input_tokens") or 0
+    cached = usage.get("cache_read_input_tokens") or 0
+    written = usage.get("cache_creation_input_tokens") or 0
+    output = usage.get("output_tokens") or 0
     return Tokens(input=fresh + cached + written, cached=cached, cache_written=written, output=output)
 
 
@@ -33,40 +42,49 @@ class AnthropicApi(ApiRuntime):
     official_url = "https://api.anthropic.com"
 
     def find_endpoint(self) -> Endpoint:
-        return endpoint_of(self.own)
+        return endpoint_of(self.runtime_settings)
 
-    def conversation(self) -> type[Conversation]:
-        return Messages
+    def conversation_class(self) -> type[Conversation]:
+        return MessagesConversation
 
 
-class Messages(Conversation):
-    resource = "messages"
+class MessagesConversation(Conversation):
+    resource_path = "messages"
 
-    async def ask(self) -> tuple[str, list[ToolCall]]:
+    async def ask(self) -> Reply:
+        message = await self._stream_message()
+        if not message:
+            raise unfinished_reply_error(None)
+        if message.stop_reason not in FINISHED_STOP_REASONS:
+            raise unfinished_reply_error(message.stop_reason)
+
+        # The API sends blank text blocks, and does not take them back.
+        blocks = [block for block in message.content if block.type != "text" or block.text.strip()]
+        self.messages.append({"role": "assistant", "content": blocks})
+        text = "".join(block.text for block in blocks if block.type == "text")
+        calls = [ToolCall(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"]
+        return Reply(text, calls)
+
+    async def _stream_message(self) -> Any:
+        """Make one request, and return the SDK's message or None. A stream that breaks off is still charged."""
         message = None
         try:
-            async with self.remote.stream(
+            async with self.resource.stream(
                 model=self.model,
-                max_tokens=self.api.own.max_output_tokens or DEFAULT_OUTPUT_TOKENS,
+                max_tokens=self.api.runtime_settings.max_output_tokens or DEFAULT_OUTPUT_TOKENS,
                 # One cache mark serves every call of the role; the outer one follows this conversation as it grows.
-                system=[{"type": "text", "text": self.request.system, "cache_control": CACHED}],
-                cache_control=CACHED,
+                system=[{"type": "text", "text": self.request.system, "cache_control": CACHE_MARK}],
+                cache_control=CACHE_MARK,
                 tools=self.toolbox.describe("input_schema") or self.sdk.omit,
                 output_config={"format": {"type": "json_schema", "schema": self.schema}},
                 messages=self.messages,
             ) as stream:
-                async for _ in self.steadily(stream):
+                async for _ in self.until_stalled(stream):
                     message = stream.current_message_snapshot
         finally:
             if message:
                 self.charge(tokens_of(message.usage.to_dict()))
-        if not message or message.stop_reason not in ("end_turn", "tool_use"):
-            raise unfinished(message and message.stop_reason)
-        # The API sends blank text blocks, and does not take them back.
-        blocks = [block for block in message.content if block.type != "text" or block.text.strip()]
-        self.messages.append({"role": "assistant", "content": blocks})
-        calls = [ToolCall(block.id, block.name, block.input) for block in blocks if block.type == "tool_use"]
-        return "".join(block.text for block in blocks if block.type == "text"), calls
+        return message
 
     def add_results(self, results: list[tuple[ToolCall, str]]) -> None:
         blocks = [{"type": "tool_result", "tool_use_id": call.id, "content": text} for call, text in results]

@@ -1,30 +1,52 @@
-"""Puts a Chat Completions message together from its streamed pieces."""
+"""Puts a Chat Completions message together from its streamed pieces.
+
+The SDK's own accumulator needs an index on every tool call, which Gemini does not give.
+"""
 
 from gauntlet.runtimes.schemas import Json
 
-_STREAMED = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "text", "summary")
+# These arrive a few characters at a time. Any other field arrives whole, and may be repeated.
+_STREAMED_FIELDS = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "text", "summary")
+_IDENTIFYING_FIELDS = ("index", "id", "type")
 
 
-def _grow(whole: Json, piece: Json) -> None:
-    """Add a streamed piece. The SDK's own accumulator needs an index on every call, which Gemini does not give."""
-    for name, value in piece.items():
+def merge_delta(whole: Json, delta: Json) -> None:
+    """Add one streamed piece to a message, or to a part of one."""
+    for name, value in delta.items():
         if isinstance(value, dict):
-            _grow(whole.setdefault(name, {}), value)
+            merge_delta(whole.setdefault(name, {}), value)
         elif isinstance(value, list):
-            for each in value:
-                _grow(_continued(whole.setdefault(name, []), each), each)
-        elif name in _STREAMED and value is not None:
+            for part_delta in value:
+                parts = whole.setdefault(name, [])
+                merge_delta(_find_or_add_part(parts, part_delta), part_delta)
+        elif name in _STREAMED_FIELDS and value is not None:
             whole[name] = whole.get(name, "") + value
         elif value not in (None, ""):
             whole[name] = value
 
 
-def _continued(parts: list[Json], piece: Json) -> Json:
-    """The part that a piece belongs to. Some servers give every call the same index, and some neither index nor id."""
-    marks = {name: piece[name] for name in ("index", "id", "type") if piece.get(name) not in (None, "")}
-    is_opening = not marks.keys() & {"index", "id"} and (piece.get("function") or {}).get("name")
-    alike = [part for part in parts if all(part.get(name, mark) == mark for name, mark in marks.items())]
-    if alike and not is_opening:
-        return alike[-1]
+def _find_or_add_part(parts: list[Json], delta: Json) -> Json:
+    """Return the tool call or other part that a piece continues, or else a new one.
+
+    Some servers give every call the same index, and some give neither index nor id.
+    """
+    identity = {name: delta[name] for name in _IDENTIFYING_FIELDS if delta.get(name) not in (None, "")}
+    if not _opens_anonymous_call(delta, identity):
+        for part in reversed(parts):
+            if _agrees_with(part, identity):
+                return part
     parts.append({})
     return parts[-1]
+
+
+def _opens_anonymous_call(delta: Json, identity: Json) -> bool:
+    """Whether a piece with no index or id begins a call. Only a call's first piece names its function."""
+    if "index" in identity or "id" in identity:
+        return False
+    function = delta.get("function") or {}
+    return bool(function.get("name"))
+
+
+def _agrees_with(part: Json, identity: Json) -> bool:
+    """Whether none of a part's identifying fields differs. One that it lacks does not count."""
+    return all(part.get(name, value) == value for name, value in identity.items())

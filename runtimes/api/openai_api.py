@@ -6,16 +6,18 @@ from collections.abc import AsyncIterator
 
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import digest
-from gauntlet.runtimes.api.chat_deltas import _grow
-from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, ToolCall
+from gauntlet.runtimes.api.chat_deltas import merge_delta
+from gauntlet.runtimes.api.tool_loop import ApiRuntime, Conversation, Reply, ToolCall
 from gauntlet.runtimes.base import ErrorKind, ModelError
 from gauntlet.runtimes.endpoint import Endpoint
-from gauntlet.runtimes.errors import api_fault, unfinished
+from gauntlet.runtimes.errors import api_error, unfinished_reply_error
 from gauntlet.runtimes.schemas import Json, parsed
 
-URL_VARIABLE, OFFICIAL_URL = "OPENAI_BASE_URL", "https://api.openai.com/v1"
+URL_VARIABLE = "OPENAI_BASE_URL"
+OFFICIAL_URL = "https://api.openai.com/v1"
 # A server that sends one of these wants it back with the results of the calls. It may refuse any other field.
-_REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+_REASONING_FIELDS = ("reasoning", "reasoning_content", "reasoning_details")
+_UNFINISHED_REASONS = (None, "length", "content_filter", "error")
 
 
 class OpenAiApi(ApiRuntime):
@@ -23,130 +25,188 @@ class OpenAiApi(ApiRuntime):
     official_url = OFFICIAL_URL
 
     def find_endpoint(self) -> Endpoint:
-        return Endpoint.find(self.own, URL_VARIABLE if self.name == "openai" else "", self.own.key_variable)
+        # This class also serves the runtimes that the user adds, and OPENAI_BASE_URL is not meant for those.
+        url_variable = URL_VARIABLE if self.name == "openai" else ""
+        return Endpoint.find(self.runtime_settings, url_variable, self.runtime_settings.key_variable)
 
-    def conversation(self) -> type[Conversation]:
-        is_responses = self.own.api == "responses" or (self.own.api == "auto" and self.endpoint.is_vendor)
-        return Responses if is_responses else Chat
+    def conversation_class(self) -> type[Conversation]:
+        wanted = self.runtime_settings.api
+        if wanted == "responses" or (wanted == "auto" and self.endpoint.is_vendor):
+            return ResponsesConversation
+        return ChatConversation
 
 
-class _OpenAi(Conversation):
-    async def _events(self, **body: object) -> AsyncIterator[Json]:
-        """As plain data, since other servers leave out fields that the SDK's types promise."""
-        given = {name: value for name, value in body.items() if value not in (None, [])}
-        async with await self.remote.create(model=self.model, stream=True, **given) as stream:
+class _OpenAiConversation(Conversation):
+    """What OpenAI's two wire formats share."""
+
+    async def _events(self, body: Json) -> AsyncIterator[Json]:
+        """Make one request, and yield its events as plain data. Other servers omit fields of the SDK's types."""
+        body = {name: value for name, value in body.items() if value not in (None, [])}
+        async with await self.resource.create(model=self.model, stream=True, **body) as stream:
             if "json" in stream.response.headers.get("content-type", ""):  # This server does not stream.
                 yield json.loads(await stream.response.aread())
                 return
-            async for event in self.steadily(stream):
+            async for event in self.until_stalled(stream):
                 yield event.to_dict(warnings=False)
 
-    def _format(self) -> Json:
+    def _answer_format(self) -> Json:
         return {"name": self.schema["title"], "schema": self.schema, "strict": True}
 
-    def _charge(self, usage: Json, asked: str, answered: str) -> None:
-        details = usage.get(f"{asked}_details") or {}
-        cached, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-        total, output = usage.get(asked) or 0, usage.get(answered) or 0
-        self.charge(Tokens(input=total, cached=cached, cache_written=written, output=output))
 
+class ResponsesConversation(_OpenAiConversation):
+    resource_path = "responses"
 
-class Responses(_OpenAi):
-    resource = "responses"
+    async def ask(self) -> Reply:
+        response = await self._stream_response()
+        if response.get("status") != "completed":
+            details = response.get("incomplete_details") or {}
+            raise unfinished_reply_error(details.get("reason"))
 
-    async def ask(self) -> tuple[str, list[ToolCall]]:
+        items = response["output"]
+        text = _final_text(items)
+        calls = []
+        for item in items:
+            if item["type"] == "function_call":
+                calls.append(ToolCall(item["call_id"], item["name"], parsed(item["arguments"])))
+        self.messages += items
+        return Reply(text, calls)
+
+    async def _stream_response(self) -> Json:
+        """Make one request, charge it, and return the response in its last state."""
         response: Json = {}
         failure = None
-        async for event in self._events(
-            instructions=self.request.system,
-            input=self.messages,
-            tools=[{"type": "function", "strict": False, **tool} for tool in self.toolbox.describe("parameters")],
-            text={"format": {"type": "json_schema", **self._format()}},
-            max_output_tokens=self.api.own.max_output_tokens,
-            prompt_cache_key=digest(self.request.system),
-            store=False,
-        ):
+        async for event in self._events(self._body()):
             response = event.get("response", response)
-            failure = event if event.get("type") == "error" else response.get("error") or failure
+            if event.get("type") == "error":
+                failure = event
+            elif response.get("error"):
+                failure = response["error"]
         if usage := response.get("usage"):
-            self._charge(usage, "input_tokens", "output_tokens")
+            self.charge(_tokens_of(usage, "input_tokens", "output_tokens"))
         if failure:
-            raise api_fault(failure)
-        if response.get("status") != "completed":
-            raise unfinished((response.get("incomplete_details") or {}).get("reason"))
-        items = response["output"]
-        # Earlier messages are commentary.
-        parts: list[Json] = next((item["content"] for item in reversed(items) if item["type"] == "message"), [])
-        if refusals := [part["refusal"] for part in parts if part["type"] == "refusal"]:
-            raise ModelError(ErrorKind.REFUSED, refusals[0])
-        asked = [item for item in items if item["type"] == "function_call"]
-        calls = [ToolCall(call["call_id"], call["name"], parsed(call["arguments"])) for call in asked]
-        self.messages += items
-        return "".join(part.get("text", "") for part in parts), calls
+            raise api_error(failure)
+        return response
+
+    def _body(self) -> Json:
+        return {
+            "instructions": self.request.system,
+            "input": self.messages,
+            "tools": [{"type": "function", "strict": False, **tool} for tool in self.toolbox.describe("parameters")],
+            "text": {"format": {"type": "json_schema", **self._answer_format()}},
+            "max_output_tokens": self.api.runtime_settings.max_output_tokens,
+            "prompt_cache_key": digest(self.request.system),
+            "store": False,
+        }
 
     def add_results(self, results: list[tuple[ToolCall, str]]) -> None:
         for call, text in results:
             self.messages.append({"type": "function_call_output", "call_id": call.id, "output": text})
 
 
-class Chat(_OpenAi):
-    """Local servers apply a response format as a grammar, which leaves a model no way to call a tool.
+class ChatConversation(_OpenAiConversation):
+    """Chat Completions, as local servers and gateways speak it.
 
-    So the schema is only described while there are tools, and is enforced once there are none.
+    They apply a response format as a grammar, which leaves a model no way to call a tool. So the schema is only
+    described while there are tools, and is enforced once there are none.
     """
 
-    resource = "chat.completions"
-    _is_insisting = False
+    resource_path = "chat.completions"
+    _tools_withdrawn = False
 
-    async def ask(self) -> tuple[str, list[ToolCall]]:
-        reply = await self._reply()
-        message = {"role": "assistant", "content": reply.get("content", "")}
-        message |= {name: reply[name] for name in _REASONING if name in reply}
+    async def ask(self) -> Reply:
+        received = await self._stream_message()
+        message = {"role": "assistant", "content": received.get("content", "")}
+        for name in _REASONING_FIELDS:
+            if name in received:
+                message[name] = received[name]
         calls = []
-        for call in reply.get("tool_calls", []):
-            call.pop("index", None)
-            function, call["type"] = call["function"], "function"
-            arguments = parsed(function.get("arguments"))
-            calls.append(ToolCall(call.setdefault("id", uuid.uuid4().hex), function["name"], arguments))
-            if not isinstance(arguments, dict):  # Servers parse the calls in a history, and fail on a broken one.
-                function["arguments"] = "{}"
+        for call in received.get("tool_calls", []):
+            calls.append(_repair_tool_call(call))
             message.setdefault("tool_calls", []).append(call)
         self.messages.append(message)
-        return message["content"], calls
+        return Reply(message["content"], calls)
 
-    async def _reply(self) -> Json:
-        tools = [] if self._is_insisting else self.toolbox.describe("parameters")
-        how = f"End with one JSON object, and nothing else, that fits this schema:\n{json.dumps(self.schema)}"
-        reply: Json = {}
-        ending, usage = None, None
-        async for chunk in self._events(
-            messages=[{"role": "system", "content": f"{self.request.system}\n\n{how}"}, *self.messages],
-            tools=[{"type": "function", "function": tool} for tool in tools],
-            response_format=None if tools else {"type": "json_schema", "json_schema": self._format()},
-            stream_options={"include_usage": True},
-            # OpenAI has retired the old name, which is the only one that some local servers know.
-            **{"max_completion_tokens" if self.api.endpoint.key else "max_tokens": self.api.own.max_output_tokens},
-        ):
+    async def _stream_message(self) -> Json:
+        """Make one request, charge it, and return the message that its pieces add up to."""
+        message: Json = {}
+        finish_reason = None
+        usage = None
+        async for chunk in self._events(self._body()):
             usage = chunk.get("usage") or usage
             for choice in chunk.get("choices") or []:
-                _grow(reply, choice.get("delta") or choice.get("message") or {})
-                ending = choice.get("finish_reason") or ending
+                merge_delta(message, choice.get("delta") or choice.get("message") or {})
+                finish_reason = choice.get("finish_reason") or finish_reason
+
         if usage:
-            self._charge(usage, "prompt_tokens", "completion_tokens")
-        elif ending:
-            self.priced_as = self.meter.cost_usd = None
-        if reply.get("refusal"):
-            raise ModelError(ErrorKind.REFUSED, reply["refusal"])
-        if ending in (None, "length", "content_filter", "error"):
-            raise unfinished(ending)
-        return reply
+            self.charge(_tokens_of(usage, "prompt_tokens", "completion_tokens"))
+        elif finish_reason:  # This server does not count tokens, so the cost cannot be known.
+            self.priced_as = None
+            self.meter.cost_usd = None
+        if message.get("refusal"):
+            raise ModelError(ErrorKind.REFUSED, message["refusal"])
+        if finish_reason in _UNFINISHED_REASONS:
+            raise unfinished_reply_error(finish_reason)
+        return message
+
+    def _body(self) -> Json:
+        instruction = f"End with one JSON object, and nothing else, that fits this schema:\n{json.dumps(self.schema)}"
+        system = {"role": "system", "content": f"{self.request.system}\n\n{instruction}"}
+        body: Json = {"messages": [system, *self.messages], "stream_options": {"include_usage": True}}
+
+        tools = self.toolbox.describe("parameters")
+        if tools and not self._tools_withdrawn:
+            body["tools"] = [{"type": "function", "function": tool} for tool in tools]
+        else:
+            body["response_format"] = {"type": "json_schema", "json_schema": self._answer_format()}
+
+        # OpenAI has retired the old name, which is the only one that some local servers know.
+        limit_name = "max_completion_tokens" if self.api.endpoint.key else "max_tokens"
+        body[limit_name] = self.api.runtime_settings.max_output_tokens
+        return body
 
     def add_results(self, results: list[tuple[ToolCall, str]]) -> None:
-        self.messages += [{"role": "tool", "tool_call_id": call.id, "content": text} for call, text in results]
+        for call, text in results:
+            self.messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
 
-    def insist(self) -> bool:
-        if self._is_insisting or not self.api.own.tools:
+    def insist_on_json(self) -> bool:
+        if self._tools_withdrawn or not self.api.runtime_settings.tools:
             return False
-        self._is_insisting = True
+        self._tools_withdrawn = True
         self.messages.append({"role": "user", "content": "Now give your answer as that JSON object."})
         return True
+
+
+def _tokens_of(usage: Json, input_name: str, output_name: str) -> Tokens:
+    """Convert a reply's usage. The two wire formats differ only in what they call input and output."""
+    details = usage.get(f"{input_name}_details") or {}
+    return Tokens(
+        input=usage.get(input_name) or 0,
+        cached=details.get("cached_tokens") or 0,
+        cache_written=details.get("cache_write_tokens") or 0,
+        output=usage.get(output_name) or 0,
+    )
+
+
+def _final_text(items: list[Json]) -> str:
+    """Return the text of a response's last message. Earlier messages are commentary."""
+    messages = [item for item in items if item["type"] == "message"]
+    if not messages:
+        return ""
+    text = ""
+    for part in messages[-1]["content"]:
+        if part["type"] == "refusal":
+            raise ModelError(ErrorKind.REFUSED, part["refusal"])
+        text += part.get("text", "")
+    return text
+
+
+def _repair_tool_call(call: Json) -> ToolCall:
+    """Mend a streamed call in place so that a server takes it back, and return what the model asked for."""
+    call.pop("index", None)
+    call["type"] = "function"
+    call.setdefault("id", uuid.uuid4().hex)
+    function = call["function"]
+    arguments = parsed(function.get("arguments"))
+    if not isinstance(arguments, dict):  # Servers parse the calls in a history, and fail on a broken one.
+        function["arguments"] = "{}"
+    return ToolCall(call["id"], function["name"], arguments)

@@ -1,91 +1,127 @@
-"""One try through a CLI."""
+"""One try through a CLI. A subclass says how to launch its CLI, and reads the events that it prints."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from gauntlet.core.processes import process
+from gauntlet.core.processes.process import Completed
+from gauntlet.core.settings import RetrySettings, RuntimeSettings
 from gauntlet.runtimes.base import ErrorKind, Meter, ModelError, Request
+from gauntlet.runtimes.clis.billing import Billing
+from gauntlet.runtimes.clis.setup import Setup
 from gauntlet.runtimes.clis.tool_server import Address
-from gauntlet.runtimes.metering import Metered
+from gauntlet.runtimes.metering import MeteredTry
 from gauntlet.runtimes.schemas import Json, parsed
 from gauntlet.runtimes.toolbox import Toolbox
 from gauntlet.runtimes.tools import Tool
 
-if TYPE_CHECKING:
-    from gauntlet.runtimes.clis.runtime import CliRuntime
+TOOLS_TOKEN_VARIABLE = "GAUNTLET_TOOLS_TOKEN"
+"""Holds the tool server's token in the CLI's environment."""
+SIGNAL_EXIT_BASE = 128
+"""A process that signal N ended has the exit code 128 + N."""
 
-TOKEN_VARIABLE = "GAUNTLET_TOOLS_TOKEN"
+
+@dataclass(frozen=True)
+class UsableCli:
+    """What a call needs to know of a CLI that has passed its probe."""
+
+    name: str
+    version: str
+    runtime_settings: RuntimeSettings
+    retry: RetrySettings
+    setup: Setup
+    billing: Billing
+
+    @property
+    def inner_retries(self) -> int:
+        """How often the CLI itself may repeat a request. Unlike a new try, that keeps its conversation."""
+        return self.retry.attempts - 1
 
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start the CLI for one try."""
+
     arguments: Sequence[str]
     variables: Mapping[str, str]
     stdin: str
     cwd: Path
 
 
-class CliCall(Metered, ABC):
-    """One try. Its methods may raise a ModelError, which ends the CLI."""
+class CliCall(MeteredTry, ABC):
+    """The state of one try. Any of its methods may raise a ModelError, which ends the CLI."""
 
-    def __init__(self, cli: "CliRuntime", request: Request, model: str, meter: Meter) -> None:
-        super().__init__(request, model, meter, is_priced=cli.account != "local")
+    def __init__(self, cli: UsableCli, request: Request, model: str, meter: Meter) -> None:
+        super().__init__(request, model, meter, is_priced=cli.billing.account != "local")
         self.cli = cli
         self.toolbox = Toolbox(self.tools(), request, meter)
-        self.retrying: ModelError | None = None
+        self.error_being_retried: ModelError | None = None
         """What the CLI is waiting out, if it said so."""
-        self._heard_at = time.monotonic()
-        self._stopped: ModelError | None = None
+        self._last_heard_at = time.monotonic()
+        self._error_from_telemetry: ModelError | None = None
 
     @abstractmethod
-    def tools(self) -> list[type[Tool]]: ...
+    def tools(self) -> list[type[Tool]]:
+        """List the tools of Gauntlet's that the CLI is offered."""
 
     @abstractmethod
-    def launch(self, address: Address, folder: Path) -> Launch:
-        """`folder` takes whatever is too long for a Windows command line."""
+    def prepare_launch(self, address: Address, folder: Path) -> Launch:
+        """Work out the command line. What is too long for Windows to take on one goes in files in `folder`."""
 
     @abstractmethod
-    def on_event(self, event: Json) -> None: ...
+    def on_event(self, event: Json) -> None:
+        """Handle one line of JSON from the CLI's output."""
 
-    def on_logs(self, batch: Json) -> None:
-        return None
+    def on_telemetry(self, batch: Json) -> None:
+        """Handle a batch of OpenTelemetry log records, for a CLI that sends them."""
+        return
 
     @abstractmethod
-    def outcome(self, done: process.Completed) -> object: ...
+    def answer(self, done: Completed) -> object:
+        """Return the model's answer once the CLI has ended, or raise the error that it ended with."""
 
-    def hear_line(self, line: str) -> None:
-        self._heard_at = time.monotonic()
-        if isinstance(event := parsed(line), dict):
+    def receive_line(self, line: str) -> None:
+        self._last_heard_at = time.monotonic()
+        event = parsed(line)
+        if isinstance(event, dict):
             self.on_event(event)
 
-    def hear_logs(self, batch: Json) -> None:
-        self._heard_at = time.monotonic()
+    def receive_telemetry(self, batch: Json) -> None:
+        self._last_heard_at = time.monotonic()
         try:
-            self.on_logs(batch)
-        except ModelError as fault:
-            self._stopped = fault
+            self.on_telemetry(batch)
+        except ModelError as error:
+            # This runs in the tool server's task, which cannot end the CLI. `check_health` raises it.
+            self._error_from_telemetry = error
 
-    def check_pulse(self) -> None:
-        if stop := self.toolbox.stopped or self._stopped:
+    def check_health(self) -> None:
+        """Raise if the CLI should be ended: a tool or a limit has stopped the try, or it has been silent too long."""
+        if stop := self.toolbox.stop or self._error_from_telemetry:
             raise stop
-        if self.toolbox.in_use.locked():
-            self._heard_at = time.monotonic()
-        silence, retry = time.monotonic() - self._heard_at, self.cli.settings.retry
-        if self.retrying and silence > retry.longest_wait_seconds:
-            raise self.retrying
-        if silence > retry.stall_seconds:
+        if self.toolbox.in_use.locked():  # It is waiting for us.
+            self._last_heard_at = time.monotonic()
+
+        silent_seconds = time.monotonic() - self._last_heard_at
+        retry = self.cli.retry
+        if self.error_being_retried and silent_seconds > retry.longest_wait_seconds:
+            raise self.error_being_retried
+        if silent_seconds > retry.stall_seconds:
             raise ModelError(ErrorKind.OVERLOADED, f"silent for {retry.stall_seconds:g} s")
 
-    def unexplained(self, detail: str) -> ModelError:
-        """Once the model has replied, the CLI, the account and the model's name are known to be good."""
-        return ModelError(ErrorKind.OVERLOADED if self.meter.tokens.input else ErrorKind.REJECTED, detail)
+    def unclassified_error(self, detail: str) -> ModelError:
+        """Build the error for a failure whose wording is not known."""
+        # Once the model has replied, the CLI, the account and the model's name are known to be good.
+        if self.meter.tokens.input:
+            return ModelError(ErrorKind.OVERLOADED, detail)
+        return ModelError(ErrorKind.REJECTED, detail)
 
-    def ended_early(self, done: process.Completed) -> ModelError:
-        said = " ".join(line for line in done.output.splitlines() if not line.startswith("WARNING"))
-        detail = f"{self.cli.name} ended with exit code {done.exit_code} and no result. {said}"
-        was_killed = done.exit_code is None or done.exit_code > 128
-        return ModelError(ErrorKind.OVERLOADED, detail) if was_killed else self.unexplained(detail)
+    def early_exit_error(self, done: Completed) -> ModelError:
+        """Build the error for a CLI that ended without a result."""
+        stderr = " ".join(line for line in done.output.splitlines() if not line.startswith("WARNING"))
+        detail = f"{self.cli.name} ended with exit code {done.exit_code} and no result. {stderr}"
+        was_killed = done.exit_code is None or done.exit_code > SIGNAL_EXIT_BASE
+        if was_killed:
+            return ModelError(ErrorKind.OVERLOADED, detail)
+        return self.unclassified_error(detail)

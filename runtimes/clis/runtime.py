@@ -1,7 +1,6 @@
-"""What the two CLI runtimes share: finding the program and its account, and watching it work.
+"""The base of the CLI runtimes: it probes the program, and runs and watches it for each try.
 
-A CLI keeps its login and network, so it gets no shell of its own. Its commands come back to Gauntlet over MCP and
-run in the same sandbox as everything else.
+A new CLI subclasses `CliRuntime`, and supplies its command line and events as a `CliCall`.
 """
 
 import asyncio
@@ -15,133 +14,95 @@ from pathlib import Path
 
 from gauntlet.core.debug_log import log
 from gauntlet.core.processes import process
-from gauntlet.core.records.calls import Account
+from gauntlet.core.processes.process import Completed
 from gauntlet.core.settings import Settings
 from gauntlet.core.text import one_line
 from gauntlet.runtimes.base import Availability, Meter, ModelError, Request
-from gauntlet.runtimes.clis.call import TOKEN_VARIABLE, CliCall
+from gauntlet.runtimes.clis.billing import NoAccount, choose_billing
+from gauntlet.runtimes.clis.call import TOOLS_TOKEN_VARIABLE, CliCall, UsableCli
 from gauntlet.runtimes.clis.setup import Setup
-from gauntlet.runtimes.clis.tool_server import serve
-from gauntlet.runtimes.endpoint import SECRET_NAME, is_private
+from gauntlet.runtimes.clis.tool_server import Address, serve
 
 PROBE_SECONDS = 30
-MAX_DETAIL = 600
 POLL_SECONDS = 0.05
-SHORTEST_SECRET = 8
+GRACE_SECONDS = 30
+"""The process's own time-out comes this long after the call's, so that the dispatcher's ends it first."""
+MAX_DETAIL_CHARACTERS = 600
+COMMAND_NOT_FOUND = 127
+SCRATCH_PREFIX = "gauntlet-cli-"
+# "2.1.214 (Claude Code)" or "codex-cli 0.120.0"
+_VERSION = re.compile(r"^(?:\S+ )?(\d+\.\d+\S*)", re.MULTILINE)
+# A Claude Code session sets these for what it starts, and the CLI must not take itself for a part of that session.
+_SESSION_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT")
 
 
 class CliRuntime(ABC):
-    package: str
+    """A runtime that reaches a model through a program on the user's machine."""
+
+    npm_package: str
     login_command: str
-    plan: str
+    plan_name: str
+    """What the vendor calls its subscription."""
     key_variables: tuple[str, ...]
-    """Those that the CLI would prefer to its login."""
-    session: type[CliCall]
-    setup: Setup
-    """Known once the CLI has been probed."""
+    """The variables that the CLI would prefer to its login."""
+    call_class: type[CliCall]
+    _usable: UsableCli
+    """Set by a probe that finds the CLI usable."""
 
     def __init__(self, name: str, settings: Settings) -> None:
-        self.name, self.settings, self.own = name, settings, settings.runtimes[name]
-        self.program = shutil.which(Path(self.own.command or name).expanduser())
-        self.account: Account | None = None
-        self.uses_login = False
-        self.uses_key = False
-        self.version = ""
-        # A retry inside the CLI keeps its conversation.
-        self.own_retries = settings.retry.attempts - 1
+        self.name = name
+        self.settings = settings
+        self.runtime_settings = settings.runtimes[name]
+        self.program = shutil.which(Path(self.runtime_settings.command or name).expanduser())
 
     @abstractmethod
     async def find_setup(self, project: Path) -> Setup:
         """Find out how the user has set the CLI up. Called even if the CLI is missing or broken."""
 
     def scratch_variables(self, folder: Path) -> dict[str, str]:
-        """Variables for a process of the CLI that has `folder` to itself."""
+        """Return the variables for a process of the CLI that has `folder` to itself."""
         return {}
 
-    async def why_unfit(self, about: process.Completed) -> str:
+    async def why_unfit(self, version_check: Completed) -> str:
         """Say why the program cannot be used, given its answer to `--version`. Empty if it can."""
         if not self.program:
-            return f"install it with `npm install -g {self.package}`, then run `{self.login_command}`"
-        if about.exit_code != 0:
-            return f"{self.program} does not work ({one_line(about.output) or 'no output'}); install it again"
+            return f"install it with `npm install -g {self.npm_package}`, then run `{self.login_command}`"
+        if version_check.exit_code != 0:
+            return f"{self.program} does not work ({one_line(version_check.output) or 'no output'}); install it again"
         return ""
 
     async def probe(self, project: Path) -> Availability:
-        about, self.setup = await asyncio.gather(self.ask("--version"), self.find_setup(project))
-        if about.exit_code == 0:
-            self.version = next(iter(re.findall(r"(?m)^(?:\S+ )?(\d+\.\d+\S*)", about.output)), "")
-        if problem := await self.why_unfit(about) or self.setup.problem:
-            return self._unusable(problem)
-        found = self._choose_account()
-        self.account = found.account
-        return found
+        version_check, setup = await asyncio.gather(self.query("--version"), self.find_setup(project))
+        version = _version_in(version_check)
+        if problem := await self.why_unfit(version_check) or setup.problem:
+            return self._unusable(problem, version, setup)
+        try:
+            billing = choose_billing(setup, self.runtime_settings, self.plan_name, self.login_command)
+        except NoAccount as remedy:
+            return self._unusable(str(remedy), version, setup)
 
-    def _choose_account(self) -> Availability:
-        """Take the provider's own credentials, or else the login or the key."""
-        setup = self.setup
-        endpoint = setup.endpoint
-        wanted = self.own.account
-        if setup.account and wanted == "subscription":
-            return self._unusable(f"settings that Gauntlet cannot override make it bill {setup.bills}")
-        if setup.account:
-            return self._usable(setup.account, setup.bills, setup.provider)
-
-        with_key = endpoint.availability(self.name)
-        prefers_key = with_key.usable if wanted == "api" else wanted == "auto" and self._has_gateway_key()
-        if setup.login and wanted in ("auto", setup.login) and not prefers_key:
-            self.uses_login = True
-            return self._usable(setup.login, self._login_bills(), setup.login_provider)
-
-        if wanted == "subscription" or not (endpoint.key or self.own.base_url):
-            remedies = {"subscription": f"run `{self.login_command}`", "api": f"set {endpoint.variable}"}
-            return self._unusable(remedies.get(wanted) or ", or ".join(remedies.values()))
-        if not with_key.account:
-            return self._unusable(with_key.detail)
-        self.uses_key = True
-        return self._usable(with_key.account, with_key.detail, endpoint.provider)
-
-    def _has_gateway_key(self) -> bool:
-        """Whether requests go to a third party with a key of its own, which must not be sent the login."""
-        endpoint = self.setup.endpoint
-        is_users_proxy = is_private(self.own.base_url)
-        return bool(endpoint.key and endpoint.provider) and not is_users_proxy
-
-    def _login_bills(self) -> str:
-        setup = self.setup
-        bills = f"your {self.plan} subscription" if setup.login == "subscription" else "its own login, which is metered"
-        if setup.endpoint.key:
-            bills += f", not the key in {setup.endpoint.variable}"
-        if setup.login_provider:
-            bills += f", through {setup.login_provider}"
-        return bills
-
-    def _usable(self, account: Account, bills: str, provider: str) -> Availability:
+        self._usable = UsableCli(self.name, version, self.runtime_settings, self.settings.retry, setup, billing)
         return Availability(
             runtime=self.name,
             usable=True,
-            version=self.version,
-            account=account,
-            detail=one_line(bills, MAX_DETAIL),
-            provider=one_line(provider),
-            models=dict(self.setup.models),
+            version=version,
+            account=billing.account,
+            detail=one_line(billing.description, MAX_DETAIL_CHARACTERS),
+            provider=one_line(billing.provider),
+            models=dict(setup.models),
         )
 
-    def _unusable(self, remedy: str) -> Availability:
-        return Availability(
-            runtime=self.name,
-            usable=False,
-            version=self.version,
-            detail=one_line(remedy, MAX_DETAIL),
-            provider=one_line(self.setup.provider or self.setup.endpoint.provider),
-        )
+    async def run(self, request: Request, model: str, meter: Meter) -> object:
+        try:
+            return await self._run(request, model, meter)
+        except ModelError as error:
+            raise ModelError(error.kind, self._usable.setup.hide_secrets(error.detail), error.retry_at) from None
 
-    async def ask(
-        self, *arguments: str, variables: Mapping[str, str] | None = None, stdin: str = ""
-    ) -> process.Completed:
-        """Run the CLI away from the current folder, whose settings it might act on."""
+    async def query(self, *arguments: str, variables: Mapping[str, str] | None = None, stdin: str = "") -> Completed:
+        """Run a command of the CLI's that calls no model. It runs in an empty folder, which has no settings to obey."""
         if not self.program:
-            return process.Completed(127, "", 0)
-        with tempfile.TemporaryDirectory(prefix="gauntlet-cli-") as folder:
+            return Completed(COMMAND_NOT_FOUND, "", 0)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
             return await process.run(
                 self.command(arguments),
                 cwd=Path(folder),
@@ -150,63 +111,80 @@ class CliRuntime(ABC):
                 stdin=stdin.encode(),
             )
 
-    async def run(self, request: Request, model: str, meter: Meter) -> object:
-        try:
-            return await self._run(request, model, meter)
-        except ModelError as fault:
-            raise ModelError(fault.kind, self._without_secrets(fault.detail), fault.retry_at) from None
-
-    def _without_secrets(self, text: str) -> str:
-        """Hide the credentials from the CLI's own settings. Gateways quote the key that they reject."""
-        for name, value in self.setup.variables.items():
-            secret = value.rpartition(" ")[2]  # A header's value may begin with its scheme.
-            if SECRET_NAME.search(name) and len(secret) >= SHORTEST_SECRET:
-                text = text.replace(secret, f"[{name}]")
-        return text
-
-    async def _run(self, request: Request, model: str, meter: Meter) -> object:
-        session = await asyncio.to_thread(self.session, self, request, model, meter)
-        with tempfile.TemporaryDirectory(prefix="gauntlet-cli-") as folder:
-            async with serve(session.toolbox, session.hear_logs) as address:
-                launch = session.launch(address, Path(folder))
-                variables = {**self.setup.variables, TOKEN_VARIABLE: address.token, **launch.variables}
-                running = asyncio.create_task(
-                    process.run(
-                        self.command(launch.arguments),
-                        cwd=launch.cwd,
-                        env=self.environment(Path(folder), variables),
-                        timeout=request.limits.max_time_minutes * 60 + PROBE_SECONDS,
-                        stdin=launch.stdin.encode(),
-                        on_line=session.hear_line,
-                    )
-                )
-                try:
-                    while not running.done():
-                        session.check_pulse()
-                        await asyncio.wait([running], timeout=POLL_SECONDS)
-                finally:
-                    running.cancel()
-                    await asyncio.wait([running])
-        log(f"{self.name}: {self._without_secrets(running.result().summary)}")
-        if session.toolbox.stopped:
-            raise session.toolbox.stopped
-        return session.outcome(running.result())
-
     def command(self, arguments: Sequence[str]) -> list[str]:
         return [str(Path(self.program or self.name).absolute()), *arguments]
 
     def environment(self, folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
-        """The user's environment without its keys, and with `variables`."""
-        dropped = {"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", *self.key_variables, *self.settings.key_variables()}
+        """Return the user's environment without its keys, and with `variables`."""
+        dropped = {*_SESSION_VARIABLES, *self.key_variables, *self.settings.key_variables()}
         env = {name: value for name, value in os.environ.items() if name not in dropped}
         env.update(variables)
         env.update(self.scratch_variables(folder))
-        bypassed = [source.get(name) for source in (variables, env) for name in ("no_proxy", "NO_PROXY")]
-        direct = ",".join(filter(None, [next(filter(None, bypassed), None), "127.0.0.1"]))
+        no_proxy = _no_proxy_with_loopback(variables, env)
         return env | {
             # The CLIs run git outside any sandbox, where it would obey a .git/config that the agent wrote.
             "GIT_DIR": os.devnull,
+            # Or Windows looks for programs in the current folder first, which the agent can write to.
             "NoDefaultCurrentDirectoryInExePath": "1",
-            "NO_PROXY": direct,
-            "no_proxy": direct,
+            "NO_PROXY": no_proxy,
+            "no_proxy": no_proxy,
         }
+
+    def _unusable(self, remedy: str, version: str, setup: Setup) -> Availability:
+        return Availability(
+            runtime=self.name,
+            usable=False,
+            version=version,
+            detail=one_line(remedy, MAX_DETAIL_CHARACTERS),
+            provider=one_line(setup.provider or setup.endpoint.provider),
+        )
+
+    async def _run(self, request: Request, model: str, meter: Meter) -> object:
+        call = await asyncio.to_thread(self.call_class, self._usable, request, model, meter)
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+            async with serve(call.toolbox, call.receive_telemetry) as address:
+                done = await _watch(self._start(call, address, Path(folder)), call)
+        log(f"{self.name}: {self._usable.setup.hide_secrets(done.summary)}")
+        if call.toolbox.stop:
+            raise call.toolbox.stop
+        return call.answer(done)
+
+    def _start(self, call: CliCall, address: Address, folder: Path) -> asyncio.Task[Completed]:
+        launch = call.prepare_launch(address, folder)
+        variables = {**call.cli.setup.variables, TOOLS_TOKEN_VARIABLE: address.token, **launch.variables}
+        running = process.run(
+            self.command(launch.arguments),
+            cwd=launch.cwd,
+            env=self.environment(folder, variables),
+            timeout=call.request.limits.max_time_minutes * 60 + GRACE_SECONDS,
+            stdin=launch.stdin.encode(),
+            on_line=call.receive_line,
+        )
+        return asyncio.create_task(running)
+
+
+async def _watch(running: asyncio.Task[Completed], call: CliCall) -> Completed:
+    """Wait for the CLI to end. If the call fails its health check or is cancelled, end the CLI first."""
+    try:
+        while not running.done():
+            call.check_health()
+            await asyncio.wait([running], timeout=POLL_SECONDS)
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
+    return running.result()
+
+
+def _version_in(version_check: Completed) -> str:
+    match = _VERSION.search(version_check.output)
+    if version_check.exit_code == 0 and match:
+        return match[1]
+    return ""
+
+
+def _no_proxy_with_loopback(*environments: Mapping[str, str]) -> str:
+    """Add the tool server's address to the first list of hosts that bypass the proxy."""
+    for environment in environments:
+        if hosts := environment.get("no_proxy") or environment.get("NO_PROXY"):
+            return f"{hosts},127.0.0.1"
+    return "127.0.0.1"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gauntlet.core.records.calls import Account
 from gauntlet.core.settings import RuntimeSettings
-from gauntlet.runtimes.endpoint import Endpoint
+from gauntlet.runtimes.endpoint import SECRET_NAME, SHORTEST_SECRET, Endpoint
 from gauntlet.runtimes.provider_boundary import shipped_settings
 
 UNKNOWN_PROVIDER = "a provider of your own"
@@ -14,6 +14,8 @@ UNKNOWN_PROVIDER = "a provider of your own"
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
+    """What a probe learns from a CLI's own settings and login."""
+
     endpoint: Endpoint
     """The base URL and key that the CLI is given when it does not use its login."""
     provider: str = ""
@@ -35,13 +37,21 @@ class Setup:
     settings: Mapping[str, object] = field(default_factory=dict, repr=False)
     """The user's settings that each call is given."""
 
+    def hide_secrets(self, text: str) -> str:
+        """Replace the credentials in `variables` with their names. Gateways quote the key that they reject."""
+        for name, value in self.variables.items():
+            secret = value.rpartition(" ")[2]  # A header's value may begin with its scheme.
+            if SECRET_NAME.search(name) and len(secret) >= SHORTEST_SECRET:
+                text = text.replace(secret, f"[{name}]")
+        return text
 
-def is_overridden(own: RuntimeSettings) -> bool:
+
+def is_overridden(runtime_settings: RuntimeSettings) -> bool:
     """Whether Gauntlet's settings say where the CLI goes, in place of the CLI's own."""
-    return bool(own.base_url) or own.account == "subscription"
+    return bool(runtime_settings.base_url) or runtime_settings.account == "subscription"
 
 
 def default_models(runtime: str) -> list[str]:
-    """The models that Gauntlet ships for a runtime. One that the user has named is never translated."""
+    """List the models that Gauntlet ships for a runtime. Only these are translated to a provider's names."""
     shipped = shipped_settings().runtimes[runtime]
     return [model for model in (shipped.model, shipped.light_model, shipped.strong_model) if model]

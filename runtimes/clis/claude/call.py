@@ -1,4 +1,4 @@
-"""One try through Claude Code."""
+"""One try through Claude Code: its command line, and the events that it prints."""
 
 import json
 import time
@@ -8,137 +8,209 @@ from gauntlet.core.processes.process import Completed
 from gauntlet.core.records.calls import Tokens
 from gauntlet.core.text import one_line
 from gauntlet.runtimes.api import anthropic_api
-from gauntlet.runtimes.base import ErrorKind, ModelError
-from gauntlet.runtimes.clis.call import TOKEN_VARIABLE, CliCall, Launch
+from gauntlet.runtimes.base import ErrorKind, Meter, ModelError, Request
+from gauntlet.runtimes.clis.call import TOOLS_TOKEN_VARIABLE, CliCall, Launch, UsableCli
 from gauntlet.runtimes.clis.tool_server import Address
-from gauntlet.runtimes.errors import fault_of
+from gauntlet.runtimes.errors import classify
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
 from gauntlet.runtimes.tools import Edit, Run, Tool, Write
 
 ANSWER_TOOL = "StructuredOutput"
+SMALLEST_BUDGET_USD = 0.0001
+HEADLESS_ARGUMENTS = (
+    "-p",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--no-session-persistence",
+    # No settings, hooks or servers from the repository or the user.
+    "--setting-sources=",
+    "--strict-mcp-config",
+)
+_ERROR_CODE_FIELDS = ("subtype", "terminal_reason", "stop_reason", "api_error", "api_error_code")
 
 
 class ClaudeCall(CliCall):
-    _result: Json | None = None
-    _offered: object = None
-    _error: str | None = None
-    _resets_at: float | None = None
-    _wait = 0.0
-    _output_counted = 0
+    def __init__(self, cli: UsableCli, request: Request, model: str, meter: Meter) -> None:
+        super().__init__(cli, request, model, meter)
+        self._result: Json | None = None
+        self._offered_answer: object = None
+        """The model's latest answer, which Claude Code may have found not to fit the schema."""
+        self._error_code: str | None = None
+        self._usage_resets_at: float | None = None
+        self._retry_wait_seconds = 0.0
+        self._output_charged = 0
+        """How many output tokens of the message being streamed are on the meter."""
 
     def tools(self) -> list[type[Tool]]:
         # Its own tools refuse some ordinary project files, such as .npmrc and .pre-commit-config.yaml.
         return [Write, Edit, Run] if self.request.writes else []
 
-    def launch(self, address: Address, folder: Path) -> Launch:
-        request = self.request
-        endpoint = self.cli.setup.endpoint
-        (folder / "role.md").write_text(request.system, encoding="utf-8")
-        arguments = [
-            *("-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"),
-            *("--include-partial-messages", "--no-session-persistence", f"--model={self.model}"),
-            # No settings, hooks, servers or skills from the repository or the user.
-            *("--setting-sources=", "--strict-mcp-config", "--disable-slash-commands", "--permission-mode=dontAsk"),
-            *("--append-system-prompt-file", str(folder / "role.md"), "--exclude-dynamic-system-prompt-sections"),
-            f"--max-turns={request.limits.max_turns}",
-            f"--max-budget-usd={max(self.meter.limit_usd, 0.0001):.4f}",
-            "--tools=Read,Grep,Glob" + (",Write,Edit" if request.writes else ""),
-        ]
-        if request.writes:
-            server = {"type": "http", "url": f"{address.url}/mcp", "alwaysLoad": True}
-            server["headers"] = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
-            (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"gauntlet": server}}), encoding="utf-8")
-            # A bare `Write` rule would reach outside the worktree. This one covers both tools.
-            arguments += ["--allowedTools=Edit(./**),mcp__gauntlet", "--mcp-config", str(folder / "mcp.json")]
+    def prepare_launch(self, address: Address, folder: Path) -> Launch:
+        arguments = [*self._arguments(folder), *self._tool_arguments(address, folder)]
         if settings := self.cli.setup.settings:
-            (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
-            arguments += ["--settings", str(folder / "settings.json")]
-        whole_call_ms = str(int(request.limits.max_time_minutes * 60_000))
+            arguments += ["--settings", _write(folder / "settings.json", json.dumps(settings))]
+        variables = self._variables() | self._endpoint_variables()
+        return Launch(arguments, variables, self._stdin(), self.request.worktree)
+
+    def _arguments(self, folder: Path) -> list[str]:
+        return [
+            *HEADLESS_ARGUMENTS,
+            "--include-partial-messages",
+            "--disable-slash-commands",
+            "--permission-mode=dontAsk",
+            f"--model={self.model}",
+            "--append-system-prompt-file",
+            _write(folder / "role.md", self.request.system),
+            "--exclude-dynamic-system-prompt-sections",
+            f"--max-turns={self.request.limits.max_turns}",
+            f"--max-budget-usd={max(self.meter.limit_usd, SMALLEST_BUDGET_USD):.4f}",
+        ]
+
+    def _tool_arguments(self, address: Address, folder: Path) -> list[str]:
+        if not self.request.writes:
+            return ["--tools=Read,Grep,Glob"]
+        server = {
+            "type": "http",
+            "url": f"{address.url}/mcp",
+            "alwaysLoad": True,
+            # Claude Code expands the variable, so the token is in no file.
+            "headers": {"Authorization": f"Bearer ${{{TOOLS_TOKEN_VARIABLE}}}"},
+        }
+        return [
+            "--tools=Read,Grep,Glob,Write,Edit",
+            # A bare `Write` rule would reach outside the worktree. The `Edit` rule covers both tools.
+            "--allowedTools=Edit(./**),mcp__gauntlet",
+            "--mcp-config",
+            _write(folder / "mcp.json", json.dumps({"mcpServers": {"gauntlet": server}})),
+        ]
+
+    def _variables(self) -> dict[str, str]:
+        whole_call_ms = str(int(self.request.limits.max_time_minutes * 60_000))
         variables = {
-            "CLAUDE_CODE_MAX_RETRIES": str(self.cli.own_retries),
+            "CLAUDE_CODE_MAX_RETRIES": str(self.cli.inner_retries),
             "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
             "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
             "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",  # Or it reads the worktree's .git, whatever GIT_DIR says.
             "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            # A command may take as long as the call has.
             "MCP_TOOL_TIMEOUT": whole_call_ms,
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": whole_call_ms,
             "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
         }
+        if tokens := self.cli.runtime_settings.max_output_tokens:
+            variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(tokens)
+        return variables
+
+    def _endpoint_variables(self) -> dict[str, str]:
+        endpoint = self.cli.setup.endpoint
+        variables = {}
         if endpoint.base_url:
             variables[anthropic_api.URL_VARIABLE] = endpoint.base_url
-        if tokens := self.cli.own.max_output_tokens:
-            variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(tokens)
-        if self.cli.uses_key:
-            is_token = endpoint.variable == anthropic_api.TOKEN_VARIABLE
-            variables[anthropic_api.TOKEN_VARIABLE if is_token else "ANTHROPIC_API_KEY"] = endpoint.key or "none"
+        if self.cli.billing.credentials == "key":
+            is_token = endpoint.key_variable == anthropic_api.TOKEN_VARIABLE
+            name = anthropic_api.TOKEN_VARIABLE if is_token else anthropic_api.KEY_VARIABLE
+            variables[name] = endpoint.key or "none"
+        return variables
+
+    def _stdin(self) -> str:
         # The schema goes in on stdin, where no shell shim can cut or requote it.
-        setup = {"subtype": "initialize", "jsonSchema": schema_of(request.answer_type, strict=False)}
+        initialize = {"subtype": "initialize", "jsonSchema": schema_of(self.request.answer_type, strict=False)}
         lines = [
-            {"type": "control_request", "request_id": "setup", "request": setup},
+            {"type": "control_request", "request_id": "setup", "request": initialize},
             # `client_composed` keeps a leading slash and any @path as plain text.
-            {"type": "user", "message": {"role": "user", "content": request.prompt}, "client_composed": True},
+            {"type": "user", "message": {"role": "user", "content": self.request.prompt}, "client_composed": True},
         ]
-        return Launch(arguments, variables, "".join(f"{json.dumps(line)}\n" for line in lines), request.worktree)
+        return "".join(f"{json.dumps(line)}\n" for line in lines)
 
     def on_event(self, event: Json) -> None:
         match event:
             case {"type": "system", "subtype": "init", "tools": tools}:
-                if ANSWER_TOOL not in tools or (self.request.writes and "mcp__gauntlet__run" not in tools):
-                    raise ModelError(
-                        ErrorKind.REJECTED, "Claude Code did not take Gauntlet's tools. Update it, and allow MCP"
-                    )
+                self._check_tools(tools)
             case {"type": "system", "subtype": "api_retry", "retry_delay_ms": delay}:
-                self._wait = delay / 1000
+                self._retry_wait_seconds = delay / 1000
             case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": moment}}:
-                self._resets_at = moment
-            case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": usage} as message}}:
-                self.priced_as = self.priced_as and message.get("model")  # It may have been asked for by an alias.
-                tokens = anthropic_api.tokens_of(usage)
-                self._output_counted, self._wait = tokens.output, 0
-                self.charge(tokens)
-            case {"type": "stream_event", "event": {"type": "message_delta", "usage": {"output_tokens": total}}}:
-                self.charge(Tokens(output=max(total - self._output_counted, 0)))
-                self._output_counted = total
+                self._usage_resets_at = moment
+            case {"type": "stream_event", "event": api_event}:
+                self._on_api_event(api_event)
             case {"type": "assistant", "message": {"content": blocks}}:
-                self._error = event.get("error")
+                self._error_code = event.get("error")
                 for block in blocks:
                     self._on_block(block)
             case {"type": "result"}:
                 self._result = event
 
+    def _check_tools(self, tools: list[str]) -> None:
+        lacks_run_tool = self.request.writes and "mcp__gauntlet__run" not in tools
+        if ANSWER_TOOL not in tools or lacks_run_tool:
+            raise ModelError(ErrorKind.REJECTED, "Claude Code did not take Gauntlet's tools. Update it, and allow MCP")
+
+    def _on_api_event(self, event: Json) -> None:
+        """Keep the meter current from the API's own events, which Claude Code passes on."""
+        match event:
+            case {"type": "message_start", "message": {"usage": usage} as message}:
+                if self.priced_as:
+                    self.priced_as = message.get("model")  # It may have been asked for by an alias.
+                tokens = anthropic_api.tokens_of(usage)
+                self.charge(tokens)
+                self._output_charged = tokens.output
+                self._retry_wait_seconds = 0
+            case {"type": "message_delta", "usage": {"output_tokens": output_so_far}}:
+                self.charge(Tokens(output=max(output_so_far - self._output_charged, 0)))
+                self._output_charged = output_so_far
+
     def _on_block(self, block: Json) -> None:
         match block:
-            case {"type": "tool_use", "name": name, "input": given} if name == ANSWER_TOOL:
-                self._offered = given
+            case {"type": "tool_use", "name": name, "input": arguments} if name == ANSWER_TOOL:
+                self._offered_answer = arguments
             case {"type": "tool_use", "name": name, "input": {"file_path": subject} | {"pattern": subject}}:
                 subject = str(subject).removeprefix(str(self.request.worktree)).lstrip("/\\")
                 self.meter.show(one_line(f"{name.lower()} {subject}"))
 
-    def outcome(self, done: Completed) -> object:
-        if (result := self._result) is None:
-            raise self.ended_early(done)
-        self._settle(result)
+    def answer(self, done: Completed) -> object:
+        result = self._result
+        if result is None:
+            raise self.early_exit_error(done)
+        self._take_totals(result)
         if result.get("subtype") == "error_max_structured_output_retries":
-            return self._offered
-        if not result.get("is_error"):  # API failures have the subtype "success" too.
-            return result.get("structured_output") or parsed(result.get("result"))
-        said = result.get("result") or " ".join(result.get("errors", []))
-        fields = ("subtype", "terminal_reason", "stop_reason", "api_error", "api_error_code")
-        trouble = fault_of(said, result.get("api_error_status"), [*map(result.get, fields), self._error]).kind
-        if trouble is ErrorKind.USAGE_LIMIT or (trouble is ErrorKind.RATE_LIMITED and self._resets_at):
-            raise ModelError(ErrorKind.USAGE_LIMIT, said, self._resets_at)
-        raise ModelError(trouble, said, time.time() + self._wait if trouble is ErrorKind.RATE_LIMITED else None)
+            return self._offered_answer  # The engine asks for a repair.
+        if result.get("is_error"):  # API failures have the subtype "success" too.
+            raise self._error_in(result)
+        return result.get("structured_output") or parsed(result.get("result"))
 
-    def _settle(self, result: Json) -> None:
-        """The CLI's totals include requests that it does not stream, such as those that compact the context."""
-        models = (result.get("modelUsage") or {}).values()
-        total = Tokens()
-        for used in models:
-            cached, written = used["cacheReadInputTokens"], used["cacheCreationInputTokens"]
-            asked = used["inputTokens"] + cached + written
-            total += Tokens(input=asked, cached=cached, cache_written=written, output=used["outputTokens"])
-        if models and total.input >= self.meter.tokens.input:
-            self.meter.tokens = total
-            # It prices a model that it does not know as Opus.
-            if self.priced_as and all(used.get("costBasis") != "unknown" for used in models):
-                self.meter.cost_usd = result["total_cost_usd"]
+    def _error_in(self, result: Json) -> ModelError:
+        message = result.get("result") or " ".join(result.get("errors", []))
+        codes = [result.get(field) for field in _ERROR_CODE_FIELDS]
+        kind = classify(message, result.get("api_error_status"), [*codes, self._error_code])
+        # A subscription's limit looks like any rate limit, but for the event that says when it resets.
+        if kind is ErrorKind.USAGE_LIMIT or (kind is ErrorKind.RATE_LIMITED and self._usage_resets_at):
+            return ModelError(ErrorKind.USAGE_LIMIT, message, self._usage_resets_at)
+        if kind is ErrorKind.RATE_LIMITED:
+            return ModelError(kind, message, time.time() + self._retry_wait_seconds)
+        return ModelError(kind, message)
+
+    def _take_totals(self, result: Json) -> None:
+        """Put the CLI's totals on the meter. They include requests that it does not stream, such as for compaction."""
+        usages = (result.get("modelUsage") or {}).values()
+        total = sum(map(_tokens_of, usages), start=Tokens())
+        if not usages or total.input < self.meter.tokens.input:
+            return
+        self.meter.tokens = total
+        # It prices a model that it does not know as Opus.
+        knows_prices = all(usage.get("costBasis") != "unknown" for usage in usages)
+        if self.priced_as and knows_prices:
+            self.meter.cost_usd = result["total_cost_usd"]
+
+
+def _tokens_of(usage: Json) -> Tokens:
+    """Convert one model's entry in a result's `modelUsage`."""
+    cached = usage["cacheReadInputTokens"]
+    written = usage["cacheCreationInputTokens"]
+    total_input = usage["inputTokens"] + cached + written
+    return Tokens(input=total_input, cached=cached, cache_written=written, output=usage["outputTokens"])
+
+
+def _write(path: Path, text: str) -> str:
+    """Write a file, and return its path for the command line."""
+    path.write_text(text, encoding="utf-8")
+    return str(path)

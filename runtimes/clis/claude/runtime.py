@@ -1,44 +1,47 @@
-"""Claude Code, run as `claude -p`."""
+"""The Claude Code runtime, and what its probe asks the CLI about its login and settings."""
 
 import asyncio
 import json
 from pathlib import Path
 
 from gauntlet.runtimes.api import anthropic_api
-from gauntlet.runtimes.clis.claude import setup as claude_setup
-from gauntlet.runtimes.clis.claude.call import ClaudeCall
+from gauntlet.runtimes.clis.claude.call import HEADLESS_ARGUMENTS, ClaudeCall
 from gauntlet.runtimes.clis.claude.config import CLOUDS
+from gauntlet.runtimes.clis.claude.setup import find_setup, user_variables
 from gauntlet.runtimes.clis.runtime import CliRuntime
 from gauntlet.runtimes.clis.setup import Setup
 from gauntlet.runtimes.schemas import Json, parsed
 
+_GET_SETTINGS = {"type": "control_request", "request_id": "settings", "request": {"subtype": "get_settings"}}
+
 
 class ClaudeCli(CliRuntime):
-    package = "@anthropic-ai/claude-code"
+    npm_package = "@anthropic-ai/claude-code"
     login_command = "claude auth login"
-    plan = "Claude"
-    key_variables = ("ANTHROPIC_API_KEY", anthropic_api.TOKEN_VARIABLE)
-    session = ClaudeCall
+    plan_name = "Claude"
+    key_variables = (anthropic_api.KEY_VARIABLE, anthropic_api.TOKEN_VARIABLE)
+    call_class = ClaudeCall
 
     async def find_setup(self, project: Path) -> Setup:
-        variables = claude_setup.user_variables(self.own)
-        status, managed = await asyncio.gather(self._auth_status(variables), self._managed_settings())
-        return claude_setup.find_setup(self.own, status, managed, project)
+        auth_status, managed = await asyncio.gather(self._auth_status(), self._managed_settings())
+        return find_setup(self.runtime_settings, auth_status, managed, project)
 
-    async def _auth_status(self, variables: dict[str, str]) -> Json:
-        output = (await self.ask("--setting-sources=", "auth", "status", variables=variables)).output
-        status = parsed(output[output.find("{") : output.rfind("}") + 1])
+    async def _auth_status(self) -> Json:
+        variables = user_variables(self.runtime_settings)
+        done = await self.query("--setting-sources=", "auth", "status", variables=variables)
+        # Warnings may come before or after the JSON.
+        start = done.output.find("{")
+        end = done.output.rfind("}") + 1
+        status = parsed(done.output[start:end])
         return status if isinstance(status, dict) else {}
 
     async def _managed_settings(self) -> Json:
-        """Ask Claude Code, since they may come from a file, a device profile, the registry or a server."""
-        question = {"type": "control_request", "request_id": "settings", "request": {"subtype": "get_settings"}}
-        done = await self.ask(
-            *("-p", "--input-format=stream-json", "--output-format=stream-json", "--verbose"),
-            *("--setting-sources=", "--strict-mcp-config", "--no-session-persistence"),
+        """Ask for the managed settings, which may come from a file, a device profile, the registry or a server."""
+        done = await self.query(
+            *HEADLESS_ARGUMENTS,
             "--bare",  # It then runs no hooks, and leaves the login to `auth status`, which may be renewing it.
             variables=dict.fromkeys(CLOUDS, ""),  # Or it signs in to the cloud, to list its models.
-            stdin=f"{json.dumps(question)}\n",
+            stdin=f"{json.dumps(_GET_SETTINGS)}\n",
         )
         for line in done.output.splitlines():
             match parsed(line):

@@ -1,4 +1,4 @@
-"""Reads Codex's configuration, and writes values for its command line."""
+"""Reads Codex's configuration: from Codex itself if it can say, and otherwise from the user's file."""
 
 import asyncio
 import contextlib
@@ -12,8 +12,10 @@ from pathlib import Path
 from gauntlet.core.records.base import Record
 from gauntlet.runtimes.schemas import Json, parsed
 
+# A line that chooses a provider and is no comment, such as `model_provider = "azure"`.
 PROVIDER_SETTING = re.compile(r"^[^#\n]*(model_provider|openai_base_url)\W*=", re.MULTILINE)
 LOGIN_STORE = "cli_auth_credentials_store"
+"""The setting that says where Codex keeps its login."""
 MAX_LINE_BYTES = 16_000_000
 EXIT_SECONDS = 5
 REQUESTS = (
@@ -57,50 +59,22 @@ async def ask_for_config(command: Sequence[str], env: Mapping[str, str], timeout
     `process.run` will not do.
     """
     try:
-        server = await asyncio.create_subprocess_exec(
-            *command,
-            # Without the login it stays offline, and cannot be stopped halfway through renewing a token.
-            *("-c", f"{LOGIN_STORE}=ephemeral"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            # The provider's token command will run where this does, so it must be no project's folder.
-            cwd=Path.home() if Path.home().is_dir() else Path.home().anchor,
-            env=env,
-            limit=MAX_LINE_BYTES,
-        )
+        server = await _start_server(command, env)
     except OSError:
         return {}
-    assert server.stdin
-    assert server.stdout
     try:
-        server.stdin.write("".join(f"{json.dumps(request)}\n" for request in REQUESTS).encode())
         async with asyncio.timeout(timeout):
-            async for line in server.stdout:
-                reply = parsed(line.decode(errors="replace"))
-                if isinstance(reply, dict) and reply.get("id") == "config":
-                    return reply
-        return {}
+            return await _request_config(server)
     except TimeoutError:
         raise UnreadableConfig(f"it did not report its configuration within {timeout:g} s; try again") from None
     finally:
-        await _stop(server)
-
-
-async def _stop(server: asyncio.subprocess.Process) -> None:
-    assert server.stdin
-    server.stdin.close()
-    try:
-        await asyncio.wait_for(server.communicate(), EXIT_SECONDS)
-    except TimeoutError:
-        with contextlib.suppress(ProcessLookupError):
-            server.terminate()
+        await _stop_server(server)
 
 
 def config_from(reply: Json, is_overridden: bool) -> Json:
-    """The configuration in Codex's reply. If Codex is missing or failed, the user's file stands in for it."""
+    """Return the configuration in Codex's reply. If Codex is missing or failed, the user's file stands in for it."""
     if "result" not in reply:
-        return _users_file(reply.get("error", {}).get("message"), is_overridden)
+        return _read_users_file(reply.get("error", {}).get("message"), is_overridden)
     config = _without_nulls(reply["result"]["config"])
     # The server was told to use no login store, so take the user's from their own layer.
     config.pop(LOGIN_STORE, None)
@@ -110,7 +84,46 @@ def config_from(reply: Json, is_overridden: bool) -> Json:
     return config
 
 
-def _users_file(problem: object, is_overridden: bool) -> Json:
+async def _start_server(command: Sequence[str], env: Mapping[str, str]) -> asyncio.subprocess.Process:
+    # The provider's token command will run where the server does, so that must be no project's folder.
+    home = Path.home()
+    folder = home if home.is_dir() else home.anchor
+    return await asyncio.create_subprocess_exec(
+        *command,
+        # Without the login it stays offline, and cannot be stopped halfway through renewing a token.
+        "-c",
+        f"{LOGIN_STORE}=ephemeral",
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        cwd=folder,
+        env=env,
+        limit=MAX_LINE_BYTES,
+    )
+
+
+async def _request_config(server: asyncio.subprocess.Process) -> Json:
+    assert server.stdin
+    assert server.stdout
+    server.stdin.write("".join(f"{json.dumps(request)}\n" for request in REQUESTS).encode())
+    async for line in server.stdout:
+        reply = parsed(line.decode(errors="replace"))
+        if isinstance(reply, dict) and reply.get("id") == "config":
+            return reply
+    return {}
+
+
+async def _stop_server(server: asyncio.subprocess.Process) -> None:
+    assert server.stdin
+    server.stdin.close()
+    try:
+        await asyncio.wait_for(server.communicate(), EXIT_SECONDS)
+    except TimeoutError:
+        with contextlib.suppress(ProcessLookupError):
+            server.terminate()
+
+
+def _read_users_file(problem: object, is_overridden: bool) -> Json:
     """Read config.toml. `problem` is what Codex found wrong with its configuration, if anything."""
     path = codex_home() / "config.toml"
     try:
@@ -129,7 +142,7 @@ def _users_file(problem: object, is_overridden: bool) -> Json:
     if is_overridden:
         config.pop("model_provider", None)
         return config
-    # Calls ignore the user's file, so a fault in it matters only if it may name a provider.
+    # Calls ignore the user's file, so a mistake in it matters only if it may name a provider.
     if problem and PROVIDER_SETTING.search(text):
         raise UnreadableConfig(f"{path} cannot be loaded ({problem}); correct it")
     # Older versions select a profile in the file.
@@ -138,20 +151,11 @@ def _users_file(problem: object, is_overridden: bool) -> Json:
 
 
 def _without_nulls(table: Json) -> Json:
-    """TOML has no null."""
+    """Drop the settings that are null, at every depth. They go back to Codex as TOML, which has no null."""
     kept = {}
     for name, value in table.items():
-        if value is not None:
-            kept[name] = _without_nulls(value) if isinstance(value, dict) else value
+        if isinstance(value, dict):
+            kept[name] = _without_nulls(value)
+        elif value is not None:
+            kept[name] = value
     return kept
-
-
-def as_toml(value: object) -> str:
-    """Write a value as inline TOML. Single quotes come first, since a Windows shim would requote double ones."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{as_toml(name)}={as_toml(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(as_toml, value)) + "]"
-    if isinstance(value, str) and value.isprintable() and "'" not in value:
-        return f"'{value}'"
-    return json.dumps(value, ensure_ascii=False)

@@ -14,11 +14,11 @@ import pytest
 from gauntlet import __version__
 from gauntlet.cli.plugin import host as native
 from gauntlet.cli.plugin import mailbox as native_mailbox
-from gauntlet.cli.plugin.engine import COMMANDS, arguments_of
+from gauntlet.cli.plugin.engine import SLASH_COMMANDS, arguments_of
 from gauntlet.cli.plugin.guard import Guard
-from gauntlet.cli.plugin.hooks import answer
+from gauntlet.cli.plugin.hooks import handle_event
 from gauntlet.cli.plugin.mailbox import Mailbox
-from gauntlet.cli.plugin.permissions import NEXT, STOP
+from gauntlet.cli.plugin.permissions import NEXT_COMMAND, STOP_COMMAND
 from gauntlet.core.config import known_roles, load_settings
 from gauntlet.core.records.answers import Work
 from gauntlet.core.records.calls import Step
@@ -44,9 +44,9 @@ def test_every_role_has_a_subagent_and_only_authors_can_write():
 
 def test_the_commands_and_the_version_match_the_engine():
     files = {file.stem: frontmatter.load(file) for file in PLUGIN.glob("commands/*.md")}
-    assert {file["name"] for file in files.values()} == set(files) == set(COMMANDS)
+    assert {file["name"] for file in files.values()} == set(files) == set(SLASH_COMMANDS)
     (text,) = {file.content for file in files.values()}
-    assert f"`{NEXT}`" in text and f"`{STOP}`" in text
+    assert f"`{NEXT_COMMAND}`" in text and f"`{STOP_COMMAND}`" in text
     assert json.loads((PLUGIN / ".claude-plugin/plugin.json").read_text())["version"] == __version__
 
 
@@ -122,7 +122,7 @@ class Session:
             host = native.Host(self.mailbox)
             host.begin(Guard([]))
             call = asyncio.create_task(host.run(replace(self.request, **changes), "opus", Meter(1)))
-            while not (steps := self.mailbox.steps()) and not call.done():
+            while not (steps := self.mailbox.open_steps()) and not call.done():
                 await asyncio.sleep(0.01)
             if steps:
                 play(steps[0])
@@ -131,7 +131,7 @@ class Session:
         return asyncio.run(both())
 
     def hook(self, name, **fields):
-        return answer({"hook_event_name": name, "session_id": "session", **fields})
+        return handle_event({"hook_event_name": name, "session_id": "session", **fields})
 
     def launch(self, step, agent):
         call = {"subagent_type": step.subagent, "prompt": step.prompt}
@@ -161,7 +161,7 @@ def test_a_step_takes_one_answer_from_the_first_subagent_of_its_type(session):
         session.stop(step.subagent, "first", "an afterthought")
 
     assert session.call(play) == {"summary": "the answer"}
-    assert session.mailbox.steps() == []
+    assert session.mailbox.open_steps() == []
 
 
 def test_a_report_that_is_handed_back_by_tool_is_the_answer(session):
