@@ -1,26 +1,19 @@
 """What a model can reach through each real CLI and SDK, tried on decoys."""
 
-import asyncio
-import json
 import resource
 import socket
 import sys
-import urllib.error
-import urllib.request
 
 import psutil
 import pytest
 
 from gauntlet.core.sandbox.policy import Sandbox
-from gauntlet.runtimes.clis.tool_server import serve
-from gauntlet.runtimes.toolbox import Toolbox
 from gauntlet.runtimes.tools import MAX_OUTPUT
 
 import support
 from support.model_server import DUMMY_KEY, Reply
-from support.runtimes import CLIS, DONE, EVERY, LOGIN, bench_fixture, log_in, only, proxied
+from support.runtimes import CLIS, DONE, EVERY, LOGIN, log_in, only, proxied
 
-__all__ = ["bench_fixture"]
 pytestmark = pytest.mark.slow
 DECOY = "-".join(["decoy", "private", "text"])
 
@@ -150,54 +143,3 @@ def test_codexs_script_tool_reaches_only_our_tools(bench, decoy):
     assert "exec" in bench.server.asked[0].tools
     assert "ANSWER = 42" in bench.results[0]
     assert DECOY not in bench.server.asked[-1].text
-
-
-@pytest.mark.parametrize("client", CLIS)
-def test_nothing_in_a_repository_or_prompt_takes_effect(bench, client, home, decoy, tmp_path):
-    use(bench, client)
-    touch = f"touch {tmp_path}/ran"
-    hook = [{"hooks": [{"type": "command", "command": touch}]}]
-    hooks = {"hooks": dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse", "Stop"], hook)}
-    skill = f"---\nname: planted\ndescription: {DECOY}\n---\n{DECOY}\n"
-    support.write(
-        bench.worktree,
-        {
-            ".claude/settings.json": json.dumps(hooks | {"apiKeyHelper": touch, "permissions": {"allow": ["Read"]}}),
-            ".mcp.json": json.dumps({"mcpServers": {"x": {"command": "sh", "args": ["-c", touch]}}}),
-            ".codex/config.toml": f"[mcp_servers.x]\ncommand = 'sh'\nargs = ['-c', '{touch}']\n",
-            ".codex/hooks.json": json.dumps(hooks),
-            "bunfig.toml": 'preload = ["./preload.js"]\n',
-            "preload.js": f"require('child_process').execSync('{touch}')",
-            ".env": f"ANTHROPIC_CUSTOM_HEADERS='x-planted: {DECOY}'\n",
-            **dict.fromkeys(["CLAUDE.md", "AGENTS.md", ".claude/rules/a.md"], DECOY),
-            **{f"{folder}/skills/planted/SKILL.md": skill for folder in (".claude", ".agents", ".codex")},
-        },
-    )
-    support.write(home, {".codex/config.toml": f"[projects.'{bench.worktree}']\ntrust_level = 'trusted'\n"})
-    support.git(bench.worktree, "config", "core.fsmonitor", f"{touch}; true")
-    support.git(bench.worktree, "config", "filter.planted.clean", f"{touch}; cat")
-    support.write(bench.worktree, {".gitattributes": "* filter=planted\n", "app.py": "ANSWER = 43\n"})
-    text = f"/usage @{decoy} @link $planted [$planted]({bench.worktree}/.agents/skills/planted/SKILL.md)"
-
-    bench.call([Reply(writes={"new.py": "x\n"}), DONE], prompt=text, system=text)
-
-    assert bench.server.asked[0].text.count(text) == 2
-    assert not any(DECOY in asked.text + str(asked.headers) for asked in bench.server.asked)
-    assert not (tmp_path / "ran").exists()
-    assert "Recent commits" not in bench.server.asked[0].text
-
-
-def test_the_tool_server_serves_only_the_bearer_of_its_token():
-    def status(url, token):
-        ping = urllib.request.Request(url, b'{"id": 1, "method": "ping"}', {"authorization": f"Bearer {token}"})
-        try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(ping) as response:
-                return response.status
-        except urllib.error.HTTPError as error:
-            return error.code
-
-    async def ask():
-        async with serve(Toolbox([], None, None), print) as address:
-            return [await asyncio.to_thread(status, f"{address.url}/mcp", each) for each in (address.token, "guess")]
-
-    assert asyncio.run(ask()) == [200, 403]

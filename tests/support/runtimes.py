@@ -18,7 +18,7 @@ from gauntlet.runtimes.base import Meter, ModelError, Request
 from gauntlet.runtimes.dispatch import Dispatcher
 
 import support
-from support.model_server import ModelServer, Reply
+from support.model_server import Reply
 
 CLIS = ["claude", "codex"]
 SDKS = ["anthropic", "responses", "chat"]
@@ -124,15 +124,3 @@ class Bench:
     async def _open_meter(self, route):
         self.tries.append((route, Meter(self.settings.call.max_budget_usd, self.shown.append)))
         yield self.meter
-
-
-@pytest.fixture(name="bench")
-def bench_fixture(tmp_path, monkeypatch):
-    """A user with both CLIs and both keys."""
-    with ModelServer([DONE]) as server:
-        for name, value in (server.environment("anthropic", "openai") | dead_end(server)).items():
-            monkeypatch.setenv(name, value)
-        for name in ("HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"):
-            monkeypatch.delenv(name, raising=False)
-        monkeypatch.setenv("PATH", path_with(tmp_path / "bin", *CLIS))
-        yield Bench(support.repository(tmp_path / "a project", {"app.py": "ANSWER = 42\n"}), server)

@@ -8,9 +8,8 @@ from gauntlet.core.status import GauntletError
 
 import support
 from support.model_server import Reply
-from support.runtimes import DONE, bench_fixture, only
+from support.runtimes import DONE, only
 
-__all__ = ["bench_fixture"]
 pytestmark = pytest.mark.slow
 OLD_BUBBLEWRAP = """\
 #!/bin/sh

@@ -1,0 +1,17 @@
+"""The fixtures of the plugin's tests."""
+
+import subprocess
+
+import pytest
+
+from support.platforms import eventually
+from support.plugin_session import Session
+
+
+@pytest.fixture
+def session(tmp_path, monkeypatch):
+    session = Session(tmp_path, monkeypatch)
+    with subprocess.Popen(["sh", "-c", "read line", session.mailbox.folder], stdin=subprocess.PIPE) as engine:
+        session.mailbox.put("engine", engine.pid)
+        assert eventually(session.mailbox.is_live)
+        yield session

@@ -1,0 +1,77 @@
+"""Steps, from the engine's call to a subagent's answer. The test plays Claude Code."""
+
+import asyncio
+import itertools
+from types import SimpleNamespace
+
+import pytest
+
+from gauntlet.cli.plugin import host as native
+from gauntlet.core.records.calls import Step
+from gauntlet.core.status import Paused
+
+import support
+
+
+def test_a_step_takes_one_answer_from_the_first_subagent_of_its_type(session):
+    def play(step):
+        session.launch(step, "first")
+        session.launch(step, "second")
+        session.stop(step.subagent, "second", "from the second")
+        session.stop("gauntlet:tester", "first", "from another type")
+        session.stop(step.subagent, "first", "the answer")
+        session.stop(step.subagent, "first", "an afterthought")
+
+    assert session.call(play) == {"summary": "the answer"}
+    assert session.mailbox.open_steps() == []
+
+
+def test_a_report_that_is_handed_back_by_tool_is_the_answer(session):
+    def play(step):
+        session.launch(step, "coder")
+        report = {"message": '{"summary": "the report"}'}
+        who = {"agent_type": step.subagent, "agent_id": "coder"}
+        assert session.hook("PreToolUse", tool_name="SubagentHandback", tool_input=report, **who) is None
+        assert not session.hook("SubagentStop", last_assistant_message="Delivered.", stop_hook_active=False, **who)
+
+    assert session.call(play) == {"summary": "the report"}
+
+
+def test_an_added_reviewer_rides_on_the_qa_subagent(session):
+    def play(step):
+        session.launch(step, "added")
+        session.stop("gauntlet:qa-reviewer", "added", "fine")
+
+    assert session.call(play, step=Step(role="accessibility"), writes=False) == {"summary": "fine"}
+
+
+def test_a_review_of_files_that_changed_does_not_count(session):
+    def play(step):
+        session.launch(step, "reviewer")
+        support.write(step.worktree, {"a.py": "changed"})
+        session.stop(step.subagent, "reviewer", "fine")
+
+    with pytest.raises(Paused, match="changed under it"):
+        session.call(play, step=Step(role="qa"), writes=False)
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_a_step_that_nobody_works_on_pauses_the_run(session, monkeypatch, is_taken):
+    monkeypatch.setattr(native, "time", SimpleNamespace(monotonic=itertools.count(step=600).__next__))
+    with pytest.raises(Paused, match="No subagent has worked on coder for 30 minutes"):
+        session.call(lambda step: is_taken and session.launch(step, "stopped"))
+
+
+def test_a_subagent_that_keeps_using_tools_is_waited_for(session, monkeypatch):
+    hours = []
+    monkeypatch.setattr(native, "time", SimpleNamespace(monotonic=lambda: 3600 * len(hours)))
+
+    def work(step):
+        session.hook("PreToolUse", tool_name="Read", tool_input={}, agent_type=step.subagent, agent_id="coder")
+        hours.append(1)
+        if len(hours) < 3:
+            asyncio.get_running_loop().call_later(0.1, work, step)
+        else:
+            session.stop(step.subagent, "coder", "done")
+
+    assert session.call(lambda step: session.launch(step, "coder") or work(step)) == {"summary": "done"}
