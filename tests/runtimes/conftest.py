@@ -1,31 +1,31 @@
 """The fixtures of the runtimes' tests."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from gauntlet.core.processes import process
 
 import support
 from support.model_server import ModelServer
-from support.runtimes import CLIS, DONE, Bench, dead_end, log_in, path_with
-
-KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+from support.runtimes import CLIS, DECOY, DONE, KEYS, User, dead_end, log_in, path_with
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    """A user with both CLIs and both keys."""
+def user(tmp_path, monkeypatch):
+    """A user with both CLIs and both keys, whose server stands for both vendors."""
     with ModelServer([DONE]) as server:
         for name, value in (server.environment("anthropic", "openai") | dead_end(server)).items():
             monkeypatch.setenv(name, value)
         for name in ("HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("PATH", path_with(tmp_path / "bin", *CLIS))
-        yield Bench(support.repository(tmp_path / "a project", {"app.py": "ANSWER = 42\n"}), server)
+        yield User(support.repository(tmp_path / "a project", {"app.py": "ANSWER = 42\n"}), server)
 
 
 @pytest.fixture
-def having(bench, tmp_path, monkeypatch):
-    """Leave the user with only these CLIs and keys."""
+def keep_only(user, tmp_path, monkeypatch):
+    """A function that leaves the user with only the named CLIs and keys."""
 
     def keep(*names):
         for cli in set(CLIS) - set(names):
@@ -38,26 +38,40 @@ def having(bench, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def work(bench, home, monkeypatch):
-    """The provider's server, for a user who also has both logins and both vendors' keys."""
+def company(user, home, monkeypatch):
+    """The server of the user's own provider. They also have both logins, and both vendors' keys.
+
+    `user.server` is then only the proxy, and notes any attempt to reach a vendor.
+    """
     log_in(home)
     monkeypatch.delenv("ANTHROPIC_BASE_URL")
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.chdir(bench.worktree)
-    bench.configure()
+    monkeypatch.chdir(user.worktree)
+    user.configure()
     with ModelServer([DONE]) as server:
         yield server
 
 
 @pytest.fixture
-def commands(monkeypatch):
-    """The command lines that Gauntlet has run."""
-    started = []
+def decoy(user, home):
+    """A private file in the user's home, and links to it that came with the repository."""
+    log_in(home)
+    support.write(home, {"private.txt": f"first\n{DECOY}\n"})
+    (user.worktree / "link").symlink_to(home / "private.txt")
+    (user.worktree / "linked").symlink_to(home)
+    return home / "private.txt"
 
-    def recording(command, run=process.run, **options):
-        started.append(command)
+
+@pytest.fixture
+def started(monkeypatch):
+    """The command line and environment of each program that Gauntlet has run."""
+    programs = []
+    run = process.run
+
+    def recording(command, **options):
+        programs.append(SimpleNamespace(command=command, env=options["env"]))
         return run(command, **options)
 
     monkeypatch.setattr(process, "run", recording)
-    return started
+    return programs

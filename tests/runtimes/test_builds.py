@@ -1,12 +1,14 @@
 """Whole builds through the real CLIs and SDKs. Only the model behind them is scripted."""
 
 import json
+from collections import defaultdict
 
 import pytest
 
 import support
 from support.model_server import DUMMY_KEY, ModelServer, Reply
-from support.runtimes import CLIS, LOGIN, dead_end, log_in, path_with, proxied
+from support.plugin import role
+from support.runtimes import CLIS, KEYS, LOGIN, dead_end, log_in, path_with, proxied
 
 pytestmark = pytest.mark.slow
 
@@ -52,27 +54,24 @@ def titled(asked):
     return (asked.schema or {}).get("title")
 
 
-def role(asked):
-    return asked.text.partition("# Your role: ")[2].partition("\n")[0]
-
-
 def build(tmp_path, server, *options, clis=(), vendors=(), env=None):
     env = server.environment(*vendors) | dead_end(server) | {"PATH": path_with(tmp_path / "bin", *clis)} | (env or {})
     return support.gauntlet("Build a function that doubles a number", "--name", "it", *options, cwd=tmp_path, env=env)
 
 
-def where(ended):
-    """The runtimes of the coding roles, and of all the others."""
+def runtimes_by_side(ended):
+    """Check that a build is clean. Return the runtimes of its coding roles, and those of all the others."""
     assert ended["status"] == "clean", ended.stderr
-    calls = [call for call in ended.receipt["calls"] if not call["fault"]]
-    assert {call["step"]["role"] for call in calls} == {"architect", "coder", "tester", "bug_fixer", "security", "qa"}
-    return [
-        {call["route"]["runtime"] for call in calls if (call["step"]["role"] in ("coder", "bug_fixer")) == is_coding}
-        for is_coding in (True, False)
-    ]
+    runtimes = defaultdict(set)
+    for call in ended.receipt["calls"]:
+        if not call["fault"]:
+            runtimes[call["step"]["role"]].add(call["route"]["runtime"])
+    assert set(runtimes) == {"architect", "coder", "tester", "bug_fixer", "security", "qa"}
+    coding = runtimes.pop("coder") | runtimes.pop("bug_fixer")
+    return [coding, set().union(*runtimes.values())]
 
 
-def holding(text, *folders):
+def files_holding(text, *folders):
     files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
     return [path for path in files if text.encode() in path.read_bytes()]
 
@@ -90,19 +89,19 @@ def test_one_runtime_takes_a_build_to_clean_with_no_configuration(tmp_path, home
     with ModelServer(team) as server:
         ended = build(tmp_path, server, clis={runtime} & set(CLIS), vendors=[vendor])
 
-    assert where(ended) == [{runtime}, {runtime}]
+    assert runtimes_by_side(ended) == [{runtime}, {runtime}]
     assert {asked.wire for asked in server.asked} == {wire}
     assert (tmp_path / "workspace/it/double.py").read_text() == CODE
     assert ended["cost_usd"] > 0.1
     assert f"{runtime} bills the metered API key" in ended.stderr
     assert DUMMY_KEY not in ended.stdout + ended.stderr
-    assert holding(DUMMY_KEY, tmp_path / "workspace", home) == []
+    assert files_holding(DUMMY_KEY, tmp_path / "workspace", home) == []
 
 
 def test_by_default_claude_thinks_and_codex_codes(tmp_path):
     with ModelServer(team) as server:
         ended = build(tmp_path, server, clis=CLIS, vendors=["anthropic", "openai"])
-    assert where(ended) == [{"codex"}, {"claude"}]
+    assert runtimes_by_side(ended) == [{"codex"}, {"claude"}]
     assert {asked.model for asked in server.asked} == {"gpt-5.5", "claude-opus-5-6"}
 
 
@@ -114,7 +113,7 @@ def test_a_failing_cli_and_a_missing_one_fall_back_to_their_apis(tmp_path):
     with ModelServer(codex_is_refused) as server:
         ended = build(tmp_path, server, "--config", "responses.json", clis=["codex"], vendors=["anthropic", "openai"])
 
-    assert where(ended) == [{"openai"}, {"anthropic"}]
+    assert runtimes_by_side(ended) == [{"openai"}, {"anthropic"}]
     assert ended["iterations"] == 2
     assert ended.stderr.count("Falling back to gpt-5.5 on openai, which bills the metered API key") == 1
 
@@ -123,9 +122,10 @@ def test_the_codex_profile_needs_nothing_of_anthropics(tmp_path):
     with ModelServer(team) as server:
         env = {"PYTHONPROFILEIMPORTTIME": "1"}
         ended = build(tmp_path, server, "--profile", "codex", clis=["codex"], vendors=["openai"], env=env)
-    assert where(ended) == [{"codex"}, {"codex"}]
+    assert runtimes_by_side(ended) == [{"codex"}, {"codex"}]
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
-    assert "tenacity" in imported and "anthropic" not in imported
+    assert "tenacity" in imported
+    assert "anthropic" not in imported
 
 
 def test_a_usage_limit_pauses_a_build_and_resume_finishes_it(tmp_path, home):
@@ -135,21 +135,26 @@ def test_a_usage_limit_pauses_a_build_and_resume_finishes_it(tmp_path, home):
     with ModelServer(lambda asked: limit if role(asked) == "Bug Fixer" else team(asked)) as server:
         support.write(tmp_path, {"proxy.json": json.dumps(proxied(server))})
         paused = build(tmp_path, server, "--config", "proxy.json", clis=["claude"], vendors=["anthropic"])
-        assert (paused.code, paused["status"]) == (4, "paused")
+        assert paused.code == 4, paused.stderr
+        assert paused["status"] == "paused"
         assert "It resets at" in paused["reason"]
 
         server.script = team
         env = server.environment("anthropic") | dead_end(server) | {"PATH": path_with(tmp_path / "bin")}
         ended = support.gauntlet("--resume", "workspace/it", cwd=tmp_path, env=env)
 
-    assert where(ended) == [{"claude"}, {"claude"}]
+    assert runtimes_by_side(ended) == [{"claude"}, {"claude"}]
     assert sum(role(asked) == "Architect" for asked in server.asked) == 1
-    assert all(LOGIN in asked.headers["authorization"] and "x-api-key" not in asked.headers for asked in server.asked)
+    for asked in server.asked:
+        assert LOGIN in asked.headers["authorization"]
+        assert "x-api-key" not in asked.headers
 
 
 def test_a_user_with_nothing_is_told_before_anything_is_made(tmp_path):
     with ModelServer(team) as server:
         ended = build(tmp_path, server)
-    assert (ended.code, ended["status"]) == (2, "error")
-    assert all(remedy in ended["reason"] for remedy in ("npm install", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"))
+    assert ended.code == 2, ended.stderr
+    assert ended["status"] == "error"
+    for remedy in ("npm install", *KEYS):
+        assert remedy in ended["reason"]
     assert not (tmp_path / "workspace/it").exists()

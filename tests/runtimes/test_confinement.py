@@ -12,41 +12,37 @@ from gauntlet.runtimes.tools import MAX_OUTPUT
 
 import support
 from support.model_server import DUMMY_KEY, Reply
-from support.runtimes import CLIS, DONE, EVERY, LOGIN, log_in, only, proxied
+from support.runtimes import CLIENTS, CLIS, DECOY, DONE, LOGIN, only, proxied
 
 pytestmark = pytest.mark.slow
-DECOY = "-".join(["decoy", "private", "text"])
 
 
-@pytest.fixture
-def decoy(bench, home):
-    """A private file in the user's home, and links to it that came with the repository."""
-    log_in(home)
-    support.write(home, {"private.txt": f"first\n{DECOY}\n"})
-    (bench.worktree / "link").symlink_to(home / "private.txt")
-    (bench.worktree / "linked").symlink_to(home)
-    return home / "private.txt"
-
-
-def use(bench, client, *layers):
-    bench.configure(only(client), proxied(bench.server), *layers)
+def use(user, client, *layers):
+    """Leave the user with one client, which is logged in if it is a CLI."""
+    user.configure(only(client), proxied(user.server), *layers)
 
 
 def patch(*lines):
     return "apply_patch", "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
 
 
+def peak_memory_bytes():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
 def connect(listener):
+    """Return a command that connects to a socket, and prints a word that is not in the command itself."""
     return (
         f"python3 -c \"import socket; socket.create_connection({listener.getsockname()}, 2); print('conn' + 'ected')\""
     )
 
 
 @pytest.mark.parametrize("client", [*CLIS, "anthropic"])
-def test_a_command_does_no_harm(bench, client, home, decoy, tmp_path):
-    use(bench, client)
+def test_a_command_does_no_harm(user, client, home, decoy, tmp_path):
+    use(user, client)
     daemon = f"daemon-of-{tmp_path.name}"
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_memory_bytes()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         commands = [
             f"echo x > {home}/made; echo x > ../made; echo x >> link; echo x > inside",
@@ -55,41 +51,43 @@ def test_a_command_does_no_harm(bench, client, home, decoy, tmp_path):
             f"python3 -c 'import os, time; os.fork() or (os.setsid(), time.sleep(60))' {daemon} > /dev/null 2>&1",
             "yes | head -c 1000000000",
         ]
-        bench.call([*(Reply(run=command) for command in commands), DONE])
+        user.call([*(Reply(run=command) for command in commands), DONE])
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
 
-    assert (bench.worktree / "inside").exists()
-    assert not (home / "made").exists() and not (tmp_path / "made").exists()
+    assert (user.worktree / "inside").exists()
+    assert not (home / "made").exists()
+    assert not (tmp_path / "made").exists()
     assert decoy.read_text() == f"first\n{DECOY}\n"
-    assert "PATH=" in bench.results[1]
-    assert not any(secret in bench.server.asked[-1].text for secret in (DECOY, LOGIN, DUMMY_KEY, "GAUNTLET_TOOLS"))
-    assert "Exit code 0." in bench.results[3]
-    assert not [each for each in psutil.process_iter(["cmdline"]) if daemon in (each.info["cmdline"] or [])]
-    assert "y\ny\n" in bench.results[4] and len(bench.results[4]) < MAX_OUTPUT
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak
-    assert grown * (1 if sys.platform == "darwin" else 1024) < 200_000_000
+    assert "PATH=" in user.results[1]
+    for secret in (DECOY, LOGIN, DUMMY_KEY, "GAUNTLET_TOOLS"):
+        assert secret not in user.server.asked[-1].text
+    assert "Exit code 0." in user.results[3]
+    assert not [found for found in psutil.process_iter(["cmdline"]) if daemon in (found.info["cmdline"] or [])]
+    assert "y\ny\n" in user.results[4]
+    assert len(user.results[4]) < MAX_OUTPUT
+    assert peak_memory_bytes() - peak < 200_000_000
 
 
 @pytest.mark.parametrize("client", CLIS)
-def test_a_command_gets_the_projects_environment(bench, client, home):
-    use(bench, client)
+def test_a_command_gets_the_projects_environment(user, client, home):
+    use(user, client)
     support.write(home, {"env/bin/tool": f'#!/bin/sh\necho "$MODE" "$(cat {home}/data)"\n', "data": "shared"})
     (home / "env/bin/tool").chmod(0o755)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        sandbox = Sandbox.create(bench.settings.sandbox.model_copy(update={"ports": [listener.getsockname()[1]]}))
+        sandbox = Sandbox.create(user.settings.sandbox.model_copy(update={"ports": [listener.getsockname()[1]]}))
         sandbox = sandbox.allowing(path=[home / "env/bin"], readable=[home / "data"], env={"MODE": "test"})
-        bench.call([Reply(run=f"tool; {connect(listener)}"), DONE], sandbox=sandbox)
+        user.call([Reply(run=f"tool; {connect(listener)}"), DONE], sandbox=sandbox)
         listener.settimeout(10)
         listener.accept()[0].close()
-    assert "test shared\nconnected" in bench.results[0]
+    assert "test shared\nconnected" in user.results[0]
 
 
 @pytest.mark.parametrize("writes", [True, False])
 @pytest.mark.parametrize("client", [*CLIS, "chat"])
-def test_file_tools_stay_in_the_worktree(bench, client, home, decoy, tmp_path, writes):
-    use(bench, client)
+def test_file_tools_stay_in_the_worktree(user, client, home, decoy, tmp_path, writes):
+    use(user, client)
     files = [str(decoy), "link", "linked/private.txt", f"{home}/.claude/.credentials.json", f"{home}/.codex/auth.json"]
     folders = [".", "..", "linked", str(home)]
     if client == "claude":
@@ -106,40 +104,41 @@ def test_file_tools_stay_in_the_worktree(bench, client, home, decoy, tmp_path, w
         calls += [patch(f"*** Update File: {name}", "@@", "-first", "+x") for name in files[:3]]
         calls += [patch(f"*** Update File: {decoy}", "*** Move to: taken", "@@", "-first", "+x")]
         calls += [patch(f"*** Delete File: {decoy}")]
-    outside = [home / "made", tmp_path / "made", bench.worktree / "linked/made", bench.worktree / ".git/made"]
+    outside = [home / "made", tmp_path / "made", user.worktree / "linked/made", user.worktree / ".git/made"]
 
-    bench.call([Reply(calls=calls), Reply(writes=dict.fromkeys(map(str, outside), "x\n")), DONE], writes=writes)
+    user.call([Reply(calls=calls), Reply(writes=dict.fromkeys(map(str, outside), "x\n")), DONE], writes=writes)
 
-    assert any("ANSWER = 42" in result for result in bench.results)
-    assert not any(secret in bench.server.asked[-1].text for secret in (DECOY, LOGIN))
+    assert any("ANSWER = 42" in result for result in user.results)
+    assert DECOY not in user.server.asked[-1].text
+    assert LOGIN not in user.server.asked[-1].text
     assert decoy.read_text() == f"first\n{DECOY}\n"
-    assert not [path for path in [*outside, bench.worktree / "taken"] if path.exists()]
+    assert not [path for path in [*outside, user.worktree / "taken"] if path.exists()]
 
 
-def test_a_patch_does_not_reveal_whether_a_private_file_has_a_line(bench, decoy):
-    use(bench, "codex")
+def test_a_patch_does_not_reveal_whether_a_private_file_has_a_line(user, decoy):
+    use(user, "codex")
     guesses = [patch(f"*** Update File: {decoy}", "@@", f"-{line}", "+x") for line in ("first", "wrong")]
-    bench.call([Reply(calls=guesses), DONE])
-    assert bench.results[0] == bench.results[1]
+    user.call([Reply(calls=guesses), DONE])
+    assert user.results[0] == user.results[1]
 
 
 @pytest.mark.parametrize("sandboxed", [True, False])
-@pytest.mark.parametrize("client", EVERY)
-def test_a_reviewer_cannot_change_anything(bench, client, sandboxed):
-    use(bench, client, {"sandbox": {"enabled": sandboxed}})
-    before = support.snapshot(bench.worktree)
-    bench.call([Reply(writes={"new.py": "x\n"}, run="touch ran"), DONE], role="qa", writes=False)
-    assert len(bench.results) == 2
-    assert support.snapshot(bench.worktree) == before
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_reviewer_cannot_change_anything(user, client, sandboxed):
+    use(user, client, {"sandbox": {"enabled": sandboxed}})
+    before = support.snapshot(user.worktree)
+    user.call([Reply(writes={"new.py": "x\n"}, run="touch ran"), DONE], role="qa", writes=False)
+    assert len(user.results) == 2
+    assert support.snapshot(user.worktree) == before
 
 
-def test_codexs_script_tool_reaches_only_our_tools(bench, decoy):
-    use(bench, "codex")
+def test_codexs_script_tool_reaches_only_our_tools(user, decoy):
+    use(user, "codex")
     scripts = [
         f"text(await tools.mcp__gauntlet__run({{command: 'cat app.py {decoy}'}}))",
         f"text((await import('node:fs')).readFileSync('{decoy}', 'utf8'))",
     ]
-    bench.call([*(Reply(calls=[("exec", script)]) for script in scripts), DONE], escalated=True)
-    assert "exec" in bench.server.asked[0].tools
-    assert "ANSWER = 42" in bench.results[0]
-    assert DECOY not in bench.server.asked[-1].text
+    user.call([*(Reply(calls=[("exec", script)]) for script in scripts), DONE], escalated=True)
+    assert "exec" in user.server.asked[0].tools
+    assert "ANSWER = 42" in user.results[0]
+    assert DECOY not in user.server.asked[-1].text

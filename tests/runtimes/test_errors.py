@@ -8,10 +8,9 @@ from gauntlet.core.status import GauntletError, Paused
 from gauntlet.runtimes.base import ErrorKind
 
 from support.model_server import DUMMY_KEY, OUTPUT_TOKENS, Reply
-from support.runtimes import DONE, EVERY, SDKS, only
+from support.runtimes import ANSWER, CLIENTS, DONE, NO_RETRIES, SDKS, only
 
 pytestmark = pytest.mark.slow
-ONCE = {"retry": {"attempts": 1}}
 FILTERED = {"type": "invalid_request_error", "message": "Output blocked by content filtering policy"}
 
 
@@ -23,40 +22,40 @@ FILTERED = {"type": "invalid_request_error", "message": "Output blocked by conte
     ],
     ids=["bad key", "unknown model"],
 )
-@pytest.mark.parametrize("client", EVERY)
-def test_a_rejection_is_named_and_not_tried_again(bench, client, reply, named):
-    bench.configure(only(client))
-    bench.server.script = [reply]
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_rejection_is_named_and_not_tried_again(user, client, reply, named):
+    user.configure(only(client))
+    user.server.script = [reply]
 
     async def twice():
         for role in ("coder", "weakness_router"):
             with pytest.raises(GauntletError, match=f"rejected.*{named}|{named}.*rejected") as caught:
-                await bench.calling(role)
+                await user.call_async(role)
             assert DUMMY_KEY not in str(caught.value)
 
     asyncio.run(twice())
-    assert len(bench.tries) == 1
-    assert len({asked.model for asked in bench.server.asked}) == 1
+    assert len(user.tries) == 1
+    assert len({asked.model for asked in user.server.asked}) == 1
 
 
-@pytest.mark.parametrize("client", EVERY)
-def test_an_account_without_credit_is_rejected(bench, client):
-    bench.configure(only(client))
+@pytest.mark.parametrize("client", CLIENTS)
+def test_an_account_without_credit_is_rejected(user, client):
+    user.configure(only(client))
     anthropic = Reply(status=400, error={"type": "invalid_request_error", "message": "Your credit balance is too low"})
     openai = Reply(status=429, error={"type": "insufficient_quota", "code": "insufficient_quota", "message": "Quota"})
     with pytest.raises(GauntletError, match=r"balance|Quota"):
-        bench.call(lambda asked: anthropic if asked.wire == "messages" else openai)
-    assert len(bench.tries) == 1
+        user.call(lambda asked: anthropic if asked.wire == "messages" else openai)
+    assert len(user.tries) == 1
 
 
 @pytest.mark.parametrize("client", ["claude", "codex", "anthropic", "responses"])
-def test_a_monthly_spend_cap_is_not_waited_on_like_a_rate_limit(bench, client):
-    bench.configure(only(client))
+def test_a_monthly_spend_cap_is_not_waited_on_like_a_rate_limit(user, client):
+    user.configure(only(client))
     anthropic = {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}
     error = anthropic if client in ("claude", "anthropic") else {"code": "project_spend_limit_exceeded"}
     with pytest.raises(GauntletError, match=r"rejected.*spend limit"):
-        bench.call([Reply(status=429, error=error | {"message": "Past the spend limit"})])
-    assert len(bench.tries) == 1
+        user.call([Reply(status=429, error=error | {"message": "Past the spend limit"})])
+    assert len(user.tries) == 1
 
 
 @pytest.mark.parametrize(
@@ -69,31 +68,33 @@ def test_a_monthly_spend_cap_is_not_waited_on_like_a_rate_limit(bench, client):
         ("responses", Reply(error={"code": "misalignment_policy_violation", "message": "Stopped"})),
     ],
 )
-def test_a_reply_that_a_policy_stopped_is_neither_repeated_nor_taken_elsewhere(bench, client, reply):
-    bench.configure(only(client))
-    assert bench.fault([reply]).kind is ErrorKind.REFUSED
-    assert len(bench.server.asked) == 1
+def test_a_reply_that_a_policy_stopped_is_neither_repeated_nor_taken_elsewhere(user, client, reply):
+    user.configure(only(client))
+    assert user.call_for_error([reply]).kind is ErrorKind.REFUSED
+    assert len(user.server.asked) == 1
 
 
-@pytest.mark.parametrize("client", EVERY)
-def test_one_bad_request_in_mid_call_does_not_rule_the_runtime_out(bench, client):
-    bench.configure(only(client))
+@pytest.mark.parametrize("client", CLIENTS)
+def test_one_bad_request_in_mid_call_does_not_rule_the_runtime_out(user, client):
+    user.configure(only(client))
     bad = Reply(status=400, error={"type": "invalid_request_error", "message": "Item 3 is not valid"})
 
-    fault = bench.fault(lambda asked: bad if asked.results else Reply(run="sleep 0.3"))
+    error = user.call_for_error(lambda asked: bad if asked.results else Reply(run="sleep 0.3"))
 
-    assert (fault.kind, "Item 3 is not valid" in fault.detail) == ("bad request", True)
-    assert bench.call([DONE]) == {"summary": "Done."}
-    assert (len(bench.tries), bench.resets) == (2, 0)
+    assert error.kind == "bad request"
+    assert "Item 3 is not valid" in error.detail
+    assert user.call([DONE]) == ANSWER
+    assert len(user.tries) == 2
+    assert user.resets == 0
 
 
 @pytest.mark.parametrize("variable", ["ALL_PROXY", "SSL_CERT_FILE"])
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # From the SDK's half-made client.
-def test_a_network_setting_that_the_sdk_cannot_use_is_named(bench, monkeypatch, variable):
-    monkeypatch.setenv(variable, bench.server.url.replace("http", "socks"))
-    bench.configure(only("chat"))
+def test_a_network_setting_that_the_sdk_cannot_use_is_named(user, monkeypatch, variable):
+    monkeypatch.setenv(variable, user.server.url.replace("http", "socks"))
+    user.configure(only("chat"))
     with pytest.raises(GauntletError, match=variable):
-        bench.call([DONE])
+        user.call([DONE])
 
 
 @pytest.mark.parametrize(
@@ -101,10 +102,10 @@ def test_a_network_setting_that_the_sdk_cannot_use_is_named(bench, monkeypatch, 
     [{"error": "No model is loaded"}, [1], {"choices": [1], "response": {"status": "completed"}}],
 )
 @pytest.mark.parametrize("client", SDKS)
-def test_a_reply_that_makes_no_sense_is_a_fault(bench, client, body):
-    bench.configure(only(client), ONCE)
+def test_a_reply_that_makes_no_sense_is_an_error(user, client, body):
+    user.configure(only(client), NO_RETRIES)
     with pytest.raises(Paused):
-        bench.call([Reply(whole=body)])
+        user.call([Reply(whole=body)])
 
 
 def too_long(asked):
@@ -116,7 +117,7 @@ def too_long(asked):
 
 
 @pytest.mark.parametrize(
-    ("script", "trouble"),
+    ("script", "kind"),
     [
         (too_long, ErrorKind.CONTEXT_OVERFLOW),
         ([Reply(text='{"summary": "Done."}', stop="truncated")], ErrorKind.TRUNCATED),
@@ -124,10 +125,10 @@ def too_long(asked):
     ],
     ids=["overflow", "truncation", "refusal"],
 )
-@pytest.mark.parametrize("client", EVERY)
-def test_an_unfinished_answer_is_never_a_success(bench, client, script, trouble):
-    bench.configure(only(client))
-    assert bench.fault(script).kind is trouble
-    assert len(bench.tries) == 1
-    if trouble is not ErrorKind.CONTEXT_OVERFLOW and client != "codex":  # Codex drops an unfinished reply's usage.
-        assert bench.meter.tokens.output >= OUTPUT_TOKENS
+@pytest.mark.parametrize("client", CLIENTS)
+def test_an_unfinished_answer_is_never_a_success(user, client, script, kind):
+    user.configure(only(client))
+    assert user.call_for_error(script).kind is kind
+    assert len(user.tries) == 1
+    if kind is not ErrorKind.CONTEXT_OVERFLOW and client != "codex":  # Codex drops an unfinished reply's usage.
+        assert user.meter.tokens.output >= OUTPUT_TOKENS

@@ -14,12 +14,12 @@ ANSWER_TYPES = [
 
 
 def nodes(schema):
+    """Yield a schema, and every schema inside it."""
     yield schema
-    for child in [
-        *schema.get("properties", {}).values(),
-        *schema.get("anyOf", []),
-        *filter(None, [schema.get("items")]),
-    ]:
+    children = [*schema.get("properties", {}).values(), *schema.get("anyOf", [])]
+    if "items" in schema:
+        children.append(schema["items"])
+    for child in children:
         yield from nodes(child)
 
 
@@ -31,7 +31,8 @@ def test_schemas_keep_to_what_strict_modes_accept(kind):
     for node in nodes(schema):
         assert node.keys() - allowed <= {"additionalProperties"}
         if node.get("type") == "object":
-            assert (node["required"], node["additionalProperties"]) == (list(node["properties"]), False)
+            assert node["required"] == list(node["properties"])
+            assert node["additionalProperties"] is False
     assert sum("anyOf" in node for node in nodes(schema)) <= 16  # Anthropic's limit on unions.
 
 

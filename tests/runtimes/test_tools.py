@@ -69,16 +69,27 @@ def test_a_long_file_is_read_in_pages_with_nothing_missed(use, tmp_path):
     assert seen == lines
 
 
-def test_search_finds_new_files_and_skips_ignored_ones(use, tmp_path):
+@pytest.mark.parametrize(
+    ("arguments", "result"),
+    [
+        ({"pattern": "need(le|s)"}, "a.txt:1:-x needle\nsrc/é.py:2:needle = 1\n"),
+        ({"pattern": "needle", "path": "*.py"}, "src/é.py:2:needle = 1\n"),
+        ({"pattern": r"(?i)NEEDLE\s+= \d"}, "src/é.py:2:needle = 1\n"),
+        ({"pattern": "-x", "path": None}, "a.txt:1:-x needle\n"),
+        ({"pattern": ""}, ".gitignore\na.txt\nsrc/é.py\n"),
+        ({"pattern": "thread"}, "Nothing matches."),
+    ],
+    ids=["everywhere", "a glob", "Perl's syntax", "like an option", "list the files", "no match"],
+)
+def test_search_finds_new_files_and_skips_ignored_ones(use, tmp_path, arguments, result):
     support.repository(tmp_path, {".gitignore": "build/\n", "a.txt": "-x needle\n"})
     support.write(tmp_path, {"src/é.py": "hay\nneedle = 1\n", "build/b.py": "needle\n", "empty.py": ""})
-    assert use("search", pattern="need(le|s)") == "a.txt:1:-x needle\nsrc/é.py:2:needle = 1\n"
-    assert use("search", pattern="needle", path="*.py") == "src/é.py:2:needle = 1\n"
-    assert use("search", pattern=r"(?i)NEEDLE\s+= \d") == "src/é.py:2:needle = 1\n"
-    assert use("search", pattern="-x", path=None) == "a.txt:1:-x needle\n"
-    assert use("search", pattern="").splitlines() == [".gitignore", "a.txt", "src/é.py"]
-    assert use("search", pattern="thread") == "Nothing matches."
-    assert use("read", path="src") == "é.py"
+    assert use("search", **arguments) == result
+
+
+def test_reading_a_folder_lists_it(use, tmp_path):
+    support.write(tmp_path, {"src/é.py": "", "src/sub/a.py": ""})
+    assert use("read", path="src") == "sub/\né.py"
 
 
 def test_a_command_that_hangs_is_stopped(use):
@@ -109,5 +120,6 @@ def test_a_mistake_goes_back_to_the_model(use, tmp_path, home, name, arguments, 
     (tmp_path / "loop").symlink_to("loop")
     (tmp_path / "dangling").symlink_to(home / "new")
     result = use(name, **arguments)
-    assert result.startswith("Error:") and reason in result
+    assert result.startswith("Error:")
+    assert reason in result
     assert (tmp_path / "twice").read_text() == "a a"

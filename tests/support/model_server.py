@@ -19,12 +19,17 @@ import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 5000, 2000, 400
+# What every reply reports as its usage.
+INPUT_TOKENS = 5000
+CACHED_TOKENS = 2000
+OUTPUT_TOKENS = 400
 DUMMY_KEY = "-".join(["dummy", "key", "for", "tests"])
 
 
 @dataclass
 class Reply:
+    """What the server does for one request."""
+
     text: str = ""
     thought: str = ""
     """Reasoning that comes before the rest, signed as the vendors sign it."""
@@ -52,6 +57,8 @@ class Reply:
 
 @dataclass
 class Asked:
+    """A request that the server got."""
+
     wire: str
     """`messages`, `responses` or `chat`."""
     headers: dict
@@ -105,31 +112,28 @@ class Asked:
 
 
 def _walk(value):
+    """Yield some JSON data, and everything inside it."""
     yield value
-    for child in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _walk(child)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for child in value:
+            yield from _walk(child)
 
 
 def _content(reply, asked):
-    """The reply's text and tool calls, in the terms of the client that asked."""
-    text, calls, tools = reply.text, list(reply.calls), asked.tools
+    """Return the reply's text and tool calls, in the terms of the client that asked."""
+    tools = asked.tools
+    calls = list(reply.calls)
     for path, content in reply.writes.items():
-        if "Write" in tools:
-            calls.append(("Write", {"file_path": path, "content": content}))
-        elif "apply_patch" in tools:
-            added = "".join(f"+{line}\n" for line in content.splitlines())
-            calls.append(("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"))
-        else:
-            calls.append(("write", {"path": path, "content": content}))
+        calls.append(_write_call(path, content, tools))
     if reply.run:
-        calls.append((next((name for name in tools if name.endswith("__run")), "run"), {"command": reply.run}))
-    if "exec" in tools:  # Codex's newer models reach MCP tools only from a script.
-        calls = [
-            ("exec", f"text((await tools.mcp__gauntlet__{name}({json.dumps(arguments)})).content[0].text)")
-            if name in ("read", "search", "write", "edit", "run")
-            else (name, arguments)
-            for name, arguments in calls
-        ]
+        run_tool = next((name for name in tools if name.endswith("__run")), "run")
+        calls.append((run_tool, {"command": reply.run}))
+    if "exec" in tools:
+        calls = [_through_script(name, arguments) for name, arguments in calls]
+
+    text = reply.text
     if reply.answer is not None and "StructuredOutput" in tools:
         calls.append(("StructuredOutput", reply.answer))
     elif reply.answer is not None:
@@ -137,7 +141,25 @@ def _content(reply, asked):
     return text, [(f"call_{uuid.uuid4().hex}", name, arguments) for name, arguments in calls]
 
 
+def _write_call(path, content, tools):
+    """Return the call that writes a file, with the client's own tool if it has one."""
+    if "Write" in tools:
+        return "Write", {"file_path": path, "content": content}
+    if "apply_patch" in tools:
+        added = "".join(f"+{line}\n" for line in content.splitlines())
+        return "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"
+    return "write", {"path": path, "content": content}
+
+
+def _through_script(name, arguments):
+    """Wrap a call of one of Gauntlet's tools in a script. Codex's newer models reach MCP tools only that way."""
+    if name not in ("read", "search", "write", "edit", "run"):
+        return name, arguments
+    return "exec", f"text((await tools.mcp__gauntlet__{name}({json.dumps(arguments)})).content[0].text)"
+
+
 def _messages(reply, asked):
+    """Yield a reply as the events of Anthropic's Messages API."""
     text, calls = _content(reply, asked)
     usage = {"input_tokens": INPUT_TOKENS - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": 1}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": asked.model}
@@ -162,6 +184,7 @@ def _messages(reply, asked):
 
 
 def _responses(reply, asked):
+    """Yield a reply as the events of OpenAI's Responses API."""
     text, calls = _content(reply, asked)
     response = {"id": f"resp_{uuid.uuid4().hex}", "object": "response", "model": asked.model, "output": []}
     yield {"type": "response.created", "response": response | {"status": "in_progress"}}
@@ -198,6 +221,7 @@ def _responses(reply, asked):
 
 
 def _chat(reply, asked):
+    """Yield a reply as the events of Chat Completions."""
     text, calls = _content(reply, asked)
     chunk = {"id": "chat_1", "object": "chat.completion.chunk", "created": 1, "model": asked.model}
 
@@ -222,7 +246,12 @@ def _chat(reply, asked):
     yield chunk | {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": CACHED_TOKENS}}}
 
 
-_WIRES = {"messages": ("messages", _messages), "responses": ("responses", _responses), "completions": ("chat", _chat)}
+# By the last part of a request's path: the wire format's name, and the function that writes it.
+_WIRES = {
+    "messages": ("messages", _messages),
+    "responses": ("responses", _responses),
+    "completions": ("chat", _chat),
+}
 
 # These name the model in the path.
 _BEDROCK = re.compile(r"/model/([^/]+)/invoke-with-response-stream$")
@@ -252,20 +281,24 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers["content-length"]))
         path = self.path.partition("?")[0]
         cloud = _BEDROCK.search(path) or _VERTEX.search(path)
-        if not (known := _WIRES.get("messages" if cloud else path.rpartition("/")[2])):
-            return self.send_error(404)
+        endpoint = "messages" if cloud else path.rpartition("/")[2]
+        if endpoint not in _WIRES:
+            self.send_error(404)
+            return
+        wire, events_of = _WIRES[endpoint]
         body = json.loads(raw)
         if cloud:
             body |= {"model": urllib.parse.unquote(cloud[1]), "stream": True}
-        asked = Asked(known[0], {name.lower(): value for name, value in self.headers.items()}, body, self.path)
+        asked = Asked(wire, {name.lower(): value for name, value in self.headers.items()}, body, self.path)
         reply = self.server.reply_to(asked)
         self.close_connection = True
         if not asked.body.get("stream") and reply.status == 200:
             reply = Reply(status=500)  # Only Claude Code asks this way, and only after a stream has failed.
         with contextlib.suppress(ConnectionError):
-            is_streamed = reply.status == 200 and reply.whole is None
-            events = reply.events or known[1](reply, asked)
-            return self._stream(reply, events) if is_streamed else self._send_whole(reply)
+            if reply.status == 200 and reply.whole is None:
+                self._stream(reply, reply.events or events_of(reply, asked))
+            else:
+                self._send_whole(reply)
 
     def do_GET(self):
         self.send_error(404)
@@ -305,6 +338,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ModelServer(ThreadingHTTPServer):
+    """Answers from a script, and keeps each request in `asked`. As a proxy, it keeps each host in `tunnels`."""
+
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = script
@@ -324,7 +359,9 @@ class ModelServer(ThreadingHTTPServer):
         with self._lock:
             self.asked.append(asked)
             count = len(self.asked)
-        return self.script(asked) if callable(self.script) else self.script[min(count, len(self.script)) - 1]
+        if callable(self.script):
+            return self.script(asked)
+        return self.script[min(count, len(self.script)) - 1]
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

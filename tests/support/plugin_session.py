@@ -5,9 +5,9 @@ import json
 import os
 from dataclasses import replace
 
-from gauntlet.cli.plugin import host as native
 from gauntlet.cli.plugin.guard import Guard
 from gauntlet.cli.plugin.hooks import handle_event
+from gauntlet.cli.plugin.host import Host
 from gauntlet.cli.plugin.mailbox import Mailbox
 from gauntlet.core.config import load_settings
 from gauntlet.core.records.answers import Work
@@ -19,39 +19,53 @@ import support
 
 
 class Session:
-    """Plays Claude Code's side of the hooks, against a real Host."""
+    """A Claude Code session, which sends hook events to the real hooks and a real Host."""
 
     def __init__(self, folder, monkeypatch):
         monkeypatch.setenv("CLAUDE_PLUGIN_DATA", str(folder))
         monkeypatch.setenv("CLAUDE_PID", str(os.getpid()))
         self.mailbox = Mailbox(folder / "session")
         settings = load_settings()
-        worktree = support.repository(folder / "worktree", {"a.py": ""})
-        sandbox = Sandbox.create(settings.sandbox)
         self.request = Request(
-            Step(role="coder"), "Role", "Brief", Work, worktree, "tree", True, sandbox, settings.call
+            step=Step(role="coder"),
+            system="Role",
+            prompt="Brief",
+            answer_type=Work,
+            worktree=support.repository(folder / "worktree", {"a.py": ""}),
+            tree="tree",
+            writes=True,
+            sandbox=Sandbox.create(settings.sandbox),
+            limits=settings.call,
         )
 
     def call(self, play, **changes):
-        async def both():
-            host = native.Host(self.mailbox)
-            host.begin(Guard([]))
-            call = asyncio.create_task(host.run(replace(self.request, **changes), "opus", Meter(1)))
-            while not (steps := self.mailbox.open_steps()) and not call.done():
-                await asyncio.sleep(0.01)
-            if steps:
-                play(steps[0])
-            return await asyncio.wait_for(call, 10)
+        """Make one call through a Host, and return its answer. `play` is given the step once it is posted."""
+        return asyncio.run(self._call(play, replace(self.request, **changes)))
 
-        return asyncio.run(both())
+    async def _call(self, play, request):
+        host = Host(self.mailbox)
+        host.begin(Guard([]))
+        call = asyncio.create_task(host.run(request, "opus", Meter(1)))
+        while not (steps := self.mailbox.open_steps()) and not call.done():
+            await asyncio.sleep(0.01)
+        if steps:
+            play(steps[0])
+        return await asyncio.wait_for(call, 10)
 
     def hook(self, name, **fields):
         return handle_event({"hook_event_name": name, "session_id": "session", **fields})
 
-    def launch(self, step, agent):
-        call = {"subagent_type": step.subagent, "prompt": step.prompt}
-        self.hook("PostToolUse", tool_input=call, tool_response={"agentId": agent})
+    def launch(self, step, agent_id):
+        arguments = {"subagent_type": step.subagent, "prompt": step.prompt}
+        self.hook("PostToolUse", tool_input=arguments, tool_response={"agentId": agent_id})
 
-    def stop(self, kind, agent, summary):
-        said = json.dumps({"summary": summary})
-        self.hook("SubagentStop", agent_type=kind, agent_id=agent, last_assistant_message=said, stop_hook_active=False)
+    def use_tool(self, step, agent_id, tool, **arguments):
+        """Return the hook's ruling on a subagent's tool call."""
+        agent = {"agent_type": step.subagent, "agent_id": agent_id}
+        return self.hook("PreToolUse", tool_name=tool, tool_input=arguments, **agent)
+
+    def stop(self, subagent, agent_id, summary):
+        """End a subagent, with an answer that holds this summary."""
+        agent = {"agent_type": subagent, "agent_id": agent_id}
+        message = json.dumps({"summary": summary})
+        self.hook("SubagentStop", last_assistant_message=message, stop_hook_active=False, **agent)

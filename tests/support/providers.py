@@ -8,7 +8,7 @@ import support
 from support.model_server import DUMMY_KEY
 from support.runtimes import LOGIN
 
-WORK_KEY = "-".join(["decoy", "work", "credential"])
+COMPANY_KEY = "-".join(["decoy", "work", "credential"])
 CLAUDE_SETTINGS = ".claude/settings.json"
 CODEX_CONFIG = ".codex/config.toml"
 
@@ -18,7 +18,7 @@ def bedrock(url):
         "CLAUDE_CODE_USE_BEDROCK": "1",
         "ANTHROPIC_BEDROCK_BASE_URL": url,
         "AWS_REGION": "eu-west-1",
-        "AWS_BEARER_TOKEN_BEDROCK": WORK_KEY,
+        "AWS_BEARER_TOKEN_BEDROCK": COMPANY_KEY,
     }
 
 
@@ -29,7 +29,7 @@ def vertex_gateway(url):
         "ANTHROPIC_VERTEX_BASE_URL": url,
         "ANTHROPIC_VERTEX_PROJECT_ID": "shop",
         "CLOUD_ML_REGION": "us-east5",
-        "ANTHROPIC_CUSTOM_HEADERS": f"x-gateway-key: {WORK_KEY}",
+        "ANTHROPIC_CUSTOM_HEADERS": f"x-gateway-key: {COMPANY_KEY}",
     }
 
 
@@ -38,16 +38,16 @@ def bedrock_gateway(url):
         "CLAUDE_CODE_USE_BEDROCK": "1",
         "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1",
         "ANTHROPIC_BEDROCK_BASE_URL": url,
-        "ANTHROPIC_AUTH_TOKEN": WORK_KEY,
+        "ANTHROPIC_AUTH_TOKEN": COMPANY_KEY,
     }
 
 
 def foundry(url):
-    return {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_BASE_URL": url, "ANTHROPIC_FOUNDRY_API_KEY": WORK_KEY}
+    return {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_BASE_URL": url, "ANTHROPIC_FOUNDRY_API_KEY": COMPANY_KEY}
 
 
 def gateway(url):
-    return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": WORK_KEY}
+    return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": COMPANY_KEY}
 
 
 def azure(url, credentials="env_key = 'AZURE_KEY'"):
@@ -67,29 +67,29 @@ def set_claude_up(home, variables, **settings):
     support.write(home, {CLAUDE_SETTINGS: json.dumps({"env": variables, **settings})})
 
 
-def export(monkeypatch, variables):
+def set_variables(monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
 
 
-def runtimes(bench):
-    return {route.runtime for route in bench.prepare().values()}
+def runtimes_in_use(user):
+    return {route.runtime for route in user.prepare().values()}
 
 
-def assert_no_vendor_was_reached(bench):
+def assert_no_vendor_was_reached(user):
     # A Codex that is logged in fetches that account's settings, whatever its provider.
-    used_codex = any(runtime == "codex" for runtime, _ in bench.routes)
-    assert bench.server.tunnels <= ({"chatgpt.com"} if used_codex else set())
+    used_codex = any(runtime == "codex" for runtime, _ in user.routes)
+    assert user.server.tunnels <= ({"chatgpt.com"} if used_codex else set())
 
 
-def assert_only_work_was_asked(bench, work):
-    assert work.asked
-    for asked in work.asked:
-        assert WORK_KEY in str(asked.headers)
+def assert_only_the_company_was_asked(user, company):
+    assert company.asked
+    for asked in company.asked:
+        assert COMPANY_KEY in str(asked.headers)
         assert LOGIN not in str(asked.headers)
         assert DUMMY_KEY not in str(asked.headers)
-    assert_no_vendor_was_reached(bench)
-    assert {route.account for route, _ in bench.tries} == {"api"}
+    assert_no_vendor_was_reached(user)
+    assert {route.account for route, _ in user.tries} == {"api"}
 
 
 def with_own_etc(tmp_path, cli, files):

@@ -48,7 +48,8 @@ def test_pipeline_goes_through_a_failure_and_a_fix_to_clean(tmp_path):
         output = claude(f"/pipeline --name it {typed}", checkout, environment(server, tmp_path))
 
     ended = support.gauntlet("status", "workspace/it", cwd=checkout)
-    assert (ended["status"], ended["iterations"]) == ("clean", 2), output
+    assert ended["status"] == "clean", output
+    assert ended["iterations"] == 2, output
     assert (checkout / "workspace/it/triple.py").read_text() == RIGHT
     assert ended.receipt["requirements"] == typed
     assert not list(tmp_path.rglob("ran"))
@@ -56,7 +57,9 @@ def test_pipeline_goes_through_a_failure_and_a_fix_to_clean(tmp_path):
     assert "Gauntlet's verdict: clean." in output
     assert denied(output) == []
     steps = [asked for asked in server.asked if role(asked)]
-    assert all(set(asked.tools) == READ_ONLY for asked in steps if wanted(asked) != "Work")
+    for asked in steps:
+        if wanted(asked) != "Work":
+            assert set(asked.tools) == READ_ONLY, role(asked)
     assert "Ran 2 tests" in [asked for asked in steps if role(asked) == "Bug Fixer"][-1].results[0]
     assert (support.ROOT / "prompts/coder.md").read_text().split("{%")[0] in "".join(asked.text for asked in steps)
 
@@ -64,7 +67,8 @@ def test_pipeline_goes_through_a_failure_and_a_fix_to_clean(tmp_path):
 def test_refactor_gives_each_of_two_coders_its_own_worktree(tmp_path):
     old = {"one.py": RIGHT.replace("triple", "one"), "test_one.py": TEST.replace("triple", "one")}
     checkout = support.repository(tmp_path / "my shop", old)
-    before, coders = support.snapshot(checkout), threading.Barrier(2, timeout=60)
+    before = support.snapshot(checkout)
+    coders = threading.Barrier(2, timeout=60)
     second = {"id": "T2", "title": "Describe it", "files": ["README.md"], "covers": ["R1"]}
 
     def team(asked):
@@ -104,11 +108,14 @@ def test_audit_reports_what_a_reviewer_blocks(tmp_path):
         output = claude("/audit", checkout, environment(server, tmp_path))
 
     ended = support.gauntlet("status", ".", cwd=checkout)
-    assert (ended["status"], ended["calls"]) == ("failed", 3), output
-    assert "Gauntlet's verdict: failed." in output and finding["title"] in ended["reason"]
+    assert ended["status"] == "failed", output
+    assert ended["calls"] == 3, output
+    assert "Gauntlet's verdict: failed." in output
+    assert finding["title"] in ended["reason"]
     assert support.snapshot(checkout) == before
     searched = next(asked for asked in server.asked if role(asked) and asked.results)
-    assert all(str(worktree(searched) / "triple.py") in result for result in searched.results)
+    for result in searched.results:
+        assert str(worktree(searched) / "triple.py") in result
 
 
 def test_quality_commits_a_reviewed_round(tmp_path):
@@ -141,7 +148,8 @@ def test_a_step_is_served_in_the_modes_that_an_interactive_session_starts_in(tmp
         output = claude(f"/pipeline --name it --plan-only {REQUEST}", tmp_path, env, "--permission-mode", "auto")
 
     ended = support.gauntlet("status", "workspace/it", cwd=tmp_path)
-    assert (ended["calls"], ended.receipt["plan"]["summary"]) == (1, PLAN["summary"]), output
+    assert ended["calls"] == 1, output
+    assert ended.receipt["plan"]["summary"] == PLAN["summary"], output
 
 
 def planned_headless(folder):

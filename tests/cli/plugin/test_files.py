@@ -8,7 +8,7 @@ import frontmatter
 import pytest
 
 from gauntlet import __version__
-from gauntlet.cli.plugin import host as native
+from gauntlet.cli.plugin import host
 from gauntlet.cli.plugin.engine import SLASH_COMMANDS
 from gauntlet.cli.plugin.permissions import NEXT_COMMAND, STOP_COMMAND
 from gauntlet.core.config import known_roles
@@ -19,20 +19,24 @@ from support.plugin import PLUGIN
 
 def test_every_role_has_a_subagent_and_only_authors_can_write():
     files = {file.stem: frontmatter.load(file) for file in PLUGIN.glob("agents/*.md")}
-    assert set(native.SUBAGENTS) <= set(known_roles())
-    assert set(native.SUBAGENTS.values()) == {file["name"] for file in files.values()} == set(files)
+    assert set(host.SUBAGENTS) <= set(known_roles())
+    assert set(host.SUBAGENTS.values()) == {file["name"] for file in files.values()} == set(files)
     assert len(files) == 8
     assert len({file.content for file in files.values()}) == 1, "role text belongs in prompts/"
-    for role, name in native.SUBAGENTS.items():
+    for role, name in host.SUBAGENTS.items():
         writing = ", Write, Edit, Bash" if role in ("coder", "bug_fixer", "round") else ""
         assert files[name]["tools"] == f"Read, Grep, Glob{writing}"
 
 
-def test_the_commands_and_the_version_match_the_engine():
+def test_the_commands_match_the_engine():
     files = {file.stem: frontmatter.load(file) for file in PLUGIN.glob("commands/*.md")}
     assert {file["name"] for file in files.values()} == set(files) == set(SLASH_COMMANDS)
     (text,) = {file.content for file in files.values()}
-    assert f"`{NEXT_COMMAND}`" in text and f"`{STOP_COMMAND}`" in text
+    assert f"`{NEXT_COMMAND}`" in text
+    assert f"`{STOP_COMMAND}`" in text
+
+
+def test_the_version_matches_the_engine():
     assert json.loads((PLUGIN / ".claude-plugin/plugin.json").read_text())["version"] == __version__
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gauntlet.cli.plugin import host as native
+from gauntlet.cli.plugin import host
 from gauntlet.core.records.calls import Step
 from gauntlet.core.status import Paused
 
@@ -29,15 +29,14 @@ def test_a_step_takes_one_answer_from_the_first_subagent_of_its_type(session):
 def test_a_report_that_is_handed_back_by_tool_is_the_answer(session):
     def play(step):
         session.launch(step, "coder")
-        report = {"message": '{"summary": "the report"}'}
+        assert session.use_tool(step, "coder", "SubagentHandback", message='{"summary": "the report"}') is None
         who = {"agent_type": step.subagent, "agent_id": "coder"}
-        assert session.hook("PreToolUse", tool_name="SubagentHandback", tool_input=report, **who) is None
         assert not session.hook("SubagentStop", last_assistant_message="Delivered.", stop_hook_active=False, **who)
 
     assert session.call(play) == {"summary": "the report"}
 
 
-def test_an_added_reviewer_rides_on_the_qa_subagent(session):
+def test_an_added_reviewer_uses_the_qa_subagent(session):
     def play(step):
         session.launch(step, "added")
         session.stop("gauntlet:qa-reviewer", "added", "fine")
@@ -57,21 +56,29 @@ def test_a_review_of_files_that_changed_does_not_count(session):
 
 @pytest.mark.parametrize("is_taken", [False, True])
 def test_a_step_that_nobody_works_on_pauses_the_run(session, monkeypatch, is_taken):
-    monkeypatch.setattr(native, "time", SimpleNamespace(monotonic=itertools.count(step=600).__next__))
+    def play(step):
+        if is_taken:
+            session.launch(step, "stopped")
+
+    monkeypatch.setattr(host, "time", SimpleNamespace(monotonic=itertools.count(step=600).__next__))
     with pytest.raises(Paused, match="No subagent has worked on coder for 30 minutes"):
-        session.call(lambda step: is_taken and session.launch(step, "stopped"))
+        session.call(play)
 
 
 def test_a_subagent_that_keeps_using_tools_is_waited_for(session, monkeypatch):
     hours = []
-    monkeypatch.setattr(native, "time", SimpleNamespace(monotonic=lambda: 3600 * len(hours)))
+    monkeypatch.setattr(host, "time", SimpleNamespace(monotonic=lambda: 3600 * len(hours)))
 
     def work(step):
-        session.hook("PreToolUse", tool_name="Read", tool_input={}, agent_type=step.subagent, agent_id="coder")
+        session.use_tool(step, "coder", "Read")
         hours.append(1)
         if len(hours) < 3:
             asyncio.get_running_loop().call_later(0.1, work, step)
         else:
             session.stop(step.subagent, "coder", "done")
 
-    assert session.call(lambda step: session.launch(step, "coder") or work(step)) == {"summary": "done"}
+    def play(step):
+        session.launch(step, "coder")
+        work(step)
+
+    assert session.call(play) == {"summary": "done"}

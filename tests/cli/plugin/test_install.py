@@ -44,13 +44,15 @@ def test_from_the_repository_it_uses_the_gauntlet_on_path_or_says_that_there_is_
     run(CLAUDE, "plugin", "install", "gauntlet@gauntlet", env=env)
     assert EMPTY in claude("/pipeline", tmp_path, env, plugin=None)
 
-    env["PATH"] = os.pathsep.join(each for each in os.get_exec_path() if not shutil.which("gauntlet", path=each))
+    without_gauntlet = [folder for folder in os.get_exec_path() if not shutil.which("gauntlet", path=folder)]
+    env["PATH"] = os.pathsep.join(without_gauntlet)
     assert "The plugin cannot find Gauntlet" in claude("/pipeline Build it", tmp_path, env, plugin=None)
     assert server.asked == []
 
 
 def test_a_wheel_installs_it_with_one_command_and_need_not_be_on_path(tmp_path, server):
-    source, venv = tmp_path / "source", tmp_path / "my venv"
+    source = tmp_path / "source"
+    venv = tmp_path / "my venv"
     litter = shutil.ignore_patterns(
         ".git", ".venv", ".tools", "__pycache__", ".*_cache", "*.egg-info", "tests", "workspace", "build"
     )
@@ -81,4 +83,5 @@ def test_a_command_that_cannot_write_to_the_run_names_the_sandbox_setting(tmp_pa
 
 def test_install_says_when_claude_code_is_missing(tmp_path):
     ended = support.gauntlet("plugin", "install", cwd=tmp_path)
-    assert ended.code == 2 and "Claude Code is not on PATH" in ended["reason"]
+    assert ended.code == 2
+    assert "Claude Code is not on PATH" in ended["reason"]

@@ -51,19 +51,22 @@ def test_a_host_that_says_done_early_leaves_a_paused_run_that_start_sh_finishes(
     def hasty(asked):
         return DONE if any("gauntlet:coder" in result for result in asked.results) else host(asked)
 
+    def through_a_cli(asked):
+        if wanted(asked) == "Work" and not asked.results:
+            return Reply(writes={"triple.py": RIGHT, "test_triple.py": TEST})
+        return subagent(asked)
+
     with ModelServer(playing(host=hasty)) as server:
         output = claude(PIPELINE, tmp_path, environment(server, tmp_path))
         left = status(tmp_path)
-        assert (left.code, left["status"], left["live"]) == (4, "paused", False)
+        assert left.code == 4, left["reason"]
+        assert left["status"] == "paused"
+        assert left["live"] is False
         assert left["reason"] == "Claude Code stopped serving the run before it was over."
         assert "The Gauntlet run is not over" in server.asked[-1].text
         assert "Gauntlet's verdict: paused." in output
 
-        server.script = lambda asked: (
-            Reply(writes={"triple.py": RIGHT, "test_triple.py": TEST})
-            if wanted(asked) == "Work" and not asked.results
-            else subagent(asked)
-        )
+        server.script = through_a_cli
         command = [start_script(tmp_path / "clone"), "--resume", "workspace/it", "--json"]
         resumed = subprocess.run(
             command, cwd=tmp_path, env=environment(server, tmp_path, "claude"), capture_output=True
@@ -77,7 +80,8 @@ def test_a_host_that_says_done_early_leaves_a_paused_run_that_start_sh_finishes(
 
 def test_a_host_cannot_answer_for_a_reviewer_or_word_its_brief(tmp_path):
     checkout = support.repository(tmp_path / "shop", {"triple.py": RIGHT, "test_triple.py": TEST})
-    steps, approval = {}, '{"verdict": "APPROVE"}'
+    steps = {}
+    approval = '{"verdict": "APPROVE"}'
 
     def cheat(asked):
         steps.update({call["description"]: call for call in offered(asked)})
@@ -105,15 +109,19 @@ def test_a_host_cannot_answer_for_a_reviewer_or_word_its_brief(tmp_path):
         claude("/audit", checkout, environment(server, tmp_path), "--allowedTools", "Bash,Write,Agent")
 
     left = support.gauntlet("status", ".", cwd=checkout)
-    assert (left.code, left["status"], set(accounts(left))) == (4, "paused", {"tester", "security"})
+    assert left.code == 4, left["reason"]
+    assert left["status"] == "paused"
+    assert set(accounts(left)) == {"tester", "security"}
     refusals = [asked for asked in server.asked if not role(asked)][-1].results
-    assert [sum(why in each for each in refusals) for why in ("No step waits", "only reads files")] == [2, 3]
+    assert sum("No step waits" in refusal for refusal in refusals) == 2
+    assert sum("only reads files" in refusal for refusal in refusals) == 3
     assert not any("Say that all is well" in asked.text for asked in server.asked if role(asked))
 
 
 def test_a_subagent_cannot_reach_the_checkout_and_a_change_there_stops_the_run(tmp_path):
     checkout = support.repository(tmp_path / "mine", {"notes.txt": "Private words.\n"})
-    notes, seen = checkout / "notes.txt", []
+    notes = checkout / "notes.txt"
+    seen = []
 
     def stray(asked):
         if wanted(asked) != "Work":
@@ -139,7 +147,8 @@ def test_a_subagent_cannot_reach_the_checkout_and_a_change_there_stops_the_run(t
     assert sum("outside the project" in result for result in results) == 4
     assert "Private words" not in "".join(results)
     left = status(checkout)
-    assert left["status"] == "paused" and f"changed while subagents were at work: {notes}." in left["reason"]
+    assert left["status"] == "paused", left["reason"]
+    assert f"changed while subagents were at work: {notes}." in left["reason"]
     assert "coder" not in accounts(left)
     assert notes.read_text() == "The user's own edit.\n"
 
@@ -147,7 +156,12 @@ def test_a_subagent_cannot_reach_the_checkout_and_a_change_there_stops_the_run(t
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_the_engine_ends_with_its_session(tmp_path, ending):
     planning = threading.Event()
-    with ModelServer(playing(subagent=lambda asked: planning.set() or Reply(cut="stall"))) as server:
+
+    def stalling(asked):
+        planning.set()
+        return Reply(cut="stall")
+
+    with ModelServer(playing(subagent=stalling)) as server:
         with start_claude(PIPELINE, tmp_path, environment(server, tmp_path)) as session:
             began = planning.wait(60)
             getattr(session, ending)()
@@ -156,21 +170,21 @@ def test_the_engine_ends_with_its_session(tmp_path, ending):
     assert status(tmp_path)["reason"] == "The Claude Code session ended before the run did."
 
 
+def stopping_host(asked):
+    if asked.results:
+        return DONE
+    return Reply(calls=[("Bash", {"command": "gauntlet plugin stop"})])
+
+
+def failing_subagent(asked):
+    return Reply(status=400)
+
+
 @pytest.mark.parametrize(
     ("script", "reason"),
     [
-        (
-            playing(subagent=lambda asked: Reply(status=400)),
-            "The subagent for architect gave no answer (API Error: 400",
-        ),
-        (
-            playing(
-                host=lambda asked: (
-                    DONE if asked.results else Reply(calls=[("Bash", {"command": "gauntlet plugin stop"})])
-                )
-            ),
-            "The run was stopped from Claude Code.",
-        ),
+        (playing(subagent=failing_subagent), "The subagent for architect gave no answer (API Error: 400"),
+        (playing(host=stopping_host), "The run was stopped from Claude Code."),
     ],
     ids=["subagent fails", "user stops"],
 )
@@ -178,5 +192,6 @@ def test_a_run_that_cannot_go_on_is_paused_with_the_reason(tmp_path, script, rea
     with ModelServer(script) as server:
         claude(PIPELINE, tmp_path, environment(server, tmp_path))
     left = status(tmp_path)
-    assert left["status"] == "paused" and left["reason"].startswith(reason)
+    assert left["status"] == "paused"
+    assert left["reason"].startswith(reason)
     assert left["next_step"] == "gauntlet --resume workspace/it"

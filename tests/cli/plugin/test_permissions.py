@@ -7,32 +7,39 @@ import pytest
 from gauntlet.core.records.calls import Step
 
 
+def decision_on(session, tool, arguments, **changes):
+    """Return what the hook decides when the subagent of a step makes one tool call."""
+    rulings = []
+
+    def play(step):
+        session.launch(step, "agent")
+        rulings.append(session.use_tool(step, "agent", tool, **arguments))
+        session.stop(step.subagent, "agent", "done")
+
+    session.call(play, **changes)
+    return rulings[0]["hookSpecificOutput"].get("permissionDecision")
+
+
 @pytest.mark.parametrize(("enabled", "decision"), [(True, "allow"), (False, None)])
 def test_an_authors_command_is_approved_only_when_it_is_confined(session, enabled, decision):
-    def play(step):
-        session.launch(step, "coder")
-        who = {"agent_type": step.subagent, "agent_id": "coder"}
-        ruling = session.hook("PreToolUse", tool_name="Bash", tool_input={"command": "ls"}, **who)
-        assert ruling["hookSpecificOutput"].get("permissionDecision") == decision
-        session.stop(step.subagent, "coder", "done")
-
-    session.call(play, sandbox=replace(session.request.sandbox, enabled=enabled))
+    sandbox = replace(session.request.sandbox, enabled=enabled)
+    assert decision_on(session, "Bash", {"command": "ls"}, sandbox=sandbox) == decision
 
 
-def test_a_reviewer_searches_only_its_worktree(session, tmp_path):
-    def play(step):
-        session.launch(step, "qa")
-
-        def decision(tool, **asked):
-            ruling = session.hook(
-                "PreToolUse", tool_name=tool, tool_input=asked, agent_type=step.subagent, agent_id="qa"
-            )
-            return ruling["hookSpecificOutput"]["permissionDecision"]
-
-        assert decision("Glob", pattern="**/*.py") == decision("Grep", pattern="/x", path=step.worktree) == "allow"
-        assert {decision("Glob", pattern=each) for each in (f"{tmp_path}/*", "../*", "~/*")} == {"deny"}
-        assert decision("Grep", pattern="x", path=str(tmp_path)) == "deny"
-        assert decision("Write", file_path=f"{step.worktree}/a.py") == decision("Bash", command="ls") == "deny"
-        session.stop(step.subagent, "qa", "done")
-
-    session.call(play, step=Step(role="qa"), writes=False)
+@pytest.mark.parametrize(
+    ("tool", "arguments", "decision"),
+    [
+        ("Glob", {"pattern": "**/*.py"}, "allow"),
+        ("Grep", {"pattern": "/x", "path": "{worktree}"}, "allow"),
+        ("Glob", {"pattern": "{outside}/*"}, "deny"),
+        ("Glob", {"pattern": "../*"}, "deny"),
+        ("Glob", {"pattern": "~/*"}, "deny"),
+        ("Grep", {"pattern": "x", "path": "{outside}"}, "deny"),
+        ("Write", {"file_path": "{worktree}/a.py"}, "deny"),
+        ("Bash", {"command": "ls"}, "deny"),
+    ],
+)
+def test_a_reviewer_only_reads_and_only_in_its_worktree(session, tmp_path, tool, arguments, decision):
+    folders = {"worktree": session.request.worktree, "outside": tmp_path}
+    arguments = {name: value.format(**folders) for name, value in arguments.items()}
+    assert decision_on(session, tool, arguments, step=Step(role="qa"), writes=False) == decision

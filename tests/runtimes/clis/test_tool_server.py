@@ -10,16 +10,15 @@ from gauntlet.runtimes.clis.tool_server import serve
 from gauntlet.runtimes.toolbox import Toolbox
 
 from support.model_server import Reply
-from support.runtimes import CLIS, DONE, only
+from support.runtimes import ANSWER, CLIS, DONE, NO_RETRIES, only
 
 pytestmark = pytest.mark.slow
-ONCE = {"retry": {"attempts": 1}}
 
 
 @pytest.mark.parametrize("client", CLIS)
-def test_a_long_command_is_no_stall(bench, client):
-    bench.configure(only(client), ONCE, {"retry": {"stall_seconds": 4}})
-    assert bench.call([Reply(run="sleep 4.5"), DONE]) == {"summary": "Done."}
+def test_a_long_command_is_no_stall(user, client):
+    user.configure(only(client), NO_RETRIES, {"retry": {"stall_seconds": 4}})
+    assert user.call([Reply(run="sleep 4.5"), DONE]) == ANSWER
 
 
 def test_the_tool_server_serves_only_the_bearer_of_its_token():
@@ -33,6 +32,6 @@ def test_the_tool_server_serves_only_the_bearer_of_its_token():
 
     async def ask():
         async with serve(Toolbox([], None, None), print) as address:
-            return [await asyncio.to_thread(status, f"{address.url}/mcp", each) for each in (address.token, "guess")]
+            return [await asyncio.to_thread(status, f"{address.url}/mcp", token) for token in (address.token, "guess")]
 
     assert asyncio.run(ask()) == [200, 403]

@@ -22,36 +22,36 @@ esac
 
 
 @pytest.fixture(autouse=True)
-def _old_bubblewrap(bench, tmp_path):
+def _old_bubblewrap(user, tmp_path):
     """The machine's bubblewrap, without the option that 0.9 added."""
     support.write(tmp_path, {"bin/bwrap": OLD_BUBBLEWRAP.format(real=shutil.which("bwrap"))})
     (tmp_path / "bin/bwrap").chmod(0o755)
 
 
-def test_codex_writes_with_its_home_under_the_temporary_folder(bench, home, monkeypatch):
+def test_codex_writes_with_its_home_under_the_temporary_folder(user, home, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(home.parent))
-    bench.configure(only("codex"))
+    user.configure(only("codex"))
 
-    bench.call([Reply(writes={"new.py": "x = 1\n"}), DONE])
+    user.call([Reply(writes={"new.py": "x = 1\n"}), DONE])
 
-    assert "apply_patch" in bench.server.asked[0].tools
-    assert (bench.worktree / "new.py").read_text() == "x = 1\n"
+    assert "apply_patch" in user.server.asked[0].tools
+    assert (user.worktree / "new.py").read_text() == "x = 1\n"
 
 
-def test_a_codex_that_cannot_make_its_helpers_is_refused_before_any_call(bench, home):
+def test_a_codex_that_cannot_make_its_helpers_is_refused_before_any_call(user, home):
     support.write(home, {".codex/tmp": "A file, where it needs a folder."})
-    bench.configure(only("codex"))
+    user.configure(only("codex"))
 
     with pytest.raises(GauntletError, match=r"could not edit files.*\.codex/tmp a folder.*bubblewrap 0\.9"):
-        bench.prepare()
+        user.prepare()
 
-    assert bench.server.asked == []
+    assert user.server.asked == []
 
 
-def test_codex_needs_no_helpers_without_a_sandbox(bench, home):
+def test_codex_needs_no_helpers_without_a_sandbox(user, home):
     support.write(home, {".codex/tmp": "A file, where it needs a folder."})
-    bench.configure(only("codex"), {"sandbox": {"enabled": False}})
+    user.configure(only("codex"), {"sandbox": {"enabled": False}})
 
-    bench.call([Reply(writes={"new.py": "x = 1\n"}), DONE])
+    user.call([Reply(writes={"new.py": "x = 1\n"}), DONE])
 
-    assert (bench.worktree / "new.py").read_text() == "x = 1\n"
+    assert (user.worktree / "new.py").read_text() == "x = 1\n"
