@@ -96,6 +96,9 @@ def with_own_etc(tmp_path, cli, files):
     """Make the CLI see these files under /etc, in a mount namespace of its own."""
     support.write(tmp_path / "etc", files)
     bwrap = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--bind", str(tmp_path / "etc"), "/etc"]
+    # SSL_CERT_FILE may point into these, and Codex does not start without the file that it names.
+    for certificates in ("/etc/ssl", "/etc/pki"):
+        bwrap += ["--ro-bind-try", certificates, certificates]
     wrapper = tmp_path / "bin" / cli
     wrapper.unlink()
     wrapper.write_text(f'#!/bin/sh\nexec {shlex.join([*bwrap, str(support.MODEL_CLIS / cli)])} "$@"\n')
