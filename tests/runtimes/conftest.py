@@ -1,10 +1,13 @@
 """The fixtures of the runtimes' tests."""
 
+import functools
 from types import SimpleNamespace
 
 import pytest
 
 from gauntlet.core.processes import process
+from gauntlet.runtimes.clis.codex.runtime import CodexCli
+from gauntlet.runtimes.clis.runtime import CliRuntime
 
 import support
 from support.model_server import ModelServer
@@ -75,3 +78,30 @@ def started(monkeypatch):
 
     monkeypatch.setattr(process, "run", recording)
     return programs
+
+
+_PROBE_ANSWERS = {}
+
+
+@pytest.fixture
+def reuse_probes(user, home, monkeypatch):
+    """Give a probe the answers that the real CLI gave an earlier test, if the same files were in the home folder.
+
+    A probe starts a CLI three times, and takes as long as a short call. This is for tests of what comes after it.
+    """
+
+    @functools.cache
+    def files_in_home():  # Cached, since the CLIs add files of their own once they run.
+        return frozenset(path.relative_to(home) for path in home.rglob("*"))
+
+    def remembering(ask):
+        async def ask_once(cli, *arguments, **options):
+            key = (cli.name, arguments, files_in_home())
+            if key not in _PROBE_ANSWERS:
+                _PROBE_ANSWERS[key] = await ask(cli, *arguments, **options)
+            return _PROBE_ANSWERS[key]
+
+        return ask_once
+
+    monkeypatch.setattr(CliRuntime, "query", remembering(CliRuntime.query))
+    monkeypatch.setattr(CodexCli, "_ask_for_config", remembering(CodexCli._ask_for_config))

@@ -10,7 +10,7 @@ import support
 from support.model_server import CACHED_TOKENS, DUMMY_KEY, INPUT_TOKENS, OUTPUT_TOKENS, Reply
 from support.runtimes import ANSWER, CLIENTS, CLIS, DONE, only
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 # Dollars per million tokens.
 CLAUDE_PRICES = {"fresh": 4, "cached": 0.2, "output": 20}
 GPT_PRICES = {"fresh": 5, "cached": 0.5, "output": 30}

@@ -14,7 +14,7 @@ import support
 from support.model_server import DUMMY_KEY, Reply
 from support.runtimes import CLIENTS, CLIS, DECOY, DONE, LOGIN, only, proxied
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 
 
 def use(user, client, *layers):

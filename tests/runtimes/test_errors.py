@@ -10,7 +10,7 @@ from gauntlet.runtimes.base import ErrorKind
 from support.model_server import DUMMY_KEY, OUTPUT_TOKENS, Reply
 from support.runtimes import ANSWER, CLIENTS, DONE, NO_RETRIES, SDKS, only
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 FILTERED = {"type": "invalid_request_error", "message": "Output blocked by content filtering policy"}
 
 

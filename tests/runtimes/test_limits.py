@@ -9,7 +9,7 @@ from gauntlet.runtimes.base import ErrorKind
 from support.model_server import OUTPUT_TOKENS, Reply
 from support.runtimes import ANSWER, CLIENTS, CLIS, DONE, only
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 BUSY = Reply(run="sleep 0.2")
 
 

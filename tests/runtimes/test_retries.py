@@ -10,7 +10,7 @@ from gauntlet.core.status import Paused
 from support.model_server import Reply
 from support.runtimes import ANSWER, CLIENTS, CLIS, DONE, NO_RETRIES, SDKS, only
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 OVERLOADED = {"type": "overloaded_error", "code": "server_is_overloaded", "message": "Overloaded"}
 TRANSIENT = {
     "529": Reply(status=529, error=OVERLOADED),

@@ -9,7 +9,7 @@ from gauntlet.core.status import Paused
 from support.model_server import DUMMY_KEY, Reply
 from support.runtimes import ANSWER, CLIS, DONE, NO_RETRIES, log_in, proxied
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 
 
 def usage_limit(resets_at):
