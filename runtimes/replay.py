@@ -13,6 +13,7 @@ from gauntlet.core.settings import Section
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import suggest
 from gauntlet.runtimes.base import Meter, Request
+from gauntlet.runtimes.tool_log import log_tool_call
 
 MAX_SCRIPT_BYTES = 100_000_000
 
@@ -41,6 +42,7 @@ class Replay:
         for name, content in entry.files.items():
             action = "delete" if content is None else "write"
             meter.show(f"{action} {name}")
+            log_tool_call(action, {"path": name})
             try:
                 _write_or_delete(inside(request.worktree, name), content)
             except (ValueError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:

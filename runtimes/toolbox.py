@@ -1,15 +1,14 @@
 """Runs the tool calls of one try, for the API runtimes' loop and for the CLIs' tool server."""
 
 import asyncio
-import json
 
 from pydantic import ValidationError
 
-from gauntlet.core.debug_log import log
 from gauntlet.core.status import Stop
 from gauntlet.core.text import clip, one_line
 from gauntlet.runtimes.base import Meter, Request
 from gauntlet.runtimes.schemas import Json, schema_of
+from gauntlet.runtimes.tool_log import log_tool_call
 from gauntlet.runtimes.tools import MAX_OUTPUT, Tool
 
 
@@ -36,7 +35,7 @@ class Toolbox:
     async def use(self, name: str, arguments: object) -> str:
         """Run one tool call, and return its result. A mistake is the model's to correct, so it is a result too."""
         result = await self._result_or_mistake(name, arguments)
-        log(f"{name} {json.dumps(arguments, ensure_ascii=False)}\n{result}")
+        log_tool_call(name, arguments, result)
         return result
 
     async def _result_or_mistake(self, name: str, arguments: object) -> str:

@@ -141,7 +141,9 @@ def shell(mailbox: Mailbox, step_id: str, command: str) -> None:
     sandbox = TypeAdapter(Sandbox).validate_python(step.sandbox).allowing(writable=[worktree])
     argv = ["bash", "-c", command]
     done = asyncio.run(sandbox.run(argv, cwd=worktree, timeout=SHELL_SECONDS, max_output=MAX_OUTPUT))
+    timed_out = done.exit_code is None
+    ending = f"Stopped after {SHELL_SECONDS} s." if timed_out else f"Exit code {done.exit_code}."
+    if mailbox.open_step(step_id):  # Otherwise the run may be over, and its mailbox must not come back.
+        mailbox.put_tool_call(step, "Bash", {"command": command}, f"{ending}\n{done.output}")
     click.echo(done.output, nl=False)
-    if done.exit_code is None:
-        sys.exit(f"Stopped after {SHELL_SECONDS} s.")
-    sys.exit(done.exit_code)
+    sys.exit(ending if timed_out else done.exit_code)

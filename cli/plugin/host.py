@@ -18,6 +18,7 @@ from gauntlet.core.status import Paused
 from gauntlet.core.text import one_line
 from gauntlet.runtimes.base import Meter, Request
 from gauntlet.runtimes.schemas import schema_of
+from gauntlet.runtimes.tool_log import log_tool_call
 
 SUBAGENTS: dict[Role, str] = {
     "architect": "architect",
@@ -73,6 +74,7 @@ class Host:
         try:
             answer = await self._wait_for_answer(step)
         finally:
+            self._log_tool_calls(step)
             self._mailbox.withdraw(step)
         await asyncio.to_thread(self._check_files, step, worktree_guard)
         return answer
@@ -90,6 +92,7 @@ class Host:
         last_activity = None
         quiet_since = 0.0
         while not (outcome := self._mailbox.outcome(step)):
+            self._log_tool_calls(step)
             activity = self._mailbox.activity(step)
             if activity != last_activity:
                 last_activity = activity
@@ -102,6 +105,10 @@ class Host:
             failure = one_line(outcome["failure"], MAX_FAILURE_CHARACTERS)
             raise Paused(f"The subagent for {step.name} gave no answer ({failure}).")
         return outcome["answer"]
+
+    def _log_tool_calls(self, step: PostedStep) -> None:
+        for call in self._mailbox.take_tool_calls(step):
+            log_tool_call(call["name"], call["arguments"], call["result"])
 
     def _check_files(self, step: PostedStep, worktree_guard: Guard) -> None:
         """Pause the run if the user's files changed, or those that a reviewer was reading."""

@@ -16,12 +16,14 @@ and, for each step:
     step-ID.json      the step, for as long as the engine waits for it
     taker-ID          the id of the subagent that has it
     heard-ID.json     when that subagent last called a tool
+    tool-ID-*.json    each of its tool calls, until the engine has logged it
     report-ID.json    an answer that it handed back through a tool
     outcome-ID.json   its answer, or why it gave none
 """
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -165,6 +167,19 @@ class Mailbox:
     def activity(self, step: PostedStep) -> object:
         """Return a value that changes whenever a step is taken, or its subagent calls a tool."""
         return self.taker(step), self.get(f"heard-{step.id}")
+
+    def put_tool_call(self, step: PostedStep, name: str, arguments: Json, result: str | None = None) -> None:
+        """Leave a tool call for the engine to log. Hooks run side by side, so each call has a file of its own."""
+        call = {"name": name, "arguments": arguments, "result": result}
+        self.put(f"tool-{step.id}-{time.time_ns()}-{os.getpid()}", call)
+
+    def take_tool_calls(self, step: PostedStep) -> list[Json]:
+        """Remove and return the tool calls that have been left for a step, oldest first."""
+        calls = []
+        for file in sorted(self.folder.glob(f"tool-{step.id}-*.json")):
+            calls.append(self.get(file.stem))
+            self.drop(file.stem)
+        return calls
 
     def put_report(self, step: PostedStep, report: str) -> None:
         self.put(f"report-{step.id}", report)

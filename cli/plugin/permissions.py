@@ -85,11 +85,21 @@ def _rule_on_subagent(mailbox: Mailbox, event: Json) -> Json | None:
         return None  # Claude Code added it, since the subagent's own list offers no other.
     if not step:
         return _deny("You have no Gauntlet step. Stop now.")
+    return _rule_on_step_tool(mailbox, step, tool, arguments)
+
+
+def _rule_on_step_tool(mailbox: Mailbox, step: PostedStep, tool: str, arguments: Json) -> Json:
+    """Rule on a tool call of a subagent that has a step, and leave the call for the engine's log."""
     if tool in _AUTHOR_TOOLS and not step.writes:
-        return _deny("Your role only reads.")
-    if tool == "Bash":
-        return _rule_on_command(mailbox, step, arguments)
-    return _rule_on_file_tool(step, tool, arguments)
+        ruling = _deny("Your role only reads.")
+    elif tool == "Bash":
+        return _rule_on_command(mailbox, step, arguments)  # `plugin shell` logs it, with its output.
+    else:
+        ruling = _rule_on_file_tool(step, tool, arguments)
+    # A file tool's result is not known here, and a second hook for every call would slow the subagent down.
+    denial = ruling["hookSpecificOutput"].get("permissionDecisionReason")
+    mailbox.put_tool_call(step, tool, arguments, denial)
+    return ruling
 
 
 def _rule_on_command(mailbox: Mailbox, step: PostedStep, arguments: Json) -> Json:

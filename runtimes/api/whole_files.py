@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter, create_model
 from gauntlet.core.files import inside
 from gauntlet.core.text import clip
 from gauntlet.runtimes.base import Meter, Request
+from gauntlet.runtimes.tool_log import log_tool_call
 from gauntlet.runtimes.tools import Search, Write, read_text_bytes
 
 MAX_SHOWN_CHARACTERS = 48_000
@@ -93,6 +94,8 @@ class WholeFiles:
         for path, file in targets.items():
             self._meter.show(f"write {file.path}")
             if file.content is None:
+                log_tool_call("delete", {"path": file.path})
                 path.unlink(missing_ok=True)
             else:
+                log_tool_call("write", {"path": file.path})
                 Write(path=file.path, content=file.content).apply(path)

@@ -1,5 +1,7 @@
 """Ordinary calls through each real CLI and SDK."""
 
+import re
+
 import pytest
 
 from gauntlet.core.processes.machine_faults import MachineFault
@@ -14,6 +16,11 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("reuse_probes")]
 # Dollars per million tokens.
 CLAUDE_PRICES = {"fresh": 4, "cached": 0.2, "output": 20}
 GPT_PRICES = {"fresh": 5, "cached": 0.5, "output": 30}
+LOGGED_WRITES = {
+    "claude": r"Write\nfile_path: .*pkg/é.py\ncontent: print.*\n-> File created successfully.*",
+    "codex": r"apply_patch\n.*Add File: pkg/é.py\n\+print.*\n-> .*Success.*",
+    "sdk": r"write\npath: pkg/é.py\ncontent: print.*\n-> Written\.",
+}
 BUSY = Reply(run="sleep 0.2")
 
 
@@ -35,6 +42,10 @@ def test_an_author_writes_runs_and_answers(user, client, sandboxed):
     assert sorted(path.name for path in user.worktree.iterdir()) == [".git", "app.py", "pkg"]
     assert "é.py" in user.shown[0]
     assert user.shown[1] == "run python3 pkg/é.py; exit 3"
+    (write,) = [entry for entry in user.logged if "print('hé')" in entry]
+    assert re.fullmatch(LOGGED_WRITES.get(client, LOGGED_WRITES["sdk"]), write, re.DOTALL), write
+    runs = [entry for entry in user.logged if "Exit code 3." in entry]
+    assert runs == ["run\ncommand: python3 pkg/é.py; exit 3\n-> Exit code 3.\nhé\n"]
     first = user.server.asked[0]
     assert "You are the role under test." in first.text
     assert DUMMY_KEY in first.headers.get("x-api-key", first.headers.get("authorization"))
@@ -78,6 +89,21 @@ def test_a_clis_own_edits_keep_line_ends(user, client):
         ]
     user.call([*(Reply(calls=[call]) for call in edit), DONE])
     assert (user.worktree / "dos.py").read_bytes() == b"a\r\nx\r\ny\r\nc\r\n"
+
+
+@pytest.mark.parametrize(
+    ("client", "call", "logged"),
+    [
+        ("claude", ("Read", {"file_path": "missing.py"}), "does not exist"),
+        ("codex", ("apply_patch", "*** Begin Patch\n*** Delete File: missing.py\n*** End Patch"), "failed"),
+    ],
+)
+def test_a_failure_of_a_clis_own_tool_is_logged(user, client, call, logged):
+    user.configure(only(client))
+    user.call([Reply(calls=[call]), BUSY, DONE])  # Codex drops what it has not sent by the end, so give it a moment.
+    (entry,) = [entry for entry in user.logged if "missing.py" in entry]
+    assert entry.startswith(f"{call[0]}\n")
+    assert logged in entry.partition("\n-> ")[2]
 
 
 def test_claude_can_write_the_project_files_that_its_own_tools_refuse(user):

@@ -13,9 +13,11 @@ from gauntlet.runtimes.clis.call import TOOLS_TOKEN_VARIABLE, CliCall, Launch, U
 from gauntlet.runtimes.clis.tool_server import Address
 from gauntlet.runtimes.errors import classify
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
+from gauntlet.runtimes.tool_log import log_tool_call
 from gauntlet.runtimes.tools import Edit, Run, Tool, Write
 
 ANSWER_TOOL = "StructuredOutput"
+OUR_TOOL_PREFIX = "mcp__gauntlet__"
 SMALLEST_BUDGET_USD = 0.0001
 HEADLESS_ARGUMENTS = (
     "-p",
@@ -41,6 +43,8 @@ class ClaudeCall(CliCall):
         self._retry_wait_seconds = 0.0
         self._output_charged = 0
         """How many output tokens of the message being streamed are on the meter."""
+        self._running_tools: dict[str, tuple[str, object]] = {}
+        """The name and arguments of each call of Claude Code's own tools that has no result yet, by its id."""
 
     def tools(self) -> list[type[Tool]]:
         # Its own tools refuse some ordinary project files, such as .npmrc and .pre-commit-config.yaml.
@@ -137,11 +141,14 @@ class ClaudeCall(CliCall):
                 self._error_code = event.get("error")
                 for block in blocks:
                     self._on_block(block)
+            case {"type": "user", "message": {"content": [*blocks]}}:
+                for block in blocks:
+                    self._on_block(block)
             case {"type": "result"}:
                 self._result = event
 
     def _check_tools(self, tools: list[str]) -> None:
-        lacks_run_tool = self.request.writes and "mcp__gauntlet__run" not in tools
+        lacks_run_tool = self.request.writes and f"{OUR_TOOL_PREFIX}run" not in tools
         if ANSWER_TOOL not in tools or lacks_run_tool:
             raise ModelError(ErrorKind.REJECTED, "Claude Code did not take Gauntlet's tools. Update it, and allow MCP")
 
@@ -163,7 +170,20 @@ class ClaudeCall(CliCall):
         match block:
             case {"type": "tool_use", "name": name, "input": arguments} if name == ANSWER_TOOL:
                 self._offered_answer = arguments
-            case {"type": "tool_use", "name": name, "input": {"file_path": subject} | {"pattern": subject}}:
+            # The toolbox shows and logs the calls of Gauntlet's tools.
+            case {"type": "tool_use", "id": call_id, "name": name, "input": arguments} if not self._is_ours(name):
+                self._running_tools[call_id] = (name, arguments)
+                self._show_tool_call(name, arguments)
+            case {"type": "tool_result", "tool_use_id": call_id} if call_id in self._running_tools:
+                name, arguments = self._running_tools.pop(call_id)
+                log_tool_call(name, arguments, _text_of(block.get("content")))
+
+    def _is_ours(self, tool: str) -> bool:
+        return self.request.writes and tool.startswith(OUR_TOOL_PREFIX)
+
+    def _show_tool_call(self, name: str, arguments: object) -> None:
+        match arguments:
+            case {"file_path": subject} | {"pattern": subject}:
                 subject = str(subject).removeprefix(str(self.request.worktree)).lstrip("/\\")
                 self.meter.show(one_line(f"{name.lower()} {subject}"))
 
@@ -200,6 +220,13 @@ class ClaudeCall(CliCall):
         knows_prices = all(usage.get("costBasis") != "unknown" for usage in usages)
         if self.priced_as and knows_prices:
             self.meter.cost_usd = result["total_cost_usd"]
+
+
+def _text_of(content: str | list[Json] | None) -> str:
+    """Return the text of a tool's result. A part that is not text, such as an image, is shown as its type."""
+    if isinstance(content, list):
+        return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
+    return content or ""
 
 
 def _tokens_of(usage: Json) -> Tokens:

@@ -15,6 +15,7 @@ from gauntlet.runtimes.clis.codex.setup import KEY_VARIABLE
 from gauntlet.runtimes.clis.tool_server import Address
 from gauntlet.runtimes.errors import codex_error
 from gauntlet.runtimes.schemas import Json, parsed, schema_of
+from gauntlet.runtimes.tool_log import log_tool_call
 from gauntlet.runtimes.tools import Tool, tools_for
 
 MAX_PROMPT_CHARACTERS = 1_048_576
@@ -91,7 +92,11 @@ class CodexCall(CliCall):
                 self._total_tokens = _tokens_in_usage(usage)
 
     def on_telemetry(self, batch: Json) -> None:
-        for record in _records_in(batch):
+        records = list(_records_in(batch))
+        # Log first, since a limit may end the try in the middle of the batch.
+        for record in records:
+            _log_own_tool_call(record)
+        for record in records:
             if "input_token_count" in record:
                 self.charge(_tokens_in_record(record))
                 self.turns += 1
@@ -124,6 +129,13 @@ def _attributes_of(record: Json) -> Json:
         for value in (attribute.get("value") or {}).values():
             attributes[attribute["key"]] = value
     return attributes
+
+
+def _log_own_tool_call(record: Json) -> None:
+    """Log a record of a tool that Codex ran itself. Its events would not do: they hold no patch, and no failure."""
+    is_ours = record.get("mcp_server") == "gauntlet"  # The toolbox has logged it.
+    if record.get("event.name") == "codex.tool_result" and not is_ours:
+        log_tool_call(record.get("tool_name", "tool"), parsed(record.get("arguments", "")), record.get("output"))
 
 
 def _tokens_in_record(record: Json) -> Tokens:

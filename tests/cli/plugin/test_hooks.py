@@ -1,5 +1,8 @@
 """How the hooks begin and end a run. The test plays Claude Code."""
 
+import subprocess
+import sys
+
 import pytest
 
 from gauntlet.cli.plugin import mailbox
@@ -20,6 +23,12 @@ def type_command(session, **fields):
     return session.hook(
         "UserPromptExpansion", command_name="gauntlet:quality", command_args="--help", cwd=cwd, **fields
     )
+
+
+def test_the_hooks_import_nothing_that_is_slow_to_load():
+    program = "import sys, gauntlet.cli.plugin.hooks; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert {"pydantic", "asyncio", "git"} & set(imported.split()) == set()
 
 
 def test_a_second_command_is_refused(session):

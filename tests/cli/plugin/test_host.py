@@ -2,11 +2,13 @@
 
 import asyncio
 import itertools
+import subprocess
 from types import SimpleNamespace
 
 import pytest
 
 from gauntlet.cli.plugin import host
+from gauntlet.core.debug_log import logging_to
 from gauntlet.core.records.calls import Step
 from gauntlet.core.status import Paused
 
@@ -34,6 +36,27 @@ def test_a_report_that_is_handed_back_by_tool_is_the_answer(session):
         assert not session.hook("SubagentStop", last_assistant_message="Delivered.", stop_hook_active=False, **who)
 
     assert session.call(play) == {"summary": "the report"}
+
+
+@pytest.mark.slow
+def test_a_subagents_tool_calls_are_logged_once_each_and_leave_the_mailbox(session):
+    def play(step):
+        session.launch(step, "coder")
+        session.use_tool(step, "coder", "Read", file_path="a.py")
+        session.use_tool(step, "coder", "Read", file_path="../private")
+        ruling = session.use_tool(step, "coder", "Bash", command="echo hello; exit 3")
+        subprocess.run(ruling["hookSpecificOutput"]["updatedInput"]["command"], shell=True, capture_output=True)
+        session.stop(step.subagent, "coder", "done")
+
+    logged = []
+    with logging_to(logged.append):
+        session.call(play)
+
+    read, denied, command = [entry for entry in logged if entry.startswith(("Read\n", "Bash\n"))]
+    assert read == "Read\nfile_path: a.py"
+    assert denied.startswith("Read\nfile_path: ../private\n-> ../private is outside the project")
+    assert command == "Bash\ncommand: echo hello; exit 3\n-> Exit code 3.\nhello\n"
+    assert list(session.mailbox.folder.glob("tool-*")) == []
 
 
 def test_an_added_reviewer_uses_the_qa_subagent(session):

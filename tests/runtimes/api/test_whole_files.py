@@ -31,6 +31,7 @@ def test_a_model_without_tools_sees_and_returns_whole_files(user, client):
     assert (user.worktree / "new/b.py").read_bytes() == b"b\n"
     assert (user.worktree / "dos.py").read_bytes() == b"a = 2\r\n"
     assert not (user.worktree / "app.py").exists()
+    assert user.logged[-3:] == ["write\npath: new/b.py", "write\npath: dos.py", "delete\npath: app.py"]
 
 
 @pytest.mark.parametrize("path", ["../outside.py", ".git/config", "unseen.py"])
