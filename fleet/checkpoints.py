@@ -17,7 +17,8 @@ from gauntlet.engine.state.entries import CALL, LOST_CALL, RESULT, START, USER_H
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.state.to_receipt import calls_of
 from gauntlet.engine.user_repo.workspace import create_workspace
-from gauntlet.fleet.state import JOURNAL, PACKS, Lease
+from gauntlet.fleet.lease import Lease
+from gauntlet.fleet.state import JOURNAL, PACKS
 
 _GIT_ID = re.compile(r"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b")
 

@@ -18,9 +18,10 @@ from gauntlet.core.config import load_settings
 from gauntlet.core.files import write_atomically
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
-from gauntlet.fleet.jobs import Manifest, Submitted, batch_folder
+from gauntlet.fleet.jobs import Manifest, Submitted
 from gauntlet.fleet.messages import Batch
 from gauntlet.fleet.overview import Overview, read_overview
+from gauntlet.fleet.sent_batches import batch_folder
 from gauntlet.fleet.state import Standing, users_copy
 from gauntlet.fleet.workflow import WORKFLOW
 

@@ -1,7 +1,6 @@
 """jobs.yaml, checked and made into the manifest that workers read; and the list of this user's batches."""
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import date
@@ -12,12 +11,10 @@ from typing import Any
 from pydantic import Field
 
 from gauntlet.core.config import load_settings, validated
-from gauntlet.core.files import parse_yaml, read_text, write_atomically
-from gauntlet.core.paths import state_folder
+from gauntlet.core.files import parse_yaml, read_text
 from gauntlet.core.records.base import Record
 from gauntlet.core.settings import Amount, Section
 from gauntlet.core.status import GauntletError
-from gauntlet.core.text import command_line
 
 MAX_JOBS = 10_000
 MAX_FILE_CHARACTERS = 3_000_000
@@ -138,37 +135,3 @@ def _address(text: str, jobs_file: Path) -> str:
         return address if is_remote else str((jobs_file.parent / Path(address).expanduser()).resolve())
     except RuntimeError as error:
         raise GauntletError(f"{text!r:.80} leads nowhere: {error}", "Give the whole path.") from None
-
-
-def batch_folder(batch: str) -> Path:
-    return state_folder() / "batches" / batch
-
-
-def remember_options(batch: str, words: list[str]) -> None:
-    """Keep the options with which a batch was begun, for the command that resumes it."""
-    write_atomically(batch_folder(batch) / "options.json", json.dumps(words))
-
-
-def resume_command(batch: str, jobs_file: Path | None) -> str:
-    """Without `jobs_file`, the batch must be one that this user sent from this machine."""
-    path = jobs_file.resolve() if jobs_file else _record_of(batch).file
-    remembered = batch_folder(batch) / "options.json"
-    options = json.loads(remembered.read_bytes()) if remembered.exists() else []
-    return command_line("gauntlet", "submit", str(path), "--resume", *options)
-
-
-def submitted() -> list[Submitted]:
-    """Newest first."""
-    files = sorted(state_folder().glob("batches/*/batch.json"), key=lambda file: -file.stat().st_mtime)
-    return [Submitted.model_validate_json(file.read_bytes()) for file in files]
-
-
-def state_of(batch: str) -> str:
-    return _record_of(batch).state
-
-
-def _record_of(batch: str) -> Submitted:
-    for record in submitted():
-        if record.id == batch:
-            return record
-    raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")

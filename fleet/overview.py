@@ -9,7 +9,7 @@ from gauntlet.core.records.base import Record
 from gauntlet.core.status import Status
 from gauntlet.core.text import command_line, counted
 from gauntlet.delivery.templating import environment
-from gauntlet.fleet.jobs import batch_folder
+from gauntlet.fleet.sent_batches import batch_folder
 from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Standing, State, users_copy
 
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PAUSED, Status.NOT_REVIEWED, Status.CLEAN)

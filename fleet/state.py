@@ -4,8 +4,6 @@ A job's ref only ever moves forward, so git's refusal of any other push is the c
 """
 
 import contextlib
-import socket
-import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -16,11 +14,11 @@ from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.git import Git, GitError
 from gauntlet.core.repo.store import Store
 from gauntlet.core.status import GauntletError, Status
-from gauntlet.fleet.jobs import Manifest, batch_folder
+from gauntlet.fleet.jobs import Manifest
+from gauntlet.fleet.sent_batches import batch_folder
 
 STANDING, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
 RECEIPT, REPORT, BUNDLE = "receipt.json", "report.html", "result.bundle"
-_WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 60)
 
 
 class Standing(Record):
@@ -44,11 +42,6 @@ class Standing(Record):
     @property
     def is_over(self) -> bool:
         return self.status in (Status.CLEAN, Status.FAILED, Status.NOT_REVIEWED)
-
-
-class Superseded(Exception):
-    def __init__(self) -> None:
-        super().__init__("Another worker has this job now.")
 
 
 def remote_git(folder: Path) -> Git:
@@ -113,43 +106,3 @@ def users_copy(address: str, batch: str) -> Iterator[State]:
     """Kept between commands, so that each fetches only what is new."""
     with FileLock(batch_folder(batch) / "lock"):
         yield State(address, batch, batch_folder(batch))
-
-
-class Lease:
-    """One turn's hold on one job."""
-
-    def __init__(self, state: State, number: int, turn: tuple[float, int]) -> None:
-        self.state, self._number, self._name = state, number, f"job-{number:05}"
-        while True:
-            self.tip, self.standing = self._latest()
-            if self.standing.is_over:
-                return
-            if self.standing.turn >= turn:
-                raise Superseded
-            try:
-                fresh = {"turn": turn, "worker": socket.gethostname(), "status": None, "paused_until": None}
-                self.save(dict.fromkeys((RECEIPT, REPORT, BUNDLE)), **fresh)
-                return
-            except Superseded:
-                continue  # The worker before us got one more step in.
-
-    def save(self, files: Mapping[str, bytes | None], **changes: object) -> None:
-        """Returns only if this turn still has the job. An outage is waited out, since a paid call may be at stake."""
-        standing = self.standing.model_copy(update=changes)
-        commit = self.state.commit(self.tip, {**files, STANDING: standing.model_dump_json().encode()})
-        for wait in (*_WAITS, None):
-            try:
-                self.state.push(self._name, commit)
-                break
-            except GauntletError as error:
-                with contextlib.suppress(GauntletError):
-                    if self._latest()[0] not in (self.tip, commit):
-                        raise Superseded from None
-                if wait is None:
-                    raise
-                print(f"{error} Trying again in {wait} s.", flush=True)
-                time.sleep(wait)
-        self.tip, self.standing = commit, standing
-
-    def _latest(self) -> tuple[str | None, Standing]:
-        return self.state.standings(self._name).get(self._number, (None, Standing()))

@@ -21,8 +21,9 @@ from gauntlet.engine.options import Options
 from gauntlet.engine.run import Run
 from gauntlet.engine.state import entries
 from gauntlet.fleet.checkpoints import Checkpoints, restore
+from gauntlet.fleet.lease import Lease, Superseded
 from gauntlet.fleet.messages import Turn
-from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Lease, Standing, State, Superseded, remote_git
+from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Standing, State, remote_git
 from gauntlet.runtimes.base import ErrorKind
 from gauntlet.runtimes.dispatch import UNKNOWN_RESET_SECONDS
 

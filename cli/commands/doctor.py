@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gauntlet.cli.options import config_option, json_option, profile_option, settings_from
+from gauntlet.cli.engine_options import settings_from
+from gauntlet.cli.options import config_option, json_option, profile_option
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError, Status
 

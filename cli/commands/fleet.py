@@ -2,30 +2,22 @@
 
 import asyncio
 import importlib.util
-import json
-import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from gauntlet.cli.main import gauntlet, with_command_first
-from gauntlet.cli.options import FILE, json_option, options_from
+from gauntlet.cli.job_arguments import _flags_of
+from gauntlet.cli.options import FILE, json_option
+from gauntlet.cli.output.batch_summary import _ending_of
 from gauntlet.cli.output.ending import Ending
-from gauntlet.cli.repeated_options import refuse_dropped_options
-from gauntlet.core.status import GauntletError, Status, Stop
-from gauntlet.core.text import counted, dollars, one_line
+from gauntlet.core.status import GauntletError, Status
+from gauntlet.core.text import counted, one_line
 
 if TYPE_CHECKING:
-    from gauntlet.core.records.receipt import Receipt
-    from gauntlet.engine.options import Options
-    from gauntlet.fleet.jobs import Job
-    from gauntlet.fleet.overview import Overview
+    pass
 
-NEW_PROJECT, EXISTING = ("build", "demo"), ("refactor", "quality", "audit", "verify")
-NEED_A_DISK = ("resume", "plan_only", "dry_run", "start_from", "log_dir", "receipt")
 queue_option = click.option(
     "--task-queue", default="gauntlet", envvar="TEMPORAL_TASK_QUEUE", metavar="NAME", help="Default: gauntlet."
 )
@@ -57,7 +49,8 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
     """
     _require_temporal()
     from gauntlet.fleet import client
-    from gauntlet.fleet.jobs import read_jobs, remember_options, state_of
+    from gauntlet.fleet.jobs import read_jobs
+    from gauntlet.fleet.sent_batches import remember_options, state_of
 
     if cancel and resume:
         raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
@@ -111,14 +104,14 @@ def worker(slots: int, task_queue: str) -> None:
     _require_temporal()
     from gauntlet.fleet.worker import serve
 
-    program = [sys.executable, "-P", "-m", __name__]
+    program = [sys.executable, "-P", "-m", "gauntlet.cli.job_process"]
     asyncio.run(serve(task_queue, slots, program, _log))
 
 
 def batch_status(batch_id: str) -> Ending:
     _require_temporal()
     from gauntlet.fleet.client import look
-    from gauntlet.fleet.jobs import state_of
+    from gauntlet.fleet.sent_batches import state_of
 
     return _ending_of(asyncio.run(look(batch_id, state_of(batch_id))))
 
@@ -135,92 +128,3 @@ def _require_temporal() -> None:
             "The fleet needs temporalio, which is not installed.",
             'Install Gauntlet with its `fleet` extra: in its folder, pip install ".[fleet]"',
         )
-
-
-def _ending_of(overview: "Overview", jobs_file: Path | None = None) -> Ending:
-    def render() -> None:
-        from gauntlet.cli.output.printing import print_copyable, print_lines, print_table, print_verdict
-        from gauntlet.fleet.jobs import resume_command
-
-        rows = overview.jobs
-        print_table(
-            ("Job", "Repository", "Status", "Branch", "Cost", "Receipt"),
-            [(r.job, r.repo or "(new)", r.status, r.branch or "", dollars(r.cost_usd), r.receipt or "") for r in rows],
-        )
-        troubled = [row for row in rows if row.reason and row.status not in ("clean", "running")]
-        print_lines(*(f"job {row.job}: {one_line(row.reason, 400)}" for row in troubled))
-        for row in rows:
-            if row.fetch:
-                print_copyable(f"job {row.job}:", row.fetch)
-        total = f"{overview.reason} Cost: {dollars(overview.cost_usd)}."
-        print_lines(f"RUNNING  {total}") if overview.live else print_verdict(overview.status, total)
-        print_copyable("  page    ", overview.page)
-        if not overview.live and any(row.status in ("paused", "error") for row in rows):
-            print_copyable("  go on   ", resume_command(overview.batch, jobs_file))
-
-    return Ending(overview.status, overview.reason, overview.model_dump(exclude={"status", "reason"}), render)
-
-
-def _parse(args: list[str]) -> click.Context:
-    name, *rest = with_command_first(args)
-    command = gauntlet.get_command(click.Context(gauntlet), name) if name in NEW_PROJECT + EXISTING else None
-    if not command:
-        raise GauntletError(f"{name!r} cannot be a job.", f"Choose from: {', '.join(NEW_PROJECT + EXISTING)}.")
-    try:
-        refuse_dropped_options(command, rest)
-        return command.make_context(name, rest, help_option_names=[])
-    except click.ClickException as error:
-        raise GauntletError(error.format_message(), f"See `gauntlet {name} --help`.") from None
-
-
-def _flags_of(job: "Job") -> dict[str, Any]:
-    context = _parse(job.args)
-    name, flags = context.info_name, context.params
-    if name in NEW_PROJECT and job.repo:
-        raise GauntletError(f"{name} makes a new project.", "Leave out `repo`, or use refactor.")
-    if name in EXISTING and not job.repo:
-        raise GauntletError(f"{name} needs a repository.", "Add `repo`.")
-    if option := next((option for option in NEED_A_DISK if flags.get(option) not in (None, False)), None):
-        raise GauntletError(f"--{option.replace('_', '-')} needs a folder that stays.", "Leave it out.")
-    request = flags.get("goal") or flags.get("requirements") or ""
-    if "requirements_file" in flags and bool(flags["requirements_file"]) == bool(request.strip()):
-        remedy = 'Give it as text or with --requirements-file, as in [refactor, ., "GOAL"].'
-        raise GauntletError(f"{name} needs exactly one request.", remedy)
-    folder = flags.get("path") or flags.get("project_dir") or Path()
-    if folder.anchor or ".." in folder.parts or str(folder).startswith("~"):
-        raise GauntletError(f"{folder} is outside the repository.", "Give a path from its root, such as `.`.")
-    return flags
-
-
-def _run_job(
-    args: list[str], files: dict[str, Path], resumed: Path | None, adjust: Callable[["Options"], "Options"]
-) -> "Receipt":
-    from gauntlet import api
-    from gauntlet.delivery.recheck import read_receipt
-    from gauntlet.fleet.jobs import with_files_at
-
-    with _parse(args) as context:
-        context.obj = adjust
-        context.params = with_files_at(context.params, files)
-        if not resumed:
-            return read_receipt(Path(context.command.invoke(context).fields["receipt"]))
-        with options_from(context.params) as options:
-            return api.resume(resumed, options=options)
-
-
-def _take_turn() -> None:
-    from gauntlet.fleet.messages import Turn
-    from gauntlet.fleet.state import STANDING, Superseded
-    from gauntlet.fleet.turn import JobAttempt
-
-    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # The worker logs stdout, and the run shows itself on stderr.
-    folder, (turn, scheduled, attempt) = Path.cwd(), json.load(sys.stdin)
-    try:
-        standing = JobAttempt(Turn(**turn), (scheduled, attempt), folder).work(_run_job)
-    except (Superseded, Stop) as error:
-        sys.exit(str(error))
-    (folder / STANDING).write_text(standing.model_dump_json(), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    _take_turn()

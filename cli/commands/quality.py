@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gauntlet.cli.commands.runs import conduct
-from gauntlet.cli.options import FILE, model_options, options_from, push_option
+from gauntlet.cli.engine_options import options_from
+from gauntlet.cli.options import FILE, model_options, push_option
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import Status
 from gauntlet.core.text import counted, dollars

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gauntlet.cli.options import FILE, json_option, loop_options, model_options, options_from
+from gauntlet.cli.engine_options import options_from
+from gauntlet.cli.options import FILE, json_option, loop_options, model_options
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import command_line

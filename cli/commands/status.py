@@ -34,7 +34,7 @@ def status(run: str | None, everything: bool) -> Ending:
 
     from gauntlet.engine.state.folders import find_runs, known_runs, read_runs
     from gauntlet.engine.state.overview import overview
-    from gauntlet.fleet.jobs import submitted
+    from gauntlet.fleet.sent_batches import submitted
 
     runs = find_runs(run) if run else read_runs(known_runs()[: None if everything else NEWEST])
     rows = [overview(folder, journal) for folder, journal in runs]

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from gauntlet.cli.options import FILE, options_from, verifier_options
+from gauntlet.cli.engine_options import options_from
+from gauntlet.cli.options import FILE, verifier_options
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError
 

@@ -6,8 +6,8 @@ import click
 import pytest
 
 from gauntlet.cli import main
-from gauntlet.cli.commands.fleet import _flags_of, _parse
-from gauntlet.cli.options import settings_from
+from gauntlet.cli.engine_options import settings_from
+from gauntlet.cli.job_arguments import _flags_of, _parse
 from gauntlet.cli.plugin.engine import arguments_of
 from gauntlet.core.status import GauntletError
 from gauntlet.engine.options import Options, choose_settings

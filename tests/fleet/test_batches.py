@@ -11,7 +11,7 @@ import pytest
 
 from support import git, loop
 from support.delivery import made_up_secrets
-from support.fleet import everything_in, fleet_fixture, harness, servers_fixture
+from support.fleet import benchmark, everything_in, fleet_fixture, harness, servers_fixture
 from support.model_server import ModelServer, Reply
 
 __all__ = ["fleet_fixture", "servers_fixture"]
@@ -27,7 +27,7 @@ def history_of(fleet, batch):
 
 
 def test_faults_repeat_no_call_and_deliver_nothing_twice(tmp_path):
-    figures = harness.trial(tmp_path, jobs=3, seconds=1.5, lease=8)
+    figures = benchmark.trial(tmp_path, jobs=3, seconds=1.5, lease=8)
     assert (figures["exit_code"], figures["clean"], figures["delivered_once"]) == (0, 3, 3)
     assert figures["jobs_resumed"] >= 2
     assert figures["workers_fenced"] >= 1

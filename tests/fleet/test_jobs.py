@@ -5,11 +5,12 @@ import sys
 
 import pytest
 
-from gauntlet.cli.commands.fleet import _flags_of
+from gauntlet.cli.job_arguments import _flags_of
 from gauntlet.cli.main import main
 from gauntlet.core.status import GauntletError
 from gauntlet.fleet.jobs import MAX_JOBS, read_jobs
-from gauntlet.fleet.state import Lease, State, Superseded
+from gauntlet.fleet.lease import Lease, Superseded
+from gauntlet.fleet.state import State
 
 from support import git, write
 

@@ -43,7 +43,7 @@ class OneJob:
         home = Path(tempfile.mkdtemp(dir=self.folder))
         turn = {"batch": self.manifest.id, "state": str(self.state), "number": 1, "allowance": allowance}
         done = subprocess.run(
-            [sys.executable, "-m", "gauntlet.cli.commands.fleet"],
+            [sys.executable, "-m", "gauntlet.cli.job_process"],
             input=json.dumps([turn, 0, self.tries]),
             cwd=home,
             env=os.environ | {"GAUNTLET_HOME": str(home / "home")} | variables,

@@ -3,15 +3,25 @@
 import contextlib
 import importlib.util
 import subprocess
+import sys
 import uuid
 
 import pytest
 
 from support import ROOT
 
-_spec = importlib.util.spec_from_file_location("fleet_benchmark", ROOT / "benchmarks/fleet.py")
-harness = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(harness)
+
+def _load(name, file):
+    """Import a script from benchmarks/. That folder is kept off the path, where its fleet.py could hide another."""
+    spec = importlib.util.spec_from_file_location(name, ROOT / "benchmarks" / file)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
+    spec.loader.exec_module(module)
+    return module
+
+
+harness = _load("fleet_harness", "fleet_harness.py")
+benchmark = _load("fleet_benchmark", "fleet.py")
 
 
 @pytest.fixture(scope="module", name="servers")
