@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import speed_workloads as workloads
-from speed_harness import GAUNTLET, Bench
+from speed_harness import GAUNTLET, Harness
 
 CASES = ("right first time", "failing tests", "three findings")
 
@@ -31,15 +31,15 @@ def compare(name, run, latencies, test_runs, suite):
     return baseline / run.seconds
 
 
-def builds(bench, args):
+def builds(harness, args):
     ratios = []
     for name, case, tasks in [*((f"build, {case}", case, 5) for case in CASES), ("build, one task", CASES[0], 1)]:
-        run = bench.build(workloads.build_script(case, tasks))
-        ratios.append(compare(name, run, *workloads.serial_build(case, tasks), bench.plain_suite(run.result["path"])))
+        run = harness.build(workloads.build_script(case, tasks))
+        ratios.append(compare(name, run, *workloads.serial_build(case, tasks), harness.plain_suite(run.result["path"])))
     print(f"geometric mean of the five-task builds: {statistics.geometric_mean(ratios[:3]):.2f}x")
 
 
-def quality(bench, args):
+def quality(harness, args):
     generated = [f"part{n}.py" for n in range(1, 12)]
     for name, same_lines, slow in (
         ("separate files", False, False),
@@ -48,35 +48,38 @@ def quality(bench, args):
     ):
         real = args.project and not slow
         files = None if real else workloads.project(11, cases=36 if slow else 4)
-        path = bench.repository(files, args.project if real else None)
-        rounds = bench.gauntlet("quality", "--project-dir", path, "--dry-run").result["rounds"]
+        path = harness.repository(files, args.project if real else None)
+        rounds = harness.gauntlet("quality", "--project-dir", path, "--dry-run").result["rounds"]
         script = workloads.rounds_script(
             [r["name"] for r in rounds], path, args.files if real else generated, same_lines
         )
-        suite = bench.plain_suite(path, install=bool(real))
-        run = bench.gauntlet("quality", "--project-dir", path, script=script)
+        suite = harness.plain_suite(path, install=bool(real))
+        run = harness.gauntlet("quality", "--project-dir", path, script=script)
         outcomes = {each["outcome"] for each in run.result["rounds"]}
         assert outcomes == {"committed"}, run.result["rounds"]
         latencies = [workloads.ROUND] * (len(rounds) + sum(each["review"] for each in rounds))
         compare(f"quality, {name}", run, latencies, len(rounds), suite)
 
 
-def engine(bench, args):
+def engine(harness, args):
     """A step's cost is the slope between a short chain of tasks and a longer one, which leaves the tests out."""
     for files in (10, 20_000):
         data = {f"data/{n // 100}/{n}.txt": f"{n}\n" for n in range(files)}
-        path, seconds = bench.repository(data | {"pyproject.toml": workloads.MANIFEST} | workloads.part(2, work=3)), {}
+        path, seconds = (
+            harness.repository(data | {"pyproject.toml": workloads.MANIFEST} | workloads.part(2, work=3)),
+            {},
+        )
         for tasks in (1, 2, 22):
-            run = bench.gauntlet(
+            run = harness.gauntlet(
                 "refactor", path, "Add notes.", script=workloads.idle_script("refactor_architect", tasks)
             )
             seconds[tasks] = run.seconds
         print(f"engine, {files:,} files: {(seconds[22] - seconds[2]) / 20 * 1000:.0f} ms a step", flush=True)
 
 
-def scale(bench, args):
+def scale(harness, args):
     for tasks in (20, 200):
-        run = bench.build(workloads.idle_script("architect", tasks))
+        run = harness.build(workloads.idle_script("architect", tasks))
         print(f"{tasks} tasks: {run.seconds:.1f} s, {run.megabytes:.0f} MB", flush=True)
     journal = Path(run.result["receipt"]).with_name("journal.jsonl")
     lines = journal.read_text().splitlines()
@@ -85,26 +88,26 @@ def scale(bench, args):
         more = [json.dumps(call | {"key": f"more#{n}"}) for n in range(steps - run.result["calls"])]
         journal.write_text("\n".join([*lines, *more, ""]))
         path = run.result["path"]
-        timed = {name: bench.gauntlet(*name.split(), path) for name in ("status", "report", "--resume")}
+        timed = {name: harness.gauntlet(*name.split(), path) for name in ("status", "report", "--resume")}
         print(f"{steps:,}-step journal:", ", ".join(f"{name} {each.seconds:.2f} s" for name, each in timed.items()))
     for count in (1000, 10_000):
-        path = bench.repository(workloads.project(count // 100, cases=100, work=3))
-        run, plain = bench.gauntlet("verify", path), bench.plain_suite(path)
+        path = harness.repository(workloads.project(count // 100, cases=100, work=3))
+        run, plain = harness.gauntlet("verify", path), harness.plain_suite(path)
         print(f"{count:,} tests: verify {run.seconds:.1f} s, {run.megabytes:.0f} MB; plain {plain:.1f} s")
 
 
-def commands(bench, args):
+def commands(harness, args):
     def best(*command):
         times = []
         for _ in range(10):
             started = time.perf_counter()
-            subprocess.run(command, cwd=bench.folder, env=bench.env, capture_output=True)
+            subprocess.run(command, cwd=harness.folder, env=harness.env, capture_output=True)
             times.append(time.perf_counter() - started)
         return min(times)
 
     bare, helping = best(sys.executable, "-c", "pass"), best(*GAUNTLET, "--help")
     print(f"--help: {helping * 1000:.0f} ms, {helping / bare:.1f}x a bare Python start")
-    print(f"doctor: {best(*GAUNTLET, 'doctor'):.2f} s; demo: {bench.gauntlet('demo').seconds:.1f} s")
+    print(f"doctor: {best(*GAUNTLET, 'doctor'):.2f} s; demo: {harness.gauntlet('demo').seconds:.1f} s")
 
 
 def main():
@@ -115,13 +118,13 @@ def main():
     parser.add_argument("--files", nargs=11, help="its source files that the 11 rounds edit")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder))
+        harness = Harness(Path(folder))
         # Dependencies and analyzers are installed once for all projects, so that is left out of the times.
-        path = bench.repository(workloads.project(1, work=3) if not args.project else None, args.project)
-        bench.gauntlet("audit", path, script=workloads.passing_reviews(0))
-        bench.build(workloads.idle_script("architect", 1))
+        path = harness.repository(workloads.project(1, work=3) if not args.project else None, args.project)
+        harness.gauntlet("audit", path, script=workloads.passing_reviews(0))
+        harness.build(workloads.idle_script("architect", 1))
         for name in args.sections:
-            sections[name](bench, args)
+            sections[name](harness, args)
 
 
 if __name__ == "__main__":

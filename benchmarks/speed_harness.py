@@ -25,7 +25,7 @@ class Timed:
         return json.loads(Path(self.result["receipt"]).read_bytes())["calls"]
 
 
-class Bench:
+class Harness:
     def __init__(self, folder):
         self.folder = folder
         self.env = os.environ | {"GAUNTLET_HOME": str(folder / "home")}

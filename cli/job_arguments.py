@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from gauntlet.fleet.jobs import Job
 
 NEW_PROJECT, EXISTING = ("build", "demo"), ("refactor", "quality", "audit", "verify")
-NEED_A_DISK = ("resume", "plan_only", "dry_run", "start_from", "log_dir", "receipt")
+NEED_A_LASTING_FOLDER = ("resume", "plan_only", "dry_run", "start_from", "log_dir", "receipt")
 
 
-def _parse(args: list[str]) -> click.Context:
+def parse_job(args: list[str]) -> click.Context:
     name, *rest = with_command_first(args)
     command = gauntlet.get_command(click.Context(gauntlet), name) if name in NEW_PROJECT + EXISTING else None
     if not command:
@@ -28,14 +28,14 @@ def _parse(args: list[str]) -> click.Context:
         raise GauntletError(error.format_message(), f"See `gauntlet {name} --help`.") from None
 
 
-def _flags_of(job: "Job") -> dict[str, Any]:
-    context = _parse(job.args)
+def checked_flags(job: "Job") -> dict[str, Any]:
+    context = parse_job(job.args)
     name, flags = context.info_name, context.params
     if name in NEW_PROJECT and job.repo:
         raise GauntletError(f"{name} makes a new project.", "Leave out `repo`, or use refactor.")
     if name in EXISTING and not job.repo:
         raise GauntletError(f"{name} needs a repository.", "Add `repo`.")
-    if option := next((option for option in NEED_A_DISK if flags.get(option) not in (None, False)), None):
+    if option := next((option for option in NEED_A_LASTING_FOLDER if flags.get(option) not in (None, False)), None):
         raise GauntletError(f"--{option.replace('_', '-')} needs a folder that stays.", "Leave it out.")
     request = flags.get("goal") or flags.get("requirements") or ""
     if "requirements_file" in flags and bool(flags["requirements_file"]) == bool(request.strip()):

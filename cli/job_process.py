@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gauntlet.cli.engine_options import options_from
-from gauntlet.cli.job_arguments import _parse
+from gauntlet.cli.job_arguments import parse_job
 from gauntlet.core.status import Stop
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def _run_job(
     from gauntlet.delivery.recheck import read_receipt
     from gauntlet.fleet.jobs import with_files_at
 
-    with _parse(args) as context:
+    with parse_job(args) as context:
         context.obj = adjust
         context.params = with_files_at(context.params, files)
         if not resumed:
@@ -35,7 +35,7 @@ def _run_job(
 def _take_turn() -> None:
     from gauntlet.fleet.lease import Superseded
     from gauntlet.fleet.messages import Turn
-    from gauntlet.fleet.state import STANDING
+    from gauntlet.fleet.state import JOB_STATE
     from gauntlet.fleet.turn import JobAttempt
 
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # The worker logs stdout, and the run shows itself on stderr.
@@ -44,7 +44,7 @@ def _take_turn() -> None:
         standing = JobAttempt(Turn(**turn), (scheduled, attempt), folder).work(_run_job)
     except (Superseded, Stop) as error:
         sys.exit(str(error))
-    (folder / STANDING).write_text(standing.model_dump_json(), encoding="utf-8")
+    (folder / JOB_STATE).write_text(standing.model_dump_json(), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from gauntlet.fleet.jobs import Manifest, Submitted
 from gauntlet.fleet.messages import Batch
 from gauntlet.fleet.overview import Overview, read_overview
 from gauntlet.fleet.sent_batches import batch_folder
-from gauntlet.fleet.state import Standing, users_copy
+from gauntlet.fleet.state import JobState, open_local_copy
 from gauntlet.fleet.workflow import WORKFLOW
 
 _REMEDY = "Check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or start a server with `temporal server start-dev`."
@@ -31,7 +31,7 @@ _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatu
 
 
 @contextlib.asynccontextmanager
-async def temporal() -> AsyncIterator[Client]:
+async def connect() -> AsyncIterator[Client]:
     """Besides RPCError, the SDK's bridge raises plain RuntimeError and ValueError, and a ConfigError."""
     try:
         config = ClientConfig.load_client_connect_config()
@@ -54,21 +54,21 @@ def _refusal(what: str, error: Exception) -> GauntletError:
 async def submit(manifest: Manifest, file: Path, queue: str, lease_seconds: float, resume: bool) -> bool:
     """False if the batch had been sent already, and nothing was begun."""
     _refuse_secrets(manifest)
-    async with temporal() as client:
-        with users_copy(manifest.state, manifest.id) as state:
+    async with connect() as client:
+        with open_local_copy(manifest.state, manifest.id) as state:
             if resume:
                 state.manifest()  # An edited file is another batch, which would run every job again.
             else:
                 state.publish(manifest)
-            standings = {number: standing for number, (_, standing) in state.standings().items()}
+            job_states = {number: standing for number, (_, standing) in state.job_states().items()}
         waiting = [
             (number, cap, standing.spent_usd)
             for number, cap in enumerate(manifest.caps, 1)
-            if not (standing := standings.get(number, Standing())).is_over
+            if not (standing := job_states.get(number, JobState())).is_over
         ]
-        left = manifest.budget and manifest.budget - sum(standing.spent_usd for standing in standings.values())
+        left = manifest.budget and manifest.budget - sum(standing.spent_usd for standing in job_states.values())
         # Temporal forgets a batch after the namespace's retention period, and the state remote does not.
-        is_new = bool(waiting) and (resume or not standings)
+        is_new = bool(waiting) and (resume or not job_states)
         try:
             if is_new:
                 policy = WorkflowIDReusePolicy.ALLOW_DUPLICATE if resume else WorkflowIDReusePolicy.REJECT_DUPLICATE
@@ -92,7 +92,7 @@ def _refuse_secrets(manifest: Manifest) -> None:
 
 async def cancel(batch: str) -> None:
     """Terminating needs no worker to be alive, and running jobs hear of it at their next heartbeat."""
-    async with temporal() as client:
+    async with connect() as client:
         if not (about := await _describe(client, batch)):
             raise GauntletError(f"Nothing was cancelled. {_UNKNOWN}")
         if about.status is WorkflowExecutionStatus.RUNNING:
@@ -101,7 +101,7 @@ async def cancel(batch: str) -> None:
 
 async def wait_for(batch: str, say: Callable[[str], None]) -> None:
     said = ""
-    async with temporal() as client:
+    async with connect() as client:
         while news := await _news(client, batch):
             if news != said:
                 say(said := news)
@@ -124,8 +124,8 @@ async def _news(client: Client, batch: str) -> str | None:
     return f"Jobs running: {running}. Queued for a worker: {len(states) - running}."
 
 
-async def look(batch: str, state: str) -> Overview:
-    async with temporal() as client:
+async def fetch_overview(batch: str, state: str) -> Overview:
+    async with connect() as client:
         about, lost = await _describe(client, batch), []
         if not about:
             stopped = _UNKNOWN

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 
 from gauntlet.core.status import GauntletError
-from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, STANDING, Standing, State
+from gauntlet.fleet.state import BUNDLE, JOB_STATE, RECEIPT, REPORT, JobState, StateRemote
 
 _WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 60)
 
@@ -19,7 +19,7 @@ class Superseded(Exception):
 class Lease:
     """One turn's hold on one job."""
 
-    def __init__(self, state: State, number: int, turn: tuple[float, int]) -> None:
+    def __init__(self, state: StateRemote, number: int, turn: tuple[float, int]) -> None:
         self.state, self._number, self._name = state, number, f"job-{number:05}"
         while True:
             self.tip, self.standing = self._latest()
@@ -37,7 +37,7 @@ class Lease:
     def save(self, files: Mapping[str, bytes | None], **changes: object) -> None:
         """Returns only if this turn still has the job. An outage is waited out, since a paid call may be at stake."""
         standing = self.standing.model_copy(update=changes)
-        commit = self.state.commit(self.tip, {**files, STANDING: standing.model_dump_json().encode()})
+        commit = self.state.commit(self.tip, {**files, JOB_STATE: standing.model_dump_json().encode()})
         for wait in (*_WAITS, None):
             try:
                 self.state.push(self._name, commit)
@@ -52,5 +52,5 @@ class Lease:
                 time.sleep(wait)
         self.tip, self.standing = commit, standing
 
-    def _latest(self) -> tuple[str | None, Standing]:
-        return self.state.standings(self._name).get(self._number, (None, Standing()))
+    def _latest(self) -> tuple[str | None, JobState]:
+        return self.state.job_states(self._name).get(self._number, (None, JobState()))

@@ -10,12 +10,12 @@ from gauntlet.core.status import Status
 from gauntlet.core.text import command_line, counted
 from gauntlet.delivery.templating import environment
 from gauntlet.fleet.sent_batches import batch_folder
-from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Standing, State, users_copy
+from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, JobState, StateRemote, open_local_copy
 
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PAUSED, Status.NOT_REVIEWED, Status.CLEAN)
 
 
-class Row(Record):
+class JobRow(Record):
     job: int
     repo: str | None
     status: str
@@ -37,16 +37,16 @@ class Overview(Record):
     live: bool
     cost_usd: float | None
     page: str
-    jobs: list[Row]
+    jobs: list[JobRow]
 
 
 def read_overview(batch: str, address: str, stopped: str, lost: Collection[int]) -> Overview:
     """`stopped` is why any job is unfinished, or empty while the batch runs. No worker could finish the `lost` jobs."""
     folder, rows = batch_folder(batch), []
-    with users_copy(address, batch) as state:
-        jobs, standings = state.manifest().jobs, state.standings()
+    with open_local_copy(address, batch) as state:
+        jobs, job_states = state.manifest().jobs, state.job_states()
         for number, job in enumerate(jobs, 1):
-            tip, standing = standings.get(number, ("", Standing()))
+            tip, standing = job_states.get(number, ("", JobState()))
             place = folder / str(number)
             if standing.status:
                 _copy_results(state, tip, place)
@@ -54,7 +54,7 @@ def read_overview(batch: str, address: str, stopped: str, lost: Collection[int])
             bundle, branch = str(place / BUNDLE), standing.branch
             clone = ["clone", f"--branch={branch}", bundle, f"job-{number}"]
             fetch = ["fetch", bundle, f"{branch}:{branch}"] if job.repo else clone
-            row = Row(
+            row = JobRow(
                 job=number,
                 repo=job.repo,
                 status=status,
@@ -79,7 +79,7 @@ def read_overview(batch: str, address: str, stopped: str, lost: Collection[int])
     return overview
 
 
-def _describe(standing: Standing, stopped: str, is_lost: bool) -> tuple[str, str]:
+def _describe(standing: JobState, stopped: str, is_lost: bool) -> tuple[str, str]:
     if standing.status and (stopped or not standing.paused_until):
         return standing.status.value, standing.reason
     if stopped:
@@ -89,7 +89,7 @@ def _describe(standing: Standing, stopped: str, is_lost: bool) -> tuple[str, str
     return "waiting", standing.reason
 
 
-def _copy_results(state: State, tip: str, place: Path) -> None:
+def _copy_results(state: StateRemote, tip: str, place: Path) -> None:
     marker = place / f".{tip}"
     if marker.exists():
         return

@@ -27,18 +27,18 @@ def resume_command(batch: str, jobs_file: Path | None) -> str:
     return command_line("gauntlet", "submit", str(path), "--resume", *options)
 
 
-def submitted() -> list[Submitted]:
+def sent_batches() -> list[Submitted]:
     """Newest first."""
     files = sorted(state_folder().glob("batches/*/batch.json"), key=lambda file: -file.stat().st_mtime)
     return [Submitted.model_validate_json(file.read_bytes()) for file in files]
 
 
-def state_of(batch: str) -> str:
+def state_address_of(batch: str) -> str:
     return _record_of(batch).state
 
 
 def _record_of(batch: str) -> Submitted:
-    for record in submitted():
+    for record in sent_batches():
         if record.id == batch:
             return record
     raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")

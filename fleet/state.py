@@ -17,11 +17,11 @@ from gauntlet.core.status import GauntletError, Status
 from gauntlet.fleet.jobs import Manifest
 from gauntlet.fleet.sent_batches import batch_folder
 
-STANDING, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
+JOB_STATE, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
 RECEIPT, REPORT, BUNDLE = "receipt.json", "report.html", "result.bundle"
 
 
-class Standing(Record):
+class JobState(Record):
     """Who has a job, and how far it is."""
 
     turn: tuple[float, int] = (0, 0)
@@ -49,7 +49,7 @@ def remote_git(folder: Path) -> Git:
     return Git.of_user(folder).using(GIT_HTTP_LOW_SPEED_LIMIT="1", GIT_HTTP_LOW_SPEED_TIME="120")
 
 
-class State:
+class StateRemote:
     def __init__(self, address: str, batch: str, folder: Path) -> None:
         self.store = Store(folder / "state.git", Checkout(folder))
         self._address, self._refs = address, f"refs/gauntlet/{batch}/"
@@ -85,12 +85,12 @@ class State:
             )
         return Manifest.model_validate_json(self.store.read(tip, "jobs.json") or b"")
 
-    def standings(self, name: str = "job-") -> dict[int, tuple[str, Standing]]:
+    def job_states(self, name: str = "job-") -> dict[int, tuple[str, JobState]]:
         """Each job that has begun, with its tip."""
         tips = self.fetch(name)
-        texts = self.store.read_many([f"{tip}:{STANDING}" for tip in tips.values()])
+        texts = self.store.read_many([f"{tip}:{JOB_STATE}" for tip in tips.values()])
         return {
-            int(ref.removeprefix("job-")): (tip, Standing.model_validate_json(text))
+            int(ref.removeprefix("job-")): (tip, JobState.model_validate_json(text))
             for (ref, tip), text in zip(tips.items(), texts, strict=True)
         }
 
@@ -102,7 +102,7 @@ class State:
 
 
 @contextlib.contextmanager
-def users_copy(address: str, batch: str) -> Iterator[State]:
+def open_local_copy(address: str, batch: str) -> Iterator[StateRemote]:
     """Kept between commands, so that each fetches only what is new."""
     with FileLock(batch_folder(batch) / "lock"):
-        yield State(address, batch, batch_folder(batch))
+        yield StateRemote(address, batch, batch_folder(batch))

@@ -23,7 +23,7 @@ from gauntlet.engine.state import entries
 from gauntlet.fleet.checkpoints import Checkpoints, restore
 from gauntlet.fleet.lease import Lease, Superseded
 from gauntlet.fleet.messages import Turn
-from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, Standing, State, remote_git
+from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, JobState, StateRemote, remote_git
 from gauntlet.runtimes.base import ErrorKind
 from gauntlet.runtimes.dispatch import UNKNOWN_RESET_SECONDS
 
@@ -56,13 +56,13 @@ def _clone(repo: str, parent: Path) -> Checkout:
 class JobAttempt:
     def __init__(self, turn: Turn, rank: tuple[float, int], folder: Path) -> None:
         self._turn, self._folder = turn, folder
-        self._lease = Lease(State(turn.state, turn.batch, folder), turn.number, rank)
+        self._lease = Lease(StateRemote(turn.state, turn.batch, folder), turn.number, rank)
         self._manifest = self._lease.state.manifest()
         self._job = self._manifest.jobs[turn.number - 1]
         self._checkpoints: Checkpoints | None = None
         self._began = time.time()
 
-    def work(self, command: RunCommand) -> Standing:
+    def work(self, command: RunCommand) -> JobState:
         lease, work = self._lease, self._folder / "work"
         if lease.standing.is_over:
             return lease.standing

@@ -13,9 +13,9 @@ from temporalio.worker import Worker
 
 from gauntlet.core.processes import process
 from gauntlet.core.repo.worktrees import scratch_folder
-from gauntlet.fleet.client import temporal
+from gauntlet.fleet.client import connect
 from gauntlet.fleet.messages import Turn, TurnEnded
-from gauntlet.fleet.state import STANDING, Standing
+from gauntlet.fleet.state import JOB_STATE, JobState
 from gauntlet.fleet.workflow import ACTIVITY, TURN_LIMIT, BatchWorkflow
 
 BEAT_SECONDS = 2
@@ -42,7 +42,7 @@ async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[s
                     on_line=lambda line: say(f"{name}: {line}"),
                 )
                 if done.exit_code == 0:
-                    standing = Standing.model_validate_json((folder / STANDING).read_bytes())
+                    standing = JobState.model_validate_json((folder / JOB_STATE).read_bytes())
                     say(f"{name}: {standing.status}. {standing.reason}")
                     return TurnEnded(standing.spent_usd, standing.paused_until)
             say(f"{name}: given up. {done.output}")
@@ -54,7 +54,7 @@ async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[s
         raise ApplicationError("The worker's log says why this turn failed.", category=ApplicationErrorCategory.BENIGN)
 
     async with (
-        temporal() as client,
+        connect() as client,
         Worker(
             client,
             task_queue=queue,

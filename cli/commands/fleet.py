@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gauntlet.cli.job_arguments import _flags_of
+from gauntlet.cli.job_arguments import checked_flags as _flags_of
 from gauntlet.cli.options import FILE, json_option
-from gauntlet.cli.output.batch_summary import _ending_of
+from gauntlet.cli.output.batch_summary import batch_ending
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import counted, one_line
@@ -50,15 +50,15 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
     _require_temporal()
     from gauntlet.fleet import client
     from gauntlet.fleet.jobs import read_jobs
-    from gauntlet.fleet.sent_batches import remember_options, state_of
+    from gauntlet.fleet.sent_batches import remember_options, state_address_of
 
     if cancel and resume:
         raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
     manifest = None if cancel and jobs.name.startswith("batch-") and not jobs.exists() else read_jobs(jobs, _flags_of)
-    batch, state = (manifest.id, manifest.state) if manifest else (jobs.name, state_of(jobs.name))
+    batch, state = (manifest.id, manifest.state) if manifest else (jobs.name, state_address_of(jobs.name))
     if cancel or not manifest:
         asyncio.run(client.cancel(batch))
-        return _ending_of(asyncio.run(client.look(batch, state)), jobs if manifest else None)
+        return batch_ending(asyncio.run(client.fetch_overview(batch, state)), jobs if manifest else None)
     if asyncio.run(client.submit(manifest, jobs.resolve(), task_queue, lease, resume)):
         remember_options(batch, _typed_options(click.get_current_context()))
         said = f"Sent {batch}, of {counted(len(manifest.caps), 'job')}."
@@ -73,7 +73,7 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
         return Ending(Status.CLEAN, f"{said} Follow it with `gauntlet status {batch}`.", {"batch": batch})
     _log(said)
     asyncio.run(client.wait_for(batch, _log))
-    return _ending_of(asyncio.run(client.look(batch, state)), jobs)
+    return batch_ending(asyncio.run(client.fetch_overview(batch, state)), jobs)
 
 
 def _typed_options(context: click.Context) -> list[str]:
@@ -110,10 +110,10 @@ def worker(slots: int, task_queue: str) -> None:
 
 def batch_status(batch_id: str) -> Ending:
     _require_temporal()
-    from gauntlet.fleet.client import look
-    from gauntlet.fleet.sent_batches import state_of
+    from gauntlet.fleet.client import fetch_overview
+    from gauntlet.fleet.sent_batches import state_address_of
 
-    return _ending_of(asyncio.run(look(batch_id, state_of(batch_id))))
+    return batch_ending(asyncio.run(fetch_overview(batch_id, state_address_of(batch_id))))
 
 
 def _log(text: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gauntlet.cli.commands.runs import conduct
+from gauntlet.cli.commands.runs import run_and_summarize
 from gauntlet.cli.engine_options import options_from
 from gauntlet.cli.options import FILE, model_options, push_option
 from gauntlet.cli.output.ending import Ending
@@ -44,7 +44,7 @@ def quality(
     if dry_run:
         return _preview(project_dir, start_from, flags)
     choices: dict[str, Any] = {"start_from": start_from, "allow_red": allow_red, "log_folder": log_dir}
-    return conduct(flags, lambda options: api.quality(project_dir, options=options, **choices))
+    return run_and_summarize(flags, lambda options: api.quality(project_dir, options=options, **choices))
 
 
 def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Ending:

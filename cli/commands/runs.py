@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gauntlet.engine.options import Options
 
 
-def conduct(flags: dict[str, Any], work: Callable[["Options"], "Receipt"]) -> Ending:
+def run_and_summarize(flags: dict[str, Any], work: Callable[["Options"], "Receipt"]) -> Ending:
     from gauntlet.cli.output.summary import ending_of
     from gauntlet.engine.session.conduct import Interrupted
 
@@ -78,7 +78,7 @@ def build(requirements: str | None, name: str | None, resume: str | None, **flag
             refuse_public_without_push(options)
             return api.build(text, name, options=options)
 
-        return conduct(flags, begin)
+        return run_and_summarize(flags, begin)
 
     if requirements or name or flags["requirements_file"]:
         raise GauntletError("A resumed run keeps its requirements and its name.", 'To steer it, use --note "TEXT".')
@@ -87,7 +87,7 @@ def build(requirements: str | None, name: str | None, resume: str | None, **flag
         refuse_unused_on_resume(resume, flags, options)
         return api.resume(resume, options=options)
 
-    return conduct(flags, go_on)
+    return run_and_summarize(flags, go_on)
 
 
 @click.command()
@@ -106,7 +106,7 @@ def refactor(path: Path, goal: str | None, allow_red: bool, **flags: Any) -> End
     from gauntlet import api
 
     text = _request(goal, flags["requirements_file"])
-    return conduct(flags, lambda options: api.refactor(path, text, allow_red=allow_red, options=options))
+    return run_and_summarize(flags, lambda options: api.refactor(path, text, allow_red=allow_red, options=options))
 
 
 @click.command()
@@ -122,7 +122,7 @@ def audit(path: Path, base: str | None, **flags: Any) -> Ending:
     """
     from gauntlet import api
 
-    return conduct(flags, lambda options: api.audit(path, base=base, options=options))
+    return run_and_summarize(flags, lambda options: api.audit(path, base=base, options=options))
 
 
 @click.command()
@@ -155,4 +155,4 @@ def demo(name: str | None) -> Ending:
         options = replace(options, settings=settings, replay=example / "replay.json", learn=False)
         return api.build(requirements, folder.name, options=options)
 
-    return conduct({}, run)
+    return run_and_summarize({}, run)

@@ -34,13 +34,13 @@ def status(run: str | None, everything: bool) -> Ending:
 
     from gauntlet.engine.state.folders import find_runs, known_runs, read_runs
     from gauntlet.engine.state.overview import overview
-    from gauntlet.fleet.sent_batches import submitted
+    from gauntlet.fleet.sent_batches import sent_batches
 
     runs = find_runs(run) if run else read_runs(known_runs()[: None if everything else NEWEST])
     rows = [overview(folder, journal) for folder, journal in runs]
     if run:
         return Ending(rows[0]["status"], rows[0]["reason"], {**rows[0], "runs": rows}, lambda: _print(rows))
-    batches = submitted()[: None if everything else NEWEST]
+    batches = sent_batches()[: None if everything else NEWEST]
     fields = {"runs": rows, "batches": [batch.model_dump(mode="json") for batch in batches]}
     if not rows and not batches:
         return Ending(Status.CLEAN, "There are no runs yet. Try `gauntlet demo`.", fields)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gauntlet.fleet.overview import Overview
 
 
-def _ending_of(overview: "Overview", jobs_file: Path | None = None) -> Ending:
+def batch_ending(overview: "Overview", jobs_file: Path | None = None) -> Ending:
     def render() -> None:
         from gauntlet.cli.output.printing import print_copyable, print_lines, print_table, print_verdict
         from gauntlet.fleet.sent_batches import resume_command

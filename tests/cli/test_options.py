@@ -7,7 +7,7 @@ import pytest
 
 from gauntlet.cli import main
 from gauntlet.cli.engine_options import settings_from
-from gauntlet.cli.job_arguments import _flags_of, _parse
+from gauntlet.cli.job_arguments import checked_flags, parse_job
 from gauntlet.cli.plugin.engine import arguments_of
 from gauntlet.core.status import GauntletError
 from gauntlet.engine.options import Options, choose_settings
@@ -159,16 +159,16 @@ def test_plan_only_is_refused_once_coding_has_begun(tmp_path):
 def test_a_fleet_job_with_contradictory_options_is_refused_before_it_is_sent(tmp_path):
     write(tmp_path, {"jobs.yaml": "state: s\njobs: [{repo: r, args: [quality, --budget, 5, --budget, 50]}]"})
     with pytest.raises(GauntletError, match=r"Job 1 .*--budget is given more than once"):
-        read_jobs(tmp_path / "jobs.yaml", _flags_of)
+        read_jobs(tmp_path / "jobs.yaml", checked_flags)
 
 
 def test_every_requirements_file_of_a_fleet_job_travels(tmp_path):
     jobs = "state: s\njobs: [{args: [--requirements-file, a.md, --requirements-file, b.md]}]"
     write(tmp_path, {"jobs.yaml": jobs, "a.md": "One.", "b.md": "Two."})
-    manifest = read_jobs(tmp_path / "jobs.yaml", _flags_of)
+    manifest = read_jobs(tmp_path / "jobs.yaml", checked_flags)
     assert manifest.files == {"a.md": "One.", "b.md": "Two."}
     places = {name: tmp_path / name for name in manifest.files}
-    assert with_files_at(_parse(manifest.jobs[0].args).params, places)["requirements_file"] == tuple(places.values())
+    assert with_files_at(parse_job(manifest.jobs[0].args).params, places)["requirements_file"] == tuple(places.values())
 
 
 @pytest.mark.parametrize("typed", ["Build a todo app --plan-only", "Build it --budget 5", "Build it --jobs=2"])

@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from gauntlet.cli.job_arguments import _flags_of
+from gauntlet.cli.job_arguments import checked_flags
 from gauntlet.cli.main import main
 from gauntlet.core.status import GauntletError
 from gauntlet.fleet.jobs import MAX_JOBS, read_jobs
 from gauntlet.fleet.lease import Lease, Superseded
-from gauntlet.fleet.state import State
+from gauntlet.fleet.state import StateRemote
 
 from support import git, write
 
@@ -25,7 +25,7 @@ jobs:
 
 def read(folder, text):
     write(folder, {"jobs.yaml": text})
-    return read_jobs(folder / "jobs.yaml", _flags_of)
+    return read_jobs(folder / "jobs.yaml", checked_flags)
 
 
 def test_a_batch_takes_its_files_along_and_finds_local_repositories_beside_itself(tmp_path):
@@ -114,7 +114,7 @@ def test_only_the_latest_turn_can_write_a_jobs_state(tmp_path):
     git(tmp_path, "init", "--bare", "remote.git")
 
     def lease(worker, turn):
-        return Lease(State(str(tmp_path / "remote.git"), "batch-1", tmp_path / worker), 7, turn)
+        return Lease(StateRemote(str(tmp_path / "remote.git"), "batch-1", tmp_path / worker), 7, turn)
 
     first = lease("a", (100, 1))
     first.save({"journal.jsonl": b"one"})

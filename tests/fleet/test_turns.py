@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gauntlet.fleet.jobs import Job, Manifest
-from gauntlet.fleet.state import State
+from gauntlet.fleet.state import StateRemote
 
 from support import commit, git, loop, repository, write
 from support.model_server import ModelServer, Reply
@@ -34,7 +34,7 @@ class OneJob:
         script = ["--replay", str(loop.saved(folder, answers))] if answers else []
         job = Job(repo=str(self.origin) if files else None, args=[*args, *script])
         self.manifest = Manifest(name="", state=str(self.state), jobs=[job], files={})
-        State(str(self.state), self.manifest.id, folder / "user").publish(self.manifest)
+        StateRemote(str(self.state), self.manifest.id, folder / "user").publish(self.manifest)
         self.ref = f"refs/gauntlet/{self.manifest.id}/job-00001"
 
     def take_turn(self, exit_code=0, allowance=None, **variables):
