@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m gauntlet.cli`."""
+
 from gauntlet.cli.main import main
 
 main()

@@ -4,7 +4,7 @@ import importlib
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import click
 
@@ -14,36 +14,51 @@ from gauntlet.cli.repeated_options import refuse_dropped_options
 from gauntlet.core.status import GauntletError, Stop
 from gauntlet.core.text import suggest
 
-# name: (module, summary)
+
+class CommandEntry(NamedTuple):
+    module: str
+    """The module under gauntlet.cli that defines the command, as a function of the same name."""
+    summary: str
+
+
 COMMANDS = {
-    "build": ("commands.runs", "Build a new project from requirements. The default command."),
-    "refactor": ("commands.runs", "Make one change to an existing repository, on a new branch."),
-    "quality": ("commands.quality", "Improve an existing repository in gated rounds."),
-    "audit": ("commands.runs", "Review a repository without changing it."),
-    "verify": ("commands.verify", "Judge a project's files with no model."),
-    "demo": ("commands.runs", "Build a todo app from scripted answers. Needs no key."),
-    "doctor": ("commands.doctor", "Show what is installed, and where each role would run."),
-    "status": ("commands.status", "List runs, with their step, cost and how to go on."),
-    "report": ("commands.report", "Write a run's report: HTML, Markdown, SARIF or JUnit."),
-    "lessons": ("commands.lessons", "List, add or remove what runs have learned."),
-    "plugin": ("plugin.commands", "Install the Claude Code plugin."),
-    "submit": ("commands.fleet", "Send a batch of jobs to the fleet."),
-    "worker": ("commands.fleet", "Take jobs from the fleet's queue."),
+    "build": CommandEntry("commands.runs", "Build a new project from requirements. The default command."),
+    "refactor": CommandEntry("commands.runs", "Make one change to an existing repository, on a new branch."),
+    "quality": CommandEntry("commands.quality", "Improve an existing repository in gated rounds."),
+    "audit": CommandEntry("commands.runs", "Review a repository without changing it."),
+    "verify": CommandEntry("commands.verify", "Judge a project's files with no model."),
+    "demo": CommandEntry("commands.runs", "Build a todo app from scripted answers. Needs no key."),
+    "doctor": CommandEntry("commands.doctor", "Show what is installed, and where each role would run."),
+    "status": CommandEntry("commands.status", "List runs, with their step, cost and how to go on."),
+    "report": CommandEntry("commands.report", "Write a run's report: HTML, Markdown, SARIF or JUnit."),
+    "lessons": CommandEntry("commands.lessons", "List, add or remove what runs have learned."),
+    "plugin": CommandEntry("plugin.commands", "Install the Claude Code plugin."),
+    "submit": CommandEntry("commands.fleet", "Send a batch of jobs to the fleet."),
+    "worker": CommandEntry("commands.fleet", "Take jobs from the fleet's queue."),
 }
 
 CODEX_PROFILE = ["--profile", "codex"]
 """What the Codex start scripts put before the user's arguments, whatever the command."""
+_GLOBAL_OPTIONS = ("-h", "--help", "--version")
 
 
-class Commands(click.Group):
+def load_command(name: str) -> click.Command:
+    """Import and return one of COMMANDS."""
+    module = importlib.import_module(f"gauntlet.cli.{COMMANDS[name].module}")
+    command: click.Command = getattr(module, name)
+    return command
+
+
+class LazyGroup(click.Group):
+    """A group that lists COMMANDS without importing them."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f".{COMMANDS[cmd_name][0]}", __package__), cmd_name)
-        return command
+        return load_command(cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -55,10 +70,10 @@ class Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+            formatter.write_dl([(name, entry.summary) for name, entry in COMMANDS.items()])
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="gauntlet")
 def gauntlet() -> None:
     """Requirements in, verified code out.
@@ -75,33 +90,106 @@ def gauntlet() -> None:
     """
 
 
+def main(args: list[str] | None = None, adjust: Callable[[Any], Any] | None = None) -> NoReturn:
+    """Run one command, print how it ended, and exit with its code.
+
+    `adjust` is for a program that runs a command for the user: it is given the engine's Options to change.
+    """
+    if args is None:
+        args = sys.argv[1:]
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    _treat_stop_signals_as_ctrl_c()
+
+    ending = _run(args, adjust)
+    if not isinstance(ending, Ending):
+        sys.exit(ending or 0)  # Click has printed the help or the version, or the command printed for itself.
+    ending.show(as_json="--json" in args)
+    sys.exit(ending.code or ending.status.exit_code)
+
+
+def quality_pipeline() -> NoReturn:
+    """Run `gauntlet quality`, as the `quality-pipeline` command."""
+    main(["quality", *sys.argv[1:]])
+
+
+def _treat_stop_signals_as_ctrl_c() -> None:
+    """Make being told to stop, or losing the terminal, interrupt a run as Ctrl-C does, so that it can be resumed."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP.
+        if number and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # As it is in a shell's background job.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _run(args: list[str], adjust: Callable[[Any], Any] | None) -> Ending | int | None:
+    """Run the command, and return what it returns. An exception becomes an Ending."""
+    try:
+        args = with_command_first(args)
+        result: Ending | int | None = gauntlet.main(
+            args, "gauntlet", standalone_mode=False, windows_expand_args=False, obj=adjust
+        )
+    except Stop as stop:
+        return fail(stop)
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "gauntlet"
+        return fail(GauntletError(error.format_message(), f"See `{command} --help`."))
+    except click.Abort:
+        return INTERRUPTED
+    except OSError as error:
+        return fail(GauntletError(f"{error}.", "Mend that, and try again."))
+    except Exception as error:
+        return crash(error)
+    return result
+
+
 def with_command_first(args: list[str]) -> list[str]:
-    """Options may stand before the command, and without a command the arguments are `build`'s."""
-    if args[:2] == CODEX_PROFILE and args[2:3] in ([], ["-h"], ["--help"], ["--version"], ["help"]):
+    """Return the arguments with the command's name first, where click expects it.
+
+    Users may put options before the command. Without a command, the arguments are those of `build`.
+    """
+    if args[:2] == CODEX_PROFILE and _asks_for_help_or_version(args[2:]):
         args = args[2:]
-    if not args or args[0] in ("-h", "--help", "--version", *COMMANDS):
-        return args or ["--help"]
+    if not args:
+        return ["--help"]
+    if args[0] in COMMANDS or args[0] in _GLOBAL_OPTIONS:
+        return args
     if args[0] == "help":
         return [*args[1:2], "--help"]
-    from gauntlet.cli.commands.runs import build, refuse_file_name
 
-    takes_value = {name for p in build.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
-    words = (i for i, arg in enumerate(args) if not arg.startswith("-") and (i == 0 or args[i - 1] not in takes_value))
-    first = next(words, None)
-    if first is not None and args[first] in COMMANDS:
-        return [args[first], *_options_for(args[first], args[:first]), *args[first + 1 :]]
-    if first is not None and len((word := args[first]).split()) == 1 and word.isascii():
-        refuse_file_name(word)
-        remedy = f"{suggest(word, [*COMMANDS, '--resume'])} To build something, put the whole request in quotes."
-        raise GauntletError(f"There is no command {word[:80]!r}.", remedy)
+    position = _first_positional(args)
+    if position is None:
+        return ["build", *args]
+    word = args[position]
+    if word in COMMANDS:
+        return [word, *_leading_options(word, args[:position]), *args[position + 1 :]]
+    _refuse_mistyped_command(word)
     return ["build", *args]
 
 
-def _options_for(name: str, options: list[str]) -> list[str]:
-    """The options that stood before a command, without the Codex scripts' profile if the command calls no model."""
-    command = gauntlet.get_command(click.Context(gauntlet), name)
-    assert command
-    if options[:2] != CODEX_PROFILE or any(param.name == "profile" for param in command.params):
+def _asks_for_help_or_version(args: list[str]) -> bool:
+    return not args or args[0] in (*_GLOBAL_OPTIONS, "help")
+
+
+def _first_positional(args: list[str]) -> int | None:
+    """Return the index of the first argument that is neither an option nor the value of one of `build`'s options."""
+    takes_value = set()
+    for param in load_command("build").params:
+        if isinstance(param, click.Option) and not param.is_flag:
+            takes_value.update(param.opts)
+    for index, arg in enumerate(args):
+        is_value = index > 0 and args[index - 1] in takes_value
+        if not arg.startswith("-") and not is_value:
+            return index
+    return None
+
+
+def _leading_options(name: str, options: list[str]) -> list[str]:
+    """Return the options that stood before a command, without the Codex scripts' profile if it calls no model."""
+    takes_profile = any(param.name == "profile" for param in load_command(name).params)
+    if options[:2] != CODEX_PROFILE or takes_profile:
         return options
     if name in ("submit", "worker"):
         raise GauntletError(
@@ -111,39 +199,13 @@ def _options_for(name: str, options: list[str]) -> list[str]:
     return options[2:]
 
 
-def main(args: list[str] | None = None, adjust: Callable[[Any], Any] | None = None) -> NoReturn:
-    """`adjust` is for a program that runs a command for the user: it is given the engine's Options to change."""
-    args = sys.argv[1:] if args is None else args
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    # Being told to stop, or losing the terminal, is handled like Ctrl-C.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
-            signal.signal(getattr(signal, name), lambda *_: signal.raise_signal(signal.SIGINT))
-    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # As it is in a shell's background job.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        ending = gauntlet.main(
-            with_command_first(args), "gauntlet", standalone_mode=False, windows_expand_args=False, obj=adjust
-        )
-    except Stop as stop:
-        ending = fail(stop)
-    except click.ClickException as error:
-        context = getattr(error, "ctx", None)
-        ending = fail(
-            GauntletError(error.format_message(), f"See `{context.command_path if context else 'gauntlet'} --help`.")
-        )
-    except click.Abort:
-        ending = INTERRUPTED
-    except OSError as error:
-        ending = fail(GauntletError(f"{error}.", "Mend that, and try again."))
-    except Exception as error:
-        ending = crash(error)
-    if not isinstance(ending, Ending):
-        sys.exit(ending or 0)
-    ending.show("--json" in args)
-    sys.exit(ending.code or ending.status.exit_code)
+def _refuse_mistyped_command(request: str) -> None:
+    """Refuse a request of one word, so that no model is paid to build "staus"."""
+    from gauntlet.cli.commands.runs import refuse_file_name
 
-
-def quality_pipeline() -> NoReturn:
-    main(["quality", *sys.argv[1:]])
+    # In Chinese or Japanese, a whole request may have no space in it.
+    if len(request.split()) != 1 or not request.isascii():
+        return
+    refuse_file_name(request)
+    remedy = f"{suggest(request, [*COMMANDS, '--resume'])} To build something, put the whole request in quotes."
+    raise GauntletError(f"There is no command {request[:80]!r}.", remedy)

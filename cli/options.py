@@ -1,19 +1,19 @@
-"""The options that several commands share, and the engine's Options that they become."""
+"""The options that several commands share, as decorators."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-if TYPE_CHECKING:
-    pass
-
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path, readable=False)
+"""A path that click does not check. The code that reads it gives a better message."""
 
 
 def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
+    """Combine decorators into one, so that help lists the options in the order given."""
+
     def decorate(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -23,8 +23,9 @@ def _all_of(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 
 def json_option(command: F) -> F:
-    help = "Print one JSON object; progress goes to stderr."
-    return click.option("--json", is_flag=True, expose_value=False, help=help)(command)
+    """Add --json. The command is not given its value, since `main` prints the ending."""
+    help_text = "Print one JSON object; progress goes to stderr."
+    return click.option("--json", is_flag=True, expose_value=False, help=help_text)(command)
 
 
 def config_option(command: F) -> F:
@@ -36,6 +37,7 @@ def profile_option(command: F) -> F:
 
 
 def verifier_options(command: F) -> F:
+    """Add the options of every command that runs a project's tests."""
     return _all_of(
         config_option,
         click.option("--test-command", metavar="CMD", help="In place of the one that is detected."),
@@ -59,6 +61,7 @@ def verifier_options(command: F) -> F:
 
 
 def model_options(command: F) -> F:
+    """Add the options of every command that calls a model, and the verifier's."""
     return _all_of(
         click.option("--budget", type=click.FloatRange(0, min_open=True), metavar="USD", help="Pause at this cost."),
         click.option("--jobs", type=click.IntRange(1), metavar="N", help="Model calls at once (default 4)."),
@@ -76,6 +79,7 @@ def push_option(command: F) -> F:
 
 
 def loop_options(command: F) -> F:
+    """Add the options of the commands that plan, code and fix, and the models' and the verifier's."""
     return _all_of(
         click.option(
             "--requirements-file",

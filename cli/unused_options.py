@@ -11,16 +11,20 @@ from gauntlet.engine.state.folders import run_to_resume
 from gauntlet.engine.state.to_receipt import calls_of
 
 
-def refuse_public_without_push(options: Options, *earlier: dict[str, Any]) -> None:
+def refuse_public_without_push(options: Options, *earlier_settings: dict[str, Any]) -> None:
+    """Refuse --public unless the flags, the config files or a resumed run's earlier settings turn pushing on."""
     if not options.settings.get("delivery", {}).get("public"):
         return
-    settings, _ = choose_settings(options, *earlier)
+    settings, _ = choose_settings(options, *earlier_settings)
     if not settings.delivery.push:
         raise GauntletError("--public has no effect unless the result is pushed.", "Add --push, or leave it out.")
 
 
 def refuse_unused_on_resume(run: str, flags: dict[str, Any], options: Options) -> None:
-    """`--resume` takes the options of a build, but the run may be of any kind, and at any step."""
+    """Refuse the flags that mean nothing to the run that is resumed.
+
+    `--resume` takes the options of a build, but the run may be of any kind, and at any step.
+    """
     journal = Journal(run_to_resume(run).journal_file)
     start = journal.get(entries.START)
     assert start

@@ -1,5 +1,6 @@
-"""doctor: what this machine has, and where each role would run. It spends nothing."""
+"""The doctor command: what this machine has, and where each role would run. It spends nothing."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,21 @@ if TYPE_CHECKING:
     from gauntlet.runtimes.base import Availability
 
 
+@dataclass(frozen=True)
+class _Diagnosis:
+    runtimes: list["Availability"]
+    routes: dict["Role", "Route"]
+    """Empty if any role has nowhere to run."""
+    git_version: str
+    why_no_sandbox: str | None
+    problem: str | None
+    """What would stop a run."""
+
+    @property
+    def reason(self) -> str:
+        return self.problem or "Ready. Every role has somewhere to run."
+
+
 @click.command()
 @config_option
 @profile_option
@@ -29,44 +45,56 @@ def doctor(config: Path | None, **flags: Any) -> Ending:
     """
     import asyncio
 
-    from gauntlet.cli.output.printing import print_lines, print_table
     from gauntlet.core.config import load_settings
-    from gauntlet.core.paths import config_folder
+
+    config_files = [config] if config else []
+    settings = load_settings(*config_files, settings_from(flags))
+    diagnosis = asyncio.run(_diagnose(settings))
+    fields = {
+        "runtimes": [runtime.model_dump() for runtime in diagnosis.runtimes],
+        "roles": {role: route.model_dump() for role, route in diagnosis.routes.items()},
+        "git": diagnosis.git_version,
+        "sandbox": diagnosis.why_no_sandbox is None,
+    }
+    status = Status.ERROR if diagnosis.problem else Status.CLEAN
+    return Ending(status, diagnosis.reason, fields, lambda: _print_diagnosis(diagnosis))
+
+
+async def _diagnose(settings: "Settings") -> _Diagnosis:
     from gauntlet.core.repo.git import git_version
     from gauntlet.core.sandbox.policy import unavailable_because
-
-    settings = load_settings(*filter(None, [config]), settings_from(flags))
-    runtimes, routes, problem = asyncio.run(_look(settings))
-    git, no_sandbox = git_version(), unavailable_because()
-    problem = problem or (no_sandbox if settings.sandbox.enabled else None)
-    reason = problem or "Ready. Every role has somewhere to run."
-
-    def render() -> None:
-        rows = [(each.runtime, "yes" if each.usable else "no", each.version, each.detail) for each in runtimes]
-        print_table(("Runtime", "Usable", "Version", "Detail"), rows)
-        if routes:
-            rows = [(role, route.runtime, route.model, route.account) for role, route in routes.items()]
-            print_table(("Role", "Runtime", "Model", "Account"), rows)
-        print_lines(
-            f"Git: {git}", f"Sandbox: {no_sandbox or 'works'}", f"Your settings: {config_folder() / 'config.json'}"
-        )
-        print_lines("", reason, style="red" if problem else "green")
-
-    fields = {
-        "runtimes": [each.model_dump() for each in runtimes],
-        "roles": {role: route.model_dump() for role, route in routes.items()},
-        "git": git,
-        "sandbox": no_sandbox is None,
-    }
-    return Ending(Status.ERROR if problem else Status.CLEAN, reason, fields, render)
-
-
-async def _look(settings: "Settings") -> tuple[list["Availability"], dict["Role", "Route"], str | None]:
     from gauntlet.runtimes.dispatch import Dispatcher
 
     dispatcher = Dispatcher(settings, lambda text: None)
     runtimes = await dispatcher.survey()
+    routes = {}
+    problem = None
     try:
-        return runtimes, await dispatcher.prepare(list(settings.roles)), None
+        routes = await dispatcher.prepare(list(settings.roles))
     except GauntletError as error:
-        return runtimes, {}, str(error)
+        problem = str(error)
+
+    why_no_sandbox = unavailable_because()
+    if settings.sandbox.enabled and not problem:
+        problem = why_no_sandbox
+    return _Diagnosis(runtimes, routes, git_version(), why_no_sandbox, problem)
+
+
+def _print_diagnosis(diagnosis: _Diagnosis) -> None:
+    from gauntlet.cli.output.printing import print_lines, print_table
+    from gauntlet.core.paths import config_folder
+
+    print_table(("Runtime", "Usable", "Version", "Detail"), map(_runtime_row, diagnosis.runtimes))
+    if diagnosis.routes:
+        rows = [(role, route.runtime, route.model, route.account) for role, route in diagnosis.routes.items()]
+        print_table(("Role", "Runtime", "Model", "Account"), rows)
+    print_lines(
+        f"Git: {diagnosis.git_version}",
+        f"Sandbox: {diagnosis.why_no_sandbox or 'works'}",
+        f"Your settings: {config_folder() / 'config.json'}",
+    )
+    print_lines("", diagnosis.reason, style="red" if diagnosis.problem else "green")
+
+
+def _runtime_row(found: "Availability") -> tuple[object, ...]:
+    return found.runtime, "yes" if found.usable else "no", found.version, found.detail

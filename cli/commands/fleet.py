@@ -1,4 +1,4 @@
-"""submit and worker, a batch's status, and the program that a worker starts for each turn at a job."""
+"""The fleet's commands: submit, worker, and the status of a batch."""
 
 import asyncio
 import importlib.util
@@ -10,13 +10,15 @@ import click
 
 from gauntlet.cli.job_arguments import checked_flags as _flags_of
 from gauntlet.cli.options import FILE, json_option
-from gauntlet.cli.output.batch_summary import batch_ending
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import counted, one_line
 
 if TYPE_CHECKING:
-    pass
+    from gauntlet.fleet.jobs import Manifest
+
+# -P keeps the working folder off the import path.
+JOB_PROCESS = (sys.executable, "-P", "-m", "gauntlet.cli.job_process")
 
 queue_option = click.option(
     "--task-queue", default="gauntlet", envvar="TEMPORAL_TASK_QUEUE", metavar="NAME", help="Default: gauntlet."
@@ -50,44 +52,20 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
     _require_temporal()
     from gauntlet.fleet import client
     from gauntlet.fleet.jobs import read_jobs
-    from gauntlet.fleet.sent_batches import remember_options, state_address_of
 
     if cancel and resume:
         raise GauntletError("--cancel and --resume contradict each other.", "Give one of them.")
-    manifest = None if cancel and jobs.name.startswith("batch-") and not jobs.exists() else read_jobs(jobs, _flags_of)
-    batch, state = (manifest.id, manifest.state) if manifest else (jobs.name, state_address_of(jobs.name))
-    if cancel or not manifest:
-        asyncio.run(client.cancel(batch))
-        return batch_ending(asyncio.run(client.fetch_overview(batch, state)), jobs if manifest else None)
-    if asyncio.run(client.submit(manifest, jobs.resolve(), task_queue, lease, resume)):
-        remember_options(batch, _typed_options(click.get_current_context()))
-        said = f"Sent {batch}, of {counted(len(manifest.caps), 'job')}."
-        if manifest.budget and sum(caps := [cap for cap in manifest.caps if cap]) > manifest.budget:
-            width = max(1, int(manifest.budget // max(caps)))
-            said += f" A running job holds its own --budget out of the batch's, which has room for {width} at once."
-    elif resume:
-        said = f"{batch} is still running or has no job left, so nothing was begun."
-    else:
-        said = f"{batch} was sent before, so nothing was begun. To run it anew, give it another `name`."
+    if cancel:
+        return _cancel(jobs)
+
+    manifest = read_jobs(jobs, _flags_of)
+    message = _send(manifest, jobs, task_queue, lease, resume)
     if not wait:
-        return Ending(Status.CLEAN, f"{said} Follow it with `gauntlet status {batch}`.", {"batch": batch})
-    _log(said)
-    asyncio.run(client.wait_for(batch, _log))
-    return batch_ending(asyncio.run(client.fetch_overview(batch, state)), jobs)
-
-
-def _typed_options(context: click.Context) -> list[str]:
-    """The options of `submit` that did not take their default, from the command line or the environment."""
-    from gauntlet.engine.flags import option_words
-
-    words = []
-    for param in context.command.params:
-        if not isinstance(param, click.Option) or param.name == "resume":
-            continue
-        value = context.params.get(param.name or "")
-        if value and value != param.default:
-            words += [param.opts[0]] if param.is_flag else option_words(param.opts[0], value)
-    return words
+        reason = f"{message} Follow it with `gauntlet status {manifest.id}`."
+        return Ending(Status.CLEAN, reason, {"batch": manifest.id})
+    _say(message)
+    asyncio.run(client.wait_for(manifest.id, _say))
+    return _show_batch(manifest.id, manifest.state, jobs)
 
 
 @click.command()
@@ -104,19 +82,83 @@ def worker(slots: int, task_queue: str) -> None:
     _require_temporal()
     from gauntlet.fleet.worker import serve
 
-    program = [sys.executable, "-P", "-m", "gauntlet.cli.job_process"]
-    asyncio.run(serve(task_queue, slots, program, _log))
+    asyncio.run(serve(task_queue, slots, JOB_PROCESS, _say))
 
 
 def batch_status(batch_id: str) -> Ending:
+    """Show a batch that was sent from this machine, for `gauntlet status`."""
     _require_temporal()
-    from gauntlet.fleet.client import fetch_overview
     from gauntlet.fleet.sent_batches import state_address_of
 
-    return batch_ending(asyncio.run(fetch_overview(batch_id, state_address_of(batch_id))))
+    return _show_batch(batch_id, state_address_of(batch_id))
 
 
-def _log(text: str) -> None:
+def _send(manifest: "Manifest", jobs_file: Path, task_queue: str, lease: int, resume: bool) -> str:
+    """Send a batch, and return a message that says what was begun."""
+    from gauntlet.fleet import client
+    from gauntlet.fleet.sent_batches import remember_options
+
+    begun = asyncio.run(client.submit(manifest, jobs_file.resolve(), task_queue, lease, resume))
+    if not begun and resume:
+        return f"{manifest.id} is still running or has no job left, so nothing was begun."
+    if not begun:
+        return f"{manifest.id} was sent before, so nothing was begun. To run it anew, give it another `name`."
+
+    remember_options(manifest.id, _chosen_options(click.get_current_context()))
+    message = f"Sent {manifest.id}, of {counted(len(manifest.caps), 'job')}."
+    caps = [cap for cap in manifest.caps if cap]
+    if manifest.budget and sum(caps) > manifest.budget:
+        at_once = max(1, int(manifest.budget // max(caps)))
+        message += f" A running job holds its own --budget out of the batch's, which has room for {at_once} at once."
+    return message
+
+
+def _chosen_options(context: click.Context) -> list[str]:
+    """Return what to type for each option of `submit` that the command line or the environment has changed."""
+    from gauntlet.engine.flags import option_words
+
+    words = []
+    for param in context.command.params:
+        if not isinstance(param, click.Option) or param.name == "resume":
+            continue
+        value = context.params.get(param.name or "")
+        if not value or value == param.default:
+            continue
+        if param.is_flag:
+            words.append(param.opts[0])
+        else:
+            words += option_words(param.opts[0], value)
+    return words
+
+
+def _cancel(jobs: Path) -> Ending:
+    """Cancel a batch, given by its id or its jobs file, and show it."""
+    from gauntlet.fleet import client
+    from gauntlet.fleet.jobs import read_jobs
+    from gauntlet.fleet.sent_batches import state_address_of
+
+    if jobs.name.startswith("batch-") and not jobs.exists():
+        batch_id = jobs.name
+        state_address = state_address_of(batch_id)
+        jobs_file = None
+    else:
+        manifest = read_jobs(jobs, _flags_of)
+        batch_id = manifest.id
+        state_address = manifest.state
+        jobs_file = jobs
+    asyncio.run(client.cancel(batch_id))
+    return _show_batch(batch_id, state_address, jobs_file)
+
+
+def _show_batch(batch_id: str, state_address: str, jobs_file: Path | None = None) -> Ending:
+    from gauntlet.cli.output.batch_summary import batch_ending
+    from gauntlet.fleet.client import fetch_overview
+
+    overview = asyncio.run(fetch_overview(batch_id, state_address))
+    return batch_ending(overview, jobs_file)
+
+
+def _say(text: str) -> None:
     from gauntlet.cli.output.printing import print_lines
 
     print_lines(one_line(text, 4000), stderr=True)

@@ -1,4 +1,4 @@
-"""lessons: what earlier runs have taught."""
+"""The lessons command: list, add and remove what earlier runs have taught."""
 
 from typing import Any
 
@@ -22,7 +22,9 @@ def lessons(context: click.Context) -> Any:
       gauntlet lessons add "Keep money in integer cents"
       gauntlet lessons remove 3f2a9c1d
     """
-    return None if context.invoked_subcommand else context.invoke(list_lessons)
+    if context.invoked_subcommand:
+        return None
+    return context.invoke(list_lessons)
 
 
 @lessons.command("list")
@@ -33,10 +35,12 @@ def list_lessons() -> Ending:
     from gauntlet.core.lessons import Lessons
 
     learned = Lessons().all()
-    rows = [(each.id, each.text, each.source, each.project or "every project") for each in learned]
-    fields = {"lessons": [each.model_dump() for each in learned]}
-    render = (lambda: print_table(("Id", "Lesson", "From", "For"), rows)) if rows else None
-    return Ending(Status.CLEAN, f"{counted(len(rows), 'lesson')} learned so far.", fields, render)
+    reason = f"{counted(len(learned), 'lesson')} learned so far."
+    fields = {"lessons": [lesson.model_dump() for lesson in learned]}
+    if not learned:
+        return Ending(Status.CLEAN, reason, fields)
+    rows = [(lesson.id, lesson.text, lesson.source, lesson.project or "every project") for lesson in learned]
+    return Ending(Status.CLEAN, reason, fields, lambda: print_table(("Id", "Lesson", "From", "For"), rows))
 
 
 @lessons.command()
@@ -50,7 +54,8 @@ def add(text: str) -> Ending:
 
     if SecretScanner(load_settings()).redact(text) != text:
         raise GauntletError("That lesson holds what looks like a secret.", "Leave the value out.")
-    if not (lesson := Lessons().add(text, "the user")):
+    lesson = Lessons().add(text, "the user")
+    if not lesson:
         raise GauntletError("That lesson is empty or too long.", f"Give up to {MAX_LESSON_CHARACTERS} characters.")
     return Ending(Status.CLEAN, f"Kept as {lesson.id}.", {"id": lesson.id})
 

@@ -1,4 +1,4 @@
-"""quality, which is also installed as quality-pipeline."""
+"""The quality command, which is also installed as quality-pipeline."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,11 +9,10 @@ from gauntlet.cli.commands.runs import run_and_summarize
 from gauntlet.cli.engine_options import options_from
 from gauntlet.cli.options import FILE, model_options, push_option
 from gauntlet.cli.output.ending import Ending
-from gauntlet.core.status import Status
-from gauntlet.core.text import counted, dollars
 
 if TYPE_CHECKING:
-    from gauntlet.quality.definitions import Round
+    from gauntlet.core.records.receipt import Receipt
+    from gauntlet.engine.options import Options
 
 
 @click.command()
@@ -42,15 +41,19 @@ def quality(
     from gauntlet import api
 
     if dry_run:
-        return _preview(project_dir, start_from, flags)
-    choices: dict[str, Any] = {"start_from": start_from, "allow_red": allow_red, "log_folder": log_dir}
-    return run_and_summarize(flags, lambda options: api.quality(project_dir, options=options, **choices))
+        return _dry_run(project_dir, start_from, flags)
+
+    def run_rounds(options: "Options") -> "Receipt":
+        return api.quality(project_dir, start_from=start_from, allow_red=allow_red, log_folder=log_dir, options=options)
+
+    return run_and_summarize(flags, run_rounds)
 
 
-def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Ending:
+def _dry_run(path: Path, start_from: int | None, flags: dict[str, Any]) -> Ending:
+    """Show the rounds and the project's commands, without running any."""
     import asyncio
 
-    from gauntlet.cli.output.printing import print_lines, print_table
+    from gauntlet.cli.output.quality_preview import QualityPreview
     from gauntlet.engine.verify_only import describe_commands
     from gauntlet.quality.request import request_quality
 
@@ -58,38 +61,5 @@ def _preview(path: Path, start_from: int | None, flags: dict[str, Any]) -> Endin
         request = request_quality(path, options, start_from, allow_red=False, log_folder=None)
         for notice in request.job.notices:
             options.progress.say(notice)
-    job, rounds, cap = request.job, request.plan.rounds, request.settings.budget_usd
-    commands = asyncio.run(describe_commands(job.checkout, request.settings, job.commit or "HEAD"))
-    suite = sum(command.seconds for command in commands if command.kind == "test")
-    runs = 1 + sum(round.gate != "none" for round in rounds)
-    reason = f"{counted(len(rounds), 'round')} planned on {job.branch}. Nothing was run."
-
-    def render() -> None:
-        rows = [(number, *_row(round)) for number, round in enumerate(rounds, request.plan.first_number)]
-        print_table(["#", "Round", "Prefix", "Gate", "Retries", "Review", "Turns", "Time", "Budget", "Analyzers"], rows)
-        timing = f"about {suite * runs:,.0f} s, before probes" if suite else "their time is not known yet"
-        print_lines(
-            *(f"{each.kind}: {each.command} (from {each.source})" for each in commands),
-            *([] if any(each.kind == "test" for each in commands) else ["No test command was found."]),
-            f"Tests: {counted(runs, 'run')} of the suite; {timing}.",
-            f"Cost: the caps of every round, retry and review add up to {dollars(request.most_usd)}.",
-            f"A call that is redone or repaired is extra. The run pauses at its budget of {dollars(cap)}.",
-            reason,
-        )
-
-    fields = {
-        "path": str(job.checkout.project),
-        "branch": job.branch,
-        "rounds": [round.model_dump(exclude={"prompt"}) for round in rounds],
-        "commands": [command.model_dump(include={"kind", "project", "command", "source"}) for command in commands],
-        "most_usd": request.most_usd,
-        "budget_usd": cap,
-        "test_seconds": suite * runs or None,
-    }
-    return Ending(Status.CLEAN, reason, fields, render)
-
-
-def _row(round: "Round") -> tuple[object, ...]:
-    gate = round.gate, round.max_retries, "yes" if round.review else ""
-    limits = round.limits.max_turns, f"{round.limits.max_time_minutes:g}m", dollars(round.limits.max_budget_usd)
-    return round.name, round.commit_message_prefix, *gate, *limits, " ".join(round.analyzers)
+    commands = asyncio.run(describe_commands(request.job.checkout, request.settings, request.job.commit or "HEAD"))
+    return QualityPreview(request, commands).ending()

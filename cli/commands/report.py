@@ -1,8 +1,8 @@
-"""report: a run's receipt in the form that its reader needs."""
+"""The report command: writes a run's receipt in the format that its reader needs."""
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,8 +11,20 @@ from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import one_line
 
-FORMATS = ("html", "markdown", "sarif", "junit", "github", "replay")
-EXTENSIONS = {"markdown": "md", "junit": "xml", "github": "txt", "replay": "replay.json"}
+if TYPE_CHECKING:
+    from gauntlet.core.journal import Journal
+    from gauntlet.core.records.receipt import Receipt
+    from gauntlet.engine.state.folders import RunFolder
+
+# Each format, and the extension of its file.
+FORMATS = {
+    "html": "html",
+    "markdown": "md",
+    "sarif": "sarif",
+    "junit": "xml",
+    "github": "txt",
+    "replay": "replay.json",
+}
 
 
 @click.command()
@@ -28,45 +40,59 @@ def report(run: str, form: Any, output: Path | None) -> Ending:
       gauntlet report workspace/todo-cli
       gauntlet report . --format sarif --output gauntlet.sarif
     """
-    text, beside = _rendered(run, form)
+    text, default_path = _render_report(run, form)
     if output == Path("-"):
-        return Ending(
-            Status.CLEAN, "The report is in `report`.", {"report": text}, lambda: click.echo(text.encode(), nl=False)
-        )
-    path = (output or beside.with_suffix(f".{EXTENSIONS.get(form, form)}")).absolute()
+        fields = {"report": text}
+        return Ending(Status.CLEAN, "The report is in `report`.", fields, lambda: click.echo(text.encode(), nl=False))
+    path = (output or default_path.with_suffix(f".{FORMATS[form]}")).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(errors="replace"))  # In place, since it may be a link, a pipe or a device.
     return Ending(Status.CLEAN, f"Wrote {path}", {"path": str(path)})
 
 
-def _rendered(run: str, form: Any) -> tuple[str, Path]:
-    """The report, and the file that it belongs beside."""
-    from gauntlet.cli.output.printing import print_lines
-    from gauntlet.core.repo.store import Store
-    from gauntlet.delivery.recheck import read_receipt
-    from gauntlet.delivery.replay_export import replay_script
+def _render_report(run: str, form: Any) -> tuple[str, Path]:
+    """Return the report's text, and the path that it is written to by default, once given the format's extension."""
     from gauntlet.delivery.reports import render
-    from gauntlet.engine.state.entries import SESSION
     from gauntlet.engine.state.folders import find_runs
     from gauntlet.engine.state.to_receipt import latest_verify, receipt_of
-    from gauntlet.engine.verify_only import scanner_for
 
     if Path(run).is_file():
-        if form == "replay":
-            raise GauntletError("A receipt does not hold the agents' edits.", "Give the folder or id of a run.")
-        return render(read_receipt(Path(run)), form), Path(run)
+        return _render_receipt_file(Path(run), form), Path(run)
     try:
         folder, journal = find_runs(run)[0]
     except GauntletError:
-        if file := latest_verify(run):
-            return _rendered(str(file), form)
+        # A folder that has only been verified has a receipt, but no run.
+        if receipt_file := latest_verify(run):
+            return _render_receipt_file(receipt_file, form), receipt_file
         raise
     receipt = receipt_of(folder, journal)
-    if form != "replay":
-        return render(receipt, form), folder.path / "report"
+    if form == "replay":
+        text = _render_replay_script(receipt, folder, journal)
+    else:
+        text = render(receipt, form)
+    return text, folder.path / "report"
+
+
+def _render_receipt_file(file: Path, form: Any) -> str:
+    from gauntlet.delivery.recheck import read_receipt
+    from gauntlet.delivery.reports import render
+
+    if form == "replay":
+        raise GauntletError("A receipt does not hold the agents' edits.", "Give the folder or id of a run.")
+    return render(read_receipt(file), form)
+
+
+def _render_replay_script(receipt: "Receipt", folder: "RunFolder", journal: "Journal") -> str:
+    """Return a run's answers and edits as a script for --replay, with any secret taken out."""
+    from gauntlet.cli.output.printing import print_lines
+    from gauntlet.core.repo.store import Store
+    from gauntlet.delivery.replay_export import replay_script
+    from gauntlet.engine.state.entries import SESSION
+    from gauntlet.engine.verify_only import scanner_for
+
     scanner = scanner_for(folder.checkout, journal.all(SESSION)[-1].settings)
-    script, inexact = replay_script(receipt.calls, Store(folder.store_folder, folder.checkout), scanner.redact)
-    if inexact:
-        names = one_line(", ".join(inexact), 500)
+    script, inexact_files = replay_script(receipt.calls, Store(folder.store_folder, folder.checkout), scanner.redact)
+    if inexact_files:
+        names = one_line(", ".join(inexact_files), 500)
         print_lines(f"A script holds plain text only, so these will not be as they were: {names}", stderr=True)
-    return json.dumps(scanner.redact(script), indent=1), folder.path / "report"
+    return json.dumps(scanner.redact(script), indent=1)

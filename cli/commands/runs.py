@@ -1,4 +1,4 @@
-"""build, refactor, audit and demo."""
+"""The commands that start or resume a run: build, refactor, audit and demo."""
 
 import os
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import click
 
 from gauntlet.cli.engine_options import options_from
 from gauntlet.cli.options import FILE, json_option, loop_options, model_options
-from gauntlet.cli.output.ending import Ending
+from gauntlet.cli.output.ending import INTERRUPTED_EXIT_CODE, Ending
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import command_line
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def run_and_summarize(flags: dict[str, Any], work: Callable[["Options"], "Receipt"]) -> Ending:
+    """Call `work` with the options that the flags give, under the live view, and return the run's summary."""
     from gauntlet.cli.output.summary import ending_of
     from gauntlet.engine.session.conduct import Interrupted
 
@@ -27,16 +28,17 @@ def run_and_summarize(flags: dict[str, Any], work: Callable[["Options"], "Receip
         with options_from(flags) as options:
             return ending_of(work(options))
     except Interrupted as interrupted:
-        return replace(ending_of(interrupted.receipt), code=130)
+        return replace(ending_of(interrupted.receipt), code=INTERRUPTED_EXIT_CODE)
 
 
 def refuse_file_name(request: str) -> None:
-    """A model would be paid to build "spec.md"."""
+    """Refuse a request that is the name of a file, so that no model is paid to build "spec.md"."""
     if os.path.isfile(request):  # noqa: PTH113 - unlike Path.is_file, it does not raise for a long text
         raise GauntletError(f"{request!r} is a file.", f"Use {command_line('--requirements-file', request)}.")
 
 
-def _request(text: str | None, files: tuple[Path, ...]) -> str:
+def _read_request(text: str | None, files: tuple[Path, ...]) -> str:
+    """Return the request: the text on the command line, or that of the requirements files."""
     from gauntlet.core.files import read_text
 
     if not files:
@@ -68,26 +70,35 @@ def build(requirements: str | None, name: str | None, resume: str | None, **flag
       gauntlet --requirements-file spec.md --name todo-cli --budget 20
       gauntlet --resume workspace/todo-cli --max-iterations 8
     """
-    from gauntlet import api
-    from gauntlet.cli.unused_options import refuse_public_without_push, refuse_unused_on_resume
-
     if resume is None:
-        text = _request(requirements, flags["requirements_file"])
-
-        def begin(options: "Options") -> "Receipt":
-            refuse_public_without_push(options)
-            return api.build(text, name, options=options)
-
-        return run_and_summarize(flags, begin)
-
+        return _start_build(requirements, name, flags)
     if requirements or name or flags["requirements_file"]:
         raise GauntletError("A resumed run keeps its requirements and its name.", 'To steer it, use --note "TEXT".')
+    return _resume_run(resume, flags)
 
-    def go_on(options: "Options") -> "Receipt":
-        refuse_unused_on_resume(resume, flags, options)
-        return api.resume(resume, options=options)
 
-    return run_and_summarize(flags, go_on)
+def _start_build(requirements: str | None, name: str | None, flags: dict[str, Any]) -> Ending:
+    from gauntlet import api
+    from gauntlet.cli.unused_options import refuse_public_without_push
+
+    text = _read_request(requirements, flags["requirements_file"])
+
+    def work(options: "Options") -> "Receipt":
+        refuse_public_without_push(options)
+        return api.build(text, name, options=options)
+
+    return run_and_summarize(flags, work)
+
+
+def _resume_run(run: str, flags: dict[str, Any]) -> Ending:
+    from gauntlet import api
+    from gauntlet.cli.unused_options import refuse_unused_on_resume
+
+    def work(options: "Options") -> "Receipt":
+        refuse_unused_on_resume(run, flags, options)
+        return api.resume(run, options=options)
+
+    return run_and_summarize(flags, work)
 
 
 @click.command()
@@ -105,7 +116,7 @@ def refactor(path: Path, goal: str | None, allow_red: bool, **flags: Any) -> End
     """
     from gauntlet import api
 
-    text = _request(goal, flags["requirements_file"])
+    text = _read_request(goal, flags["requirements_file"])
     return run_and_summarize(flags, lambda options: api.refactor(path, text, allow_red=allow_red, options=options))
 
 
@@ -136,23 +147,36 @@ def demo(name: str | None) -> Ending:
       gauntlet demo
     """
     from gauntlet import api
-    from gauntlet.core.files import read_mapping, read_text
+    from gauntlet.core.files import read_text
     from gauntlet.core.paths import SHIPPED
-    from gauntlet.core.sandbox.policy import unavailable_because
-    from gauntlet.core.settings import VerifySettings
     from gauntlet.engine.user_repo.workspace import choose_workspace
 
     example = SHIPPED / "examples/todo"
     requirements = read_text(example / "requirements.md", "requirements file")
     folder = choose_workspace(Path("workspace"), name, "todo demo")
-    # The script fits the shipped settings, whatever the user's say. It is our own code, so it needs no sandbox.
-    shipped = read_mapping(SHIPPED / "config.json", "config file")
-    settings = {key: shipped[key] for key in ("max_iterations", "delivery", "trading_rules")}
-    settings["verify"] = VerifySettings(**shipped["verify"]).model_dump()
-    settings["sandbox"] = {"enabled": unavailable_because() is None}
+    settings = _demo_settings()
 
-    def run(options: "Options") -> "Receipt":
+    def work(options: "Options") -> "Receipt":
         options = replace(options, settings=settings, replay=example / "replay.json", learn=False)
         return api.build(requirements, folder.name, options=options)
 
-    return run_and_summarize({}, run)
+    return run_and_summarize({}, work)
+
+
+def _demo_settings() -> dict[str, Any]:
+    """Return the shipped settings that the demo's script was written for, to put over the user's own."""
+    from gauntlet.core.files import read_mapping
+    from gauntlet.core.paths import SHIPPED
+    from gauntlet.core.sandbox.policy import unavailable_because
+    from gauntlet.core.settings import VerifySettings
+
+    shipped = read_mapping(SHIPPED / "config.json", "config file")
+    return {
+        "max_iterations": shipped["max_iterations"],
+        "delivery": shipped["delivery"],
+        "trading_rules": shipped["trading_rules"],
+        # With its defaults filled in, so that no key of the user's shows through.
+        "verify": VerifySettings(**shipped["verify"]).model_dump(),
+        # The demo runs only Gauntlet's own code, so it may go without a sandbox where there is none.
+        "sandbox": {"enabled": unavailable_because() is None},
+    }

@@ -1,7 +1,7 @@
-"""status: what each run is doing, read from its journal."""
+"""The status command: what each run is doing, read from its journal."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from gauntlet.cli.options import json_option
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import Status
 from gauntlet.core.text import counted, dollars, one_line
+
+if TYPE_CHECKING:
+    from gauntlet.fleet.jobs import Submitted
 
 NEWEST = 20
 
@@ -27,35 +30,57 @@ def status(run: str | None, everything: bool) -> Ending:
       gauntlet status
       gauntlet status workspace/todo-cli
     """
-    if run and run.startswith("batch-") and not Path(run).is_dir():
+    if not run:
+        return _list_runs_and_batches(limit=None if everything else NEWEST)
+    if run.startswith("batch-") and not Path(run).is_dir():
         from gauntlet.cli.commands.fleet import batch_status
 
         return batch_status(run)
+    return _show_runs(run)
 
-    from gauntlet.engine.state.folders import find_runs, known_runs, read_runs
+
+def _list_runs_and_batches(limit: int | None) -> Ending:
+    from gauntlet.engine.state.folders import known_runs, read_runs
     from gauntlet.engine.state.overview import overview
     from gauntlet.fleet.sent_batches import sent_batches
 
-    runs = find_runs(run) if run else read_runs(known_runs()[: None if everything else NEWEST])
-    rows = [overview(folder, journal) for folder, journal in runs]
-    if run:
-        return Ending(rows[0]["status"], rows[0]["reason"], {**rows[0], "runs": rows}, lambda: _print(rows))
-    batches = sent_batches()[: None if everything else NEWEST]
-    fields = {"runs": rows, "batches": [batch.model_dump(mode="json") for batch in batches]}
-    if not rows and not batches:
+    runs = [overview(folder, journal) for folder, journal in read_runs(known_runs()[:limit])]
+    batches = sent_batches()[:limit]
+    fields = {"runs": runs, "batches": [batch.model_dump(mode="json") for batch in batches]}
+    if not runs and not batches:
         return Ending(Status.CLEAN, "There are no runs yet. Try `gauntlet demo`.", fields)
-    sent = [f"{batch.id}: {counted(batch.jobs, 'job')}; see `gauntlet status {batch.id}`" for batch in batches]
-    return Ending(Status.CLEAN, f"{counted(len(rows), 'run')} listed.", fields, lambda: _print(rows, *sent))
+
+    def render() -> None:
+        _print_runs(runs)
+        _print_batches(batches)
+
+    return Ending(Status.CLEAN, f"{counted(len(runs), 'run')} listed.", fields, render)
 
 
-def _print(rows: list[dict[str, Any]], *more: str) -> None:
+def _show_runs(folder_or_id: str) -> Ending:
+    """List the runs of one folder, or the run of one id, and end with the status of the newest."""
+    from gauntlet.engine.state.folders import find_runs
+    from gauntlet.engine.state.overview import overview
+
+    runs = [overview(folder, journal) for folder, journal in find_runs(folder_or_id)]
+    newest = runs[0]
+    return Ending(newest["status"], newest["reason"], {**newest, "runs": runs}, lambda: _print_runs(runs))
+
+
+def _print_runs(runs: list[dict[str, Any]]) -> None:
     from gauntlet.cli.output.printing import COLOURS, print_copyable, print_lines
 
-    for row in rows:
-        state = "running" if row["live"] else row["status"].replace("_", " ")
-        print_lines(f"{state:<8} {row['run']}  {row['mode']}  {row['path']}", style=COLOURS[row["status"]])
-        print_lines(f"    why: {one_line(row['reason'], 300)}")
-        print_lines(f"    {counted(row['calls'], 'call')}, cost {dollars(row['cost_usd'])}; last step: {row['step']}")
-        if row["next_step"]:
-            print_copyable("    go on:", row["next_step"])
-    print_lines(*more)
+    for run in runs:
+        state = "running" if run["live"] else run["status"].replace("_", " ")
+        print_lines(f"{state:<8} {run['run']}  {run['mode']}  {run['path']}", style=COLOURS[run["status"]])
+        print_lines(f"    why: {one_line(run['reason'], 300)}")
+        print_lines(f"    {counted(run['calls'], 'call')}, cost {dollars(run['cost_usd'])}; last step: {run['step']}")
+        if run["next_step"]:
+            print_copyable("    go on:", run["next_step"])
+
+
+def _print_batches(batches: list["Submitted"]) -> None:
+    from gauntlet.cli.output.printing import print_lines
+
+    for batch in batches:
+        print_lines(f"{batch.id}: {counted(batch.jobs, 'job')}; see `gauntlet status {batch.id}`")

@@ -1,7 +1,7 @@
-"""verify: the gate on its own, and the check of a receipt."""
+"""The verify command: runs the verifier on its own, or checks a receipt."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from gauntlet.cli.engine_options import options_from
 from gauntlet.cli.options import FILE, verifier_options
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError
+
+if TYPE_CHECKING:
+    from gauntlet.delivery.recheck import ReceiptCheck
 
 
 @click.command()
@@ -26,25 +29,42 @@ def verify(path: Path, base: str | None, waive: tuple[str, ...], receipt: Path |
       gauntlet verify . --base main --waive test_flat_fee
       gauntlet verify . --receipt receipt.json
     """
-    from gauntlet.cli.output.printing import print_lines, print_verdict
     from gauntlet.cli.output.summary import ending_of
-    from gauntlet.engine.verify_only import check_receipt, verify_path
+    from gauntlet.engine.verify_only import verify_path
 
     if receipt and (base is not None or waive):
         raise GauntletError("A receipt brings its own base and waivers.", "Leave out --base and --waive.")
+    if receipt:
+        return _check_receipt(path, receipt, flags)
     with options_from(flags) as options:
-        if not receipt:
-            return ending_of(verify_path(path, base, waive, options))
-        check, fresh = check_receipt(path, receipt, options)
+        return ending_of(verify_path(path, base, waive, options))
 
-    def render() -> None:
-        for title, lines in (
-            ("Run again", check.rerun),
-            ("Not run again", check.opinions),
-            ("Differences", check.differences),
-        ):
-            print_lines(*([f"{title}:"] if lines else []), *(f"- {line}" for line in lines))
-        print_verdict(check.status, check.reason)
 
-    fields = {"rerun": check.rerun, "opinions": check.opinions, "differences": check.differences}
-    return Ending(check.status, check.reason, {**fields, "receipt": fresh.file}, render)
+def _check_receipt(path: Path, receipt_file: Path, flags: dict[str, Any]) -> Ending:
+    from gauntlet.engine.verify_only import check_receipt
+
+    with options_from(flags) as options:
+        check, new_receipt = check_receipt(path, receipt_file, options)
+    fields = {
+        "rerun": check.rerun,
+        "opinions": check.opinions,
+        "differences": check.differences,
+        "receipt": new_receipt.file,
+    }
+    return Ending(check.status, check.reason, fields, lambda: _print_check(check))
+
+
+def _print_check(check: "ReceiptCheck") -> None:
+    from gauntlet.cli.output.printing import print_lines, print_verdict
+
+    sections = {
+        "Run again": check.rerun,
+        "Not run again": check.opinions,
+        "Differences": check.differences,
+    }
+    for title, lines in sections.items():
+        if lines:
+            print_lines(f"{title}:")
+        for line in lines:
+            print_lines(f"- {line}")
+    print_verdict(check.status, check.reason)

@@ -10,24 +10,29 @@ import click
 from gauntlet.core.status import Status, Stop
 from gauntlet.core.text import one_line
 
+INTERRUPTED_EXIT_CODE = 130
+"""What shells report for a program that Ctrl-C ended."""
+
 
 @dataclass(frozen=True)
 class Ending:
+    """How a command ended. Commands return one, and `main` shows it."""
+
     status: Status
     reason: str
     fields: dict[str, Any] = field(default_factory=dict)
+    """What --json prints beside the status and the reason."""
     render: Callable[[], object] | None = None
     """Prints the result. Without it, the reason is printed."""
     code: int | None = None
     """In place of the status's own exit code."""
 
     def show(self, as_json: bool) -> None:
+        """Print the ending, as JSON or for people. With JSON, an error's reason goes to stderr too."""
         from gauntlet.cli.output.printing import print_lines
 
         if as_json:
-            # CI systems obey `##[` anywhere in a line. To a JSON reader, the escape is the same character.
-            text = json.dumps({"status": self.status, "reason": self.reason, **self.fields})
-            click.echo(text.replace("##", r"#\u0023"))
+            click.echo(self._to_json())
         if self.render and not as_json:
             self.render()
         elif self.status is Status.ERROR:
@@ -35,11 +40,17 @@ class Ending:
         elif not as_json:
             print_lines(one_line(self.reason, 4000))
 
+    def _to_json(self) -> str:
+        text = json.dumps({"status": self.status, "reason": self.reason, **self.fields})
+        # CI systems obey `##[` anywhere in a line. To a JSON reader, the escape is the same character.
+        return text.replace("##", r"#\u0023")
 
-INTERRUPTED = Ending(Status.PAUSED, "Interrupted.", code=130)
+
+INTERRUPTED = Ending(Status.PAUSED, "Interrupted.", code=INTERRUPTED_EXIT_CODE)
 
 
 def fail(stop: Stop) -> Ending:
+    """Return the ending for a mistake or a pause that was foreseen."""
     return Ending(stop.status, str(stop))
 
 

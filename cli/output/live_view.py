@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from gauntlet.cli.output.entry_lines import Line, line_for
 from gauntlet.cli.output.printing import console, duration
 from gauntlet.core.journal import Journal, Kind
 from gauntlet.core.records.calls import Call
@@ -21,68 +23,39 @@ from gauntlet.engine.progress import Progress
 from gauntlet.engine.state import entries
 
 QUIET_SECONDS = 30
+"""The least time between a log's lines about one activity."""
+_NAME_WIDTH = 18
+_NARROW_TERMINAL = 80
+"""Below this width, names are not padded into a column."""
 
 
 @dataclass(eq=False)
 class Activity:
+    """Work in progress, such as a model call or a test run."""
+
     name: str
     cost: Callable[[], float | None]
     action: str = ""
+    """The latest thing that it did."""
     started: float = field(default_factory=time.monotonic)
-    logged: float = field(default_factory=time.monotonic)
-
-
-def describe(kind: Kind[Any], value: Any) -> tuple[str, str, str] | None:
-    """Who, what, and in which colour. None for an entry that is only bookkeeping."""
-    match kind:
-        case entries.NOTICE:
-            return "note", value, "yellow"
-        case entries.CALL if not value.fault:
-            return value.step.name, f"answered in {duration(value.seconds)}{_price(value)}", "dim"
-        case entries.LOST_CALL:
-            return value.step.name, f"{value.fault}{_price(value)}", "yellow"
-        case entries.PLAN:
-            sizes = f"{counted(len(value.requirements), 'requirement')}, {counted(len(value.tasks), 'task')}"
-            return "plan", f"{sizes}. {value.summary}", ""
-        case entries.CHANGE:
-            return "commit", f"{value.subject} ({counted(len(value.files), 'file')})", ""
-        case entries.ITERATION:
-            return "gates", f"iteration {value}", "bold"
-        case entries.VERIFICATION if value.blocks:
-            return "verifier", value.reason, "red"
-        case entries.VERIFICATION if value.probed:
-            broken = [probe.noticed for probe in value.probes if probe.rule == "R3"]
-            return "verifier", f"{value.reason} Breakages noticed: {sum(broken)} of {len(broken)}.", "green"
-        case entries.CASE:
-            return value.id, f"{value.fate}: {value.finding.title}", "red" if value.is_open else ""
-        case entries.GATE:
-            refuted = ", none of which stands" if value.passed and value.verdict == "ISSUES_FOUND" else ""
-            return value.role, value.verdict + refuted, "green" if value.passed else "red"
-        case entries.DECISION:
-            return "router", f"{value.remedy.replace('_', ' ')}: {value.text}", "yellow"
-        case entries.ROUND:
-            colour = {"committed": "green", "unchanged": ""}.get(value.outcome, "red")
-            return value.name, f"{value.outcome}: {value.reason}", colour
-    return None
-
-
-def _price(call: Call) -> str:
-    if call.route.account in ("script", "host") and not call.cost_usd:
-        return ""
-    return f", cost {'about ' if call.route.account == 'subscription' else ''}{dollars(call.cost_usd)}"
+    last_logged: float = field(default_factory=time.monotonic)
 
 
 class LiveView(Progress):
+    """Shows a run's progress on stderr."""
+
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._started = time.monotonic()
         self._activities: list[Activity] = []
         self._calls: list[Call] = []
         self._spinner = Spinner("dots", style="cyan")
-        self.live = Live(console=self._console, get_renderable=self._running, transient=True, refresh_per_second=8)
+        self.live = Live(
+            console=self._console, get_renderable=self._running_table, transient=True, refresh_per_second=8
+        )
 
     def say(self, text: str) -> None:
-        self._line("", text, "")
+        self._print(Line("", text))
 
     def follow(self, journal: Journal) -> None:
         super().follow(journal)
@@ -91,64 +64,87 @@ class LiveView(Progress):
     def on_entry(self, kind: Kind[Any], value: Any) -> None:
         if isinstance(value, Call):
             self._calls.append(value)
-        if described := describe(kind, value):
-            self._line(*described)
+        if line := line_for(kind, value):
+            self._print(line)
 
     @contextlib.contextmanager
     def activity(self, name: str, cost: Callable[[], float | None] = lambda: None) -> Iterator[Callable[[str], None]]:
         activity = Activity(name, cost)
-
-        def show(action: str) -> None:
-            # A log gets the first action, and then only enough to show that the work is alive.
-            is_due = not activity.action or time.monotonic() - activity.logged > QUIET_SECONDS
-            activity.action = action
-            if is_due and not self._console.is_terminal:
-                activity.logged = time.monotonic()
-                self._line(name, action, "")
-
         self._activities.append(activity)
         try:
-            yield show
+            yield partial(self._show_action, activity)
         finally:
             self._activities.remove(activity)
 
     def confirm(self, question: str) -> bool:
+        """Ask the user for a yes or no. The view is hidden meanwhile, or it would draw over the question."""
         self.live.stop()
         try:
             return click.confirm(hanging(question), err=True)
         finally:
             self.live.start()
 
-    def _line(self, who: str, what: str, style: str) -> None:
-        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
-        clock, text = Text(f"{minutes:02}:{seconds:02}", "dim"), Text(one_line(what, 600), style)
-        name = Text((one_line(who, 60) or "gauntlet").ljust(18 if self._console.width >= 80 else 0), "cyan")
-        if not self._console.is_terminal:
-            self._console.print(clock, name, text, soft_wrap=True)
-            return
-        row = Table.grid(padding=(0, 1))
-        for wraps in (False, False, True):
-            row.add_column(no_wrap=not wraps, overflow="fold")
-        row.add_row(clock, name, text)
-        self._console.print(row)
+    def _show_action(self, activity: Activity, action: str) -> None:
+        # A log gets the first action, and then only enough to show that the work is alive.
+        is_due = not activity.action or time.monotonic() - activity.last_logged > QUIET_SECONDS
+        activity.action = action
+        if is_due and not self._console.is_terminal:
+            activity.last_logged = time.monotonic()
+            self._print(Line(activity.name, action))
 
-    def _running(self) -> Table:
+    def _print(self, line: Line) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        who = one_line(line.who, 60) or "gauntlet"
+        if self._console.width >= _NARROW_TERMINAL:
+            who = who.ljust(_NAME_WIDTH)
+        cells = (
+            Text(f"{minutes:02}:{seconds:02}", "dim"),
+            Text(who, "cyan"),
+            Text(one_line(line.what, 600), line.style),
+        )
+        if not self._console.is_terminal:
+            self._console.print(*cells, soft_wrap=True)
+            return
+        # In a grid, a long text wraps within its own column.
+        grid = Table.grid(padding=(0, 1))
+        grid.add_column(no_wrap=True, overflow="fold")
+        grid.add_column(no_wrap=True, overflow="fold")
+        grid.add_column(overflow="fold")
+        grid.add_row(*cells)
+        self._console.print(grid)
+
+    def _running_table(self) -> Table:
+        """Return a row for each activity, and one for the totals so far."""
         table = Table.grid(padding=(0, 1), expand=True)
-        for ratio in (None, None, 1, None):
-            table.add_column(no_wrap=True, ratio=ratio)
+        table.add_column("spinner", no_wrap=True)
+        table.add_column("name", no_wrap=True)
+        table.add_column("action", no_wrap=True, ratio=1)
+        table.add_column("time and cost", no_wrap=True)
         now = time.monotonic()
-        for each in list(self._activities):
-            cost = f"  {dollars(spent)}" if (spent := each.cost()) else ""
-            cells = (Text(one_line(each.name, 40), "cyan"), Text(one_line(each.action)))
-            table.add_row(self._spinner, *cells, Text(duration(now - each.started) + cost, "dim"))
-        if calls := list(self._calls):
-            total = f"{counted(sum(not call.fault for call in calls), 'call')}, cost {dollars(total_cost(calls))}"
+        # Rich calls this from a thread of its own, so work on copies of the lists.
+        for activity in list(self._activities):
+            table.add_row(self._spinner, *_activity_cells(activity, now))
+        calls = list(self._calls)
+        if calls:
+            answered = [call for call in calls if not call.fault]
+            total = f"{counted(len(answered), 'call')}, cost {dollars(total_cost(calls))}"
             table.add_row("", Text("so far", "dim"), Text(total, "dim"), Text(duration(now - self._started), "dim"))
         return table
 
 
+def _activity_cells(activity: Activity, now: float) -> tuple[Text, Text, Text]:
+    spent = duration(now - activity.started)
+    if cost := activity.cost():
+        spent += f"  {dollars(cost)}"
+    return Text(one_line(activity.name, 40), "cyan"), Text(one_line(activity.action)), Text(spent, "dim")
+
+
 @contextlib.contextmanager
 def open_view() -> Iterator[LiveView]:
+    """Yield a view. In a terminal, it keeps redrawing what is running until the block ends."""
     view = LiveView()
-    with view.live if view.live.console.is_terminal else contextlib.nullcontext():
+    if view.live.console.is_terminal:
+        with view.live:
+            yield view
+    else:
         yield view

@@ -20,13 +20,20 @@ from gauntlet.core.paths import SHIPPED
 from gauntlet.core.status import Status
 from gauntlet.core.text import MARGIN, command_line, hanging, one_line, without_ci_commands
 
-COLOURS = {"clean": "green", "failed": "red", "error": "red", "not_reviewed": "yellow", "paused": "yellow"}
+COLOURS = {
+    "clean": "green",
+    "failed": "red",
+    "error": "red",
+    "not_reviewed": "yellow",
+    "paused": "yellow",
+}
 _VERDICT_WORDS = {status: status.replace("_", " ").upper() for status in Status}
+# Matches "CLEAN  All tests pass" and "  * NOT REVIEWED".
 _LIKE_A_VERDICT = re.compile(rf"\W*({'|'.join(_VERDICT_WORDS.values())})\b")
 _LOG_WIDTH = 10_000
 
 
-class _Filtered:
+class _WithoutCiCommands:
     """A stream that disarms CI commands. It sees the text last, after Rich has laid it out in lines."""
 
     def __init__(self, stream: IO[str]) -> None:
@@ -40,27 +47,37 @@ class _Filtered:
 
 
 def console(stderr: bool = False) -> Console:
-    stream = cast(IO[str], _Filtered(sys.stderr if stderr else sys.stdout))
-    made = Console(file=stream, markup=False, highlight=False, emoji=False)
-    if not made.is_terminal:
-        made.width = _LOG_WIDTH  # A log has no right margin, so nothing is wrapped.
-    return made
+    """Return a Rich console that takes all text literally."""
+    stream = cast(IO[str], _WithoutCiCommands(sys.stderr if stderr else sys.stdout))
+    screen = Console(file=stream, markup=False, highlight=False, emoji=False)
+    if not screen.is_terminal:
+        screen.width = _LOG_WIDTH  # A log has no right margin, so nothing is wrapped.
+    return screen
 
 
 def as_typed(command: str) -> str:
-    """Someone who came in through start.sh or start.bat has no `gauntlet` on PATH."""
-    if not (command.startswith("gauntlet ") and Path(sys.prefix).resolve().is_relative_to(SHIPPED / ".tools")):
+    """Return a command as this user must type it. One who came in through a start script has no `gauntlet` on PATH."""
+    if not command.startswith("gauntlet ") or not _runs_from_start_script():
         return command
     name = "start.bat" if os.name == "nt" else "start.sh"
-    script = f".{os.sep}{name}" if Path.cwd() == SHIPPED else command_line(str(SHIPPED / name))
+    if Path.cwd() == SHIPPED:
+        script = f".{os.sep}{name}"
+    else:
+        script = command_line(str(SHIPPED / name))
     return script + command.removeprefix("gauntlet")
 
 
+def _runs_from_start_script() -> bool:
+    """Whether this Python is the one that start.sh and start.bat set up."""
+    return Path(sys.prefix).resolve().is_relative_to(SHIPPED / ".tools")
+
+
 def print_lines(*lines: str, style: str = "", stderr: bool = False) -> None:
+    """Print each text from the start of a line."""
     screen = console(stderr)
     for line in lines:
         if _LIKE_A_VERDICT.match(line):
-            line = MARGIN + line  # Only print_verdict gives one.
+            line = MARGIN + line  # Only print_verdict may start a line with a verdict.
         _print_wrapped(screen, Text(hanging(line), style))
 
 
@@ -85,14 +102,20 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(one_line(str(cell), 500), COLOURS.get(str(cell), "")) for cell in row))
+        table.add_row(*map(_table_cell, row))
     # Indented, since the first column can hold a name that a repository chose.
     console().print(Padding.indent(table, 2))
     console().print()
 
 
+def _table_cell(value: object) -> Text:
+    """Return a value as one line of text. A status gets its colour."""
+    text = str(value)
+    return Text(one_line(text, 500), COLOURS.get(text, ""))
+
+
 def _print_wrapped(screen: Console, text: Text) -> None:
-    """A terminal would wrap a long line to its first column, so wrap it here, with the margin."""
+    """Print text, and wrap long lines with the margin. The terminal would wrap them to its first column."""
     for line in text.split(allow_blank=True):
         line.expand_tabs()
         rows = [line]
@@ -102,5 +125,8 @@ def _print_wrapped(screen: Console, text: Text) -> None:
 
 
 def duration(seconds: float) -> str:
+    """Format a length of time, as in "4.2s" or "3m 07s"."""
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{seconds:.1f}s"
+    if minutes:
+        return f"{minutes}m {rest:02}s"
+    return f"{seconds:.1f}s"

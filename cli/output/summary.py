@@ -7,125 +7,209 @@ from typing import Any
 from gauntlet.cli.output.ending import Ending
 from gauntlet.cli.output.printing import duration, print_copyable, print_lines, print_quoted, print_table, print_verdict
 from gauntlet.core.records.calls import Call
-from gauntlet.core.records.evidence import Verification
-from gauntlet.core.records.receipt import Receipt, total_cost
+from gauntlet.core.records.evidence import Block, CommandRun, Verification
+from gauntlet.core.records.receipt import Receipt, RoundResult, TrackedFinding, total_cost
 from gauntlet.core.status import Status
 from gauntlet.core.text import clip, command_line, counted, dollars, one_line
 from gauntlet.engine.state.to_receipt import shown_path
 
-SHOWN = 10
-_RANK = {"confirmed": 0, "blocking": 1, "critical": 0, "high": 1, "medium": 2}
+MAX_SHOWN = 10
+"""The most blocks, waivers or secrets on the screen. The report has them all."""
+MAX_FINDINGS_SHOWN = 20
+_STATUS_ORDER = ("confirmed", "blocking")
+_SEVERITY_ORDER = ("critical", "high", "medium")
 
 
 def ending_of(receipt: Receipt) -> Ending:
-    return Ending(receipt.status, receipt.reason, fields_of(receipt), lambda: _print(receipt))
+    """Return the ending that shows a run's receipt."""
+    return Ending(receipt.status, receipt.reason, _json_fields(receipt), lambda: _print_summary(receipt))
 
 
-def fields_of(receipt: Receipt) -> dict[str, Any]:
+def _json_fields(receipt: Receipt) -> dict[str, Any]:
     fields = receipt.model_dump(include={"run", "mode", "path", "branch", "commit", "tree", "iterations", "next_step"})
-    fields |= {"calls": receipt.finished_calls, "cost_usd": receipt.cost_usd, "receipt": receipt.file}
+    fields["calls"] = receipt.finished_calls
+    fields["cost_usd"] = receipt.cost_usd
+    fields["receipt"] = receipt.file
     if verification := receipt.verification:
         fields["tests"] = {name: verification.count(name) for name in ("passed", "failed", "error", "skipped")}
         fields["blocks"] = [block.model_dump(include={"rule", "title", "remedy"}) for block in verification.blocks]
-    extras = receipt.model_dump(include={"waivers", "rounds", "delivery", "paused_until"})
-    return fields | {name: value for name, value in extras.items() if value}
+    optional = receipt.model_dump(include={"waivers", "rounds", "delivery", "paused_until"})
+    for name, value in optional.items():
+        if value:
+            fields[name] = value
+    return fields
 
 
-def _print(receipt: Receipt) -> None:
+def _print_summary(receipt: Receipt) -> None:
     print_lines("")
     if receipt.rounds:
         _print_rounds(receipt)
     elif receipt.calls:
         _print_costs(receipt)
     if receipt.verification and receipt.tree:
-        _print_verification(receipt.verification, in_full=receipt.mode == "verify")
+        if receipt.mode == "verify":
+            _print_evidence(receipt.verification)
+        for block in receipt.verification.blocks[:MAX_SHOWN]:
+            _print_block(block)
     _print_findings(receipt)
-    print_lines(*(f"Waived: {each.subject}, by {each.granted_by}. {each.reason}" for each in receipt.waivers[:SHOWN]))
-    if receipt.status is Status.CLEAN and (unproven := [each.requirement for each in receipt.trace if not each.tests]):
-        print_lines(f"No independent test proves {', '.join(unproven)}.", style="yellow")
+    _print_secrets(receipt)
+    _print_unproven(receipt)
     print_verdict(receipt.status, receipt.reason)
-    if any(call.route.account == "script" for call in receipt.calls):
-        print_lines("The agents' answers were scripted. The files, tests and gates were real.", style="dim")
-    if not receipt.sandboxed:
-        print_lines("The project's code ran without a sandbox.", style="yellow")
+    _print_caveats(receipt)
     for label, value in _next_steps(receipt):
         print_copyable(f"  {label:<8}", value)
 
 
 def _print_rounds(receipt: Receipt) -> None:
-    rows = []
-    for each in receipt.rounds:
-        calls = [call for call in receipt.calls if call.step.label.rpartition(":")[2] == each.name]
-        size = f"{counted(each.files, 'file')} +{each.added} -{each.removed}" if each.files else ""
-        tests = "" if each.tests_passed is None else f"{each.tests_passed} passed"
-        rows.append((each.name, each.outcome, size, tests, *_spent(calls)))
-    total = ("total", "", "", "", duration(receipt.ended - receipt.started), _spent(receipt.calls)[1])
-    print_table(("Round", "Outcome", "Diff", "Tests", "Time", "Cost"), [*rows, total])
+    rows = [_round_row(result, receipt.calls) for result in receipt.rounds]
+    rows.append(("total", "", "", "", _elapsed(receipt), _cost(receipt.calls)))
+    print_table(("Round", "Outcome", "Diff", "Tests", "Time", "Cost"), rows)
+
+
+def _round_row(result: RoundResult, all_calls: list[Call]) -> tuple[str, ...]:
+    # The label of each of a round's calls ends with the round's name.
+    calls = [call for call in all_calls if call.step.label.rpartition(":")[2] == result.name]
+    diff = ""
+    if result.files:
+        diff = f"{counted(result.files, 'file')} +{result.added} -{result.removed}"
+    tests = ""
+    if result.tests_passed is not None:
+        tests = f"{result.tests_passed} passed"
+    return result.name, result.outcome, diff, tests, _time_in(calls), _cost(calls)
 
 
 def _print_costs(receipt: Receipt) -> None:
-    groups = defaultdict(list)
+    by_role_and_model = defaultdict(list)
     for call in receipt.calls:
-        groups[call.step.role, call.route.model].append(call)
-    rows = [(role, model, len(calls), *_spent(calls)) for (role, model), calls in groups.items()]
-    total = ("total", "", len(receipt.calls), duration(receipt.ended - receipt.started), _spent(receipt.calls)[1])
-    print_table(("Role", "Model", "Calls", "Time", "Cost"), [*rows, total])
+        by_role_and_model[call.step.role, call.route.model].append(call)
+    rows = []
+    for (role, model), calls in by_role_and_model.items():
+        rows.append((role, model, len(calls), _time_in(calls), _cost(calls)))
+    rows.append(("total", "", len(receipt.calls), _elapsed(receipt), _cost(receipt.calls)))
+    print_table(("Role", "Model", "Calls", "Time", "Cost"), rows)
 
 
-def _spent(calls: list[Call]) -> tuple[str, str]:
+def _elapsed(receipt: Receipt) -> str:
+    return duration(receipt.ended - receipt.started)
+
+
+def _time_in(calls: list[Call]) -> str:
+    return duration(sum(call.seconds for call in calls))
+
+
+def _cost(calls: list[Call]) -> str:
     cost = total_cost(calls)
-    estimate = " (estimate)" if cost and any(call.route.account == "subscription" for call in calls) else ""
-    return duration(sum(call.seconds for call in calls)), dollars(cost) + estimate
+    if cost and any(call.route.account == "subscription" for call in calls):
+        return f"{dollars(cost)} (estimate)"
+    return dollars(cost)
 
 
-def _print_verification(verification: Verification, in_full: bool) -> None:
-    if in_full and verification.commands:
-        rows = []
-        for each in verification.commands:
-            rows.append((each.kind, each.project, each.command, each.source, each.ending, duration(each.seconds)))
-        print_table(("Check", "In", "Command", "From", "Exit", "Time"), rows)
-    if in_full:
-        for probe in verification.probes:
-            seen = "noticed" if probe.noticed else "NOT noticed"
-            print_lines(f"{probe.rule} {probe.file}:{probe.line} {one_line(probe.change, 100)}: {seen}", style="dim")
-        print_lines(*(f"Note: {note}" for note in verification.notes))
-    for block in verification.blocks[:SHOWN]:
-        print_lines(f"{block.rule}: {block.title}", style="yellow" if block.unchecked else "red")
-        if block.evidence:
-            print_quoted(clip(block.evidence, 1500))
-        if block.remedy:
-            print_lines(f"    Remedy: {block.remedy}")
-        print_lines("")
+def _print_evidence(verification: Verification) -> None:
+    """Print the commands that the verifier ran, the failures and mutants that it planted, and its notes."""
+    if verification.commands:
+        print_table(("Check", "In", "Command", "From", "Exit", "Time"), map(_command_row, verification.commands))
+    for probe in verification.probes:
+        result = "noticed" if probe.noticed else "NOT noticed"
+        print_lines(f"{probe.rule} {probe.file}:{probe.line} {one_line(probe.change, 100)}: {result}", style="dim")
+    for note in verification.notes:
+        print_lines(f"Note: {note}")
+
+
+def _command_row(run: CommandRun) -> tuple[object, ...]:
+    return run.kind, run.project, run.command, run.source, run.ending, duration(run.seconds)
+
+
+def _print_block(block: Block) -> None:
+    print_lines(f"{block.rule}: {block.title}", style="yellow" if block.unchecked else "red")
+    if block.evidence:
+        print_quoted(clip(block.evidence, 1500))
+    if block.remedy:
+        print_lines(f"    Remedy: {block.remedy}")
+    print_lines("")
 
 
 def _print_findings(receipt: Receipt) -> None:
-    shown = [case for case in receipt.cases if case.is_open or (receipt.mode == "audit" and case.fate == "noted")]
-    shown.sort(key=lambda case: (_RANK.get(case.fate, 2), _RANK.get(case.finding.severity, 3)))
-    rows = [
-        (c.id, c.fate, c.finding.severity, f"{c.finding.file}:{c.finding.line or ''}".strip(":"), c.finding.title)
-        for c in shown[: 2 * SHOWN]
-    ]
-    if rows:
-        print_table(("Finding", "State", "Severity", "Where", "What"), rows)
-    secrets = [case for case in receipt.cases if case.source == "secrets" and case.fate != "fixed"]
-    print_lines(*dict.fromkeys(f"Secret: {case.finding.detail}" for case in secrets[:SHOWN]))
+    """Print the open findings, the gravest first. An audit also shows those that block nothing."""
+    shown = []
+    for tracked in receipt.cases:
+        if tracked.is_open or (receipt.mode == "audit" and tracked.fate == "noted"):
+            shown.append(tracked)
+    if shown:
+        shown.sort(key=_gravest_first)
+        print_table(("Finding", "State", "Severity", "Where", "What"), map(_finding_row, shown[:MAX_FINDINGS_SHOWN]))
+
+
+def _gravest_first(tracked: TrackedFinding) -> tuple[int, int]:
+    return _position(tracked.fate, _STATUS_ORDER), _position(tracked.finding.severity, _SEVERITY_ORDER)
+
+
+def _position(value: str, order: tuple[str, ...]) -> int:
+    """Return a value's place in `order`. One that is not there comes last."""
+    return order.index(value) if value in order else len(order)
+
+
+def _finding_row(tracked: TrackedFinding) -> tuple[str, ...]:
+    finding = tracked.finding
+    where = f"{finding.file}:{finding.line or ''}".strip(":")
+    return tracked.id, tracked.fate, finding.severity, where, finding.title
+
+
+def _print_secrets(receipt: Receipt) -> None:
+    secrets = [tracked for tracked in receipt.cases if tracked.source == "secrets" and tracked.fate != "fixed"]
+    details = [secret.finding.detail for secret in secrets[:MAX_SHOWN]]
+    for detail in dict.fromkeys(details):  # A secret that is in several files has the same detail in each.
+        print_lines(f"Secret: {detail}")
+
+
+def _print_unproven(receipt: Receipt) -> None:
+    """Print what the verdict does not cover: waivers, and requirements that no test proves."""
+    for waiver in receipt.waivers[:MAX_SHOWN]:
+        print_lines(f"Waived: {waiver.subject}, by {waiver.granted_by}. {waiver.reason}")
+    unproven = [trace.requirement for trace in receipt.trace if not trace.tests]
+    if unproven and receipt.status is Status.CLEAN:
+        print_lines(f"No independent test proves {', '.join(unproven)}.", style="yellow")
+
+
+def _print_caveats(receipt: Receipt) -> None:
+    if any(call.route.account == "script" for call in receipt.calls):
+        print_lines("The agents' answers were scripted. The files, tests and gates were real.", style="dim")
+    if not receipt.sandboxed:
+        print_lines("The project's code ran without a sandbox.", style="yellow")
 
 
 def _next_steps(receipt: Receipt) -> list[tuple[str, str]]:
-    path = shown_path(Path(receipt.path))
-    git = ("git",) if path == "." else ("git", "-C", path)
-    steps = [("project", path)] if receipt.mode == "build" else []
+    """Return a label and a value for each path to look at, and each command to type."""
+    steps = []
+    if receipt.mode == "build":
+        steps.append(("project", shown_path(Path(receipt.path))))
     if receipt.plan and receipt.status is Status.PAUSED:
-        tasks = Path(receipt.path if receipt.mode == "build" else Path(receipt.file).parent) / "tasks"
-        steps.append(("plan", shown_path(tasks / "plan.md")))
-    if receipt.branch and receipt.base and receipt.commit not in (None, receipt.base):
-        steps.append(("view", command_line(*git, "log", "--patch", f"{receipt.base[:10]}..{receipt.branch}")))
-        steps += [("merge", command_line(*git, "merge", receipt.branch))] if receipt.status is Status.CLEAN else []
-    if receipt.delivery:
-        steps.append(
-            ("pushed", receipt.delivery.pull_request or f"{receipt.delivery.remote} {receipt.delivery.branch}")
-        )
-    steps.append(
-        ("report", command_line("gauntlet", "report", receipt.file if receipt.mode == "verify" else receipt.run))
-    )
-    return steps + ([("go on", receipt.next_step)] if receipt.next_step else [])
+        steps.append(("plan", shown_path(_plan_file(receipt))))
+    steps += _git_steps(receipt)
+    if delivery := receipt.delivery:
+        steps.append(("pushed", delivery.pull_request or f"{delivery.remote} {delivery.branch}"))
+    # `verify` leaves a receipt, but no run.
+    reported = receipt.file if receipt.mode == "verify" else receipt.run
+    steps.append(("report", command_line("gauntlet", "report", reported)))
+    if receipt.next_step:
+        steps.append(("go on", receipt.next_step))
+    return steps
+
+
+def _plan_file(receipt: Receipt) -> Path:
+    """Return the path of the plan: in a new project itself, and otherwise in the run's folder."""
+    folder = Path(receipt.path) if receipt.mode == "build" else Path(receipt.file).parent
+    return folder / "tasks" / "plan.md"
+
+
+def _git_steps(receipt: Receipt) -> list[tuple[str, str]]:
+    """Return the commands that view and merge the run's branch, if it has commits of its own."""
+    if not receipt.branch or not receipt.base or receipt.commit in (None, receipt.base):
+        return []
+    git = ["git"]
+    path = shown_path(Path(receipt.path))
+    if path != ".":
+        git += ["-C", path]
+    steps = [("view", command_line(*git, "log", "--patch", f"{receipt.base[:10]}..{receipt.branch}"))]
+    if receipt.status is Status.CLEAN:
+        steps.append(("merge", command_line(*git, "merge", receipt.branch)))
+    return steps
