@@ -1,14 +1,16 @@
-"""One turn's hold on one job."""
+"""One turn's hold on one job. Only the turn that claimed the job last can save to its ref."""
 
 import contextlib
 import socket
-import time
 from collections.abc import Mapping
 
-from gauntlet.core.status import GauntletError
-from gauntlet.fleet.state import BUNDLE, JOB_STATE, RECEIPT, REPORT, JobState, StateRemote
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
-_WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 60)
+from gauntlet.core.status import GauntletError
+from gauntlet.fleet.state import JOB_STATE, RESULT_FILES, JobState, Rank, StateRemote, job_ref
+
+_RETRY_WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 60)
+"""The seconds between tries at a push: four minutes in all."""
 
 
 class Superseded(Exception):
@@ -17,40 +19,65 @@ class Superseded(Exception):
 
 
 class Lease:
-    """One turn's hold on one job."""
+    """Claims a job when it is made, or raises Superseded if a later turn has it. A job that is over is only read."""
 
-    def __init__(self, state: StateRemote, number: int, turn: tuple[float, int]) -> None:
-        self.state, self._number, self._name = state, number, f"job-{number:05}"
-        while True:
-            self.tip, self.standing = self._latest()
-            if self.standing.is_over:
-                return
-            if self.standing.turn >= turn:
-                raise Superseded
-            try:
-                fresh = {"turn": turn, "worker": socket.gethostname(), "status": None, "paused_until": None}
-                self.save(dict.fromkeys((RECEIPT, REPORT, BUNDLE)), **fresh)
-                return
-            except Superseded:
-                continue  # The worker before us got one more step in.
+    def __init__(self, remote: StateRemote, number: int, rank: Rank) -> None:
+        self.remote = remote
+        self._number = number
+        self._ref = job_ref(number)
+        self.tip: str | None = None
+        self.job_state = JobState()
+        self._claim(rank)
 
     def save(self, files: Mapping[str, bytes | None], **changes: object) -> None:
-        """Returns only if this turn still has the job. An outage is waited out, since a paid call may be at stake."""
-        standing = self.standing.model_copy(update=changes)
-        commit = self.state.commit(self.tip, {**files, JOB_STATE: standing.model_dump_json().encode()})
-        for wait in (*_WAITS, None):
-            try:
-                self.state.push(self._name, commit)
-                break
-            except GauntletError as error:
-                with contextlib.suppress(GauntletError):
-                    if self._latest()[0] not in (self.tip, commit):
-                        raise Superseded from None
-                if wait is None:
-                    raise
-                print(f"{error} Trying again in {wait} s.", flush=True)
-                time.sleep(wait)
-        self.tip, self.standing = commit, standing
+        """Push these files, and these changes to the job's state. Raise Superseded if another turn has the job.
 
-    def _latest(self) -> tuple[str | None, JobState]:
-        return self.state.job_states(self._name).get(self._number, (None, JobState()))
+        An outage is waited out, since a paid call may be at stake.
+        """
+        job_state = self.job_state.model_copy(update=changes)
+        commit = self.remote.commit(self.tip, {**files, JOB_STATE: job_state.model_dump_json().encode()})
+        retrying = Retrying(
+            retry=retry_if_exception_type(GauntletError),
+            wait=wait_chain(*map(wait_fixed, _RETRY_WAITS)),
+            stop=stop_after_attempt(len(_RETRY_WAITS) + 1),
+            before_sleep=_announce_retry,
+            reraise=True,
+        )
+        retrying(self._push, commit)
+        self.tip = commit
+        self.job_state = job_state
+
+    def _claim(self, rank: Rank) -> None:
+        while True:
+            self.tip, self.job_state = self._fetch()
+            if self.job_state.is_over:
+                return
+            if self.job_state.turn >= rank:
+                raise Superseded
+            no_results = dict.fromkeys(RESULT_FILES, None)
+            try:
+                self.save(no_results, turn=rank, worker=socket.gethostname(), status=None, paused_until=None)
+            except Superseded:
+                continue  # The worker before this one saved once more, so claim the job on top of that.
+            return
+
+    def _push(self, commit: str) -> None:
+        """Push once. Git fails alike for an outage and for a ref that has moved, so look at the ref to tell which."""
+        try:
+            self.remote.push(self._ref, commit)
+        except GauntletError:
+            with contextlib.suppress(GauntletError):  # In an outage, the fetch fails too.
+                tip, _ = self._fetch()
+                # The ref is at `commit` if the push arrived, and only its answer was lost.
+                if tip not in (self.tip, commit):
+                    raise Superseded from None
+            raise
+
+    def _fetch(self) -> tuple[str | None, JobState]:
+        """Return the job's tip and state as the remote has them now. A job that has not begun has no tip."""
+        return self.remote.fetch_jobs(self._ref).get(self._number, (None, JobState()))
+
+
+def _announce_retry(retry: RetryCallState) -> None:
+    assert retry.outcome
+    print(f"{retry.outcome.exception()} Trying again in {retry.upcoming_sleep:g} s.", flush=True)

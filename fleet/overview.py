@@ -9,8 +9,9 @@ from gauntlet.core.records.base import Record
 from gauntlet.core.status import Status
 from gauntlet.core.text import command_line, counted
 from gauntlet.delivery.templating import environment
+from gauntlet.fleet.jobs import Job
 from gauntlet.fleet.sent_batches import batch_folder
-from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, JobState, StateRemote, open_local_copy
+from gauntlet.fleet.state import BUNDLE, RECEIPT, RESULT_FILES, JobState, StateRemote, open_local_copy
 
 _WORST_FIRST = (Status.ERROR, Status.FAILED, Status.PAUSED, Status.NOT_REVIEWED, Status.CLEAN)
 
@@ -33,69 +34,118 @@ class JobRow(Record):
 class Overview(Record):
     batch: str
     status: Status
+    """The worst status of any job, or `paused` while the batch runs."""
     reason: str
     live: bool
     cost_usd: float | None
     page: str
+    """The path of batch.html."""
     jobs: list[JobRow]
 
 
-def read_overview(batch: str, address: str, stopped: str, lost: Collection[int]) -> Overview:
-    """`stopped` is why any job is unfinished, or empty while the batch runs. No worker could finish the `lost` jobs."""
-    folder, rows = batch_folder(batch), []
-    with open_local_copy(address, batch) as state:
-        jobs, job_states = state.manifest().jobs, state.job_states()
+def read_overview(batch_id: str, state_address: str, why_stopped: str, lost_jobs: Collection[int]) -> Overview:
+    """Read a batch from the state remote, copy its jobs' results to this machine, and write its page.
+
+    `why_stopped` is the reason to give for an unfinished job, and is empty while the batch runs. `lost_jobs` are those
+    that no worker could finish.
+    """
+    folder = batch_folder(batch_id)
+    rows = []
+    with open_local_copy(state_address, batch_id) as remote:
+        jobs = remote.fetch_manifest().jobs
+        saved_jobs = remote.fetch_jobs()
         for number, job in enumerate(jobs, 1):
-            tip, standing = job_states.get(number, ("", JobState()))
-            place = folder / str(number)
-            if standing.status:
-                _copy_results(state, tip, place)
-            status, reason = _describe(standing, stopped, number in lost)
-            bundle, branch = str(place / BUNDLE), standing.branch
-            clone = ["clone", f"--branch={branch}", bundle, f"job-{number}"]
-            fetch = ["fetch", bundle, f"{branch}:{branch}"] if job.repo else clone
-            row = JobRow(
-                job=number,
-                repo=job.repo,
-                status=status,
-                reason=reason,
-                receipt=str(place / RECEIPT) if standing.status and (place / RECEIPT).exists() else None,
-                fetch=command_line("git", *fetch) if standing.status and (place / BUNDLE).exists() else None,
-                **standing.model_dump(include={"branch", "commit", "pushed_to", "cost_usd"}),
-            )
-            rows.append(row)
-    counts, costs = Counter(row.status for row in rows), [row.cost_usd for row in rows]
-    tally = ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in counts.most_common())
-    overview = Overview(
-        batch=batch,
-        status=next(status for status in _WORST_FIRST if counts[status]) if stopped else Status.PAUSED,
-        reason=f"{counted(len(rows), 'job')}: {tally}.",
-        live=not stopped,
-        cost_usd=None if None in costs else round(sum(filter(None, costs)), 6),
-        page=str(folder / "batch.html"),
-        jobs=rows,
-    )
-    write_atomically(Path(overview.page), environment(html=True).get_template("batch.html.j2").render(b=overview))
+            tip, job_state = saved_jobs.get(number, ("", JobState()))
+            results = folder / str(number)
+            if job_state.status:
+                _copy_results(remote, tip, results)
+            status, reason = _status_and_reason(job_state, why_stopped, is_lost=number in lost_jobs)
+            rows.append(_row(number, job, job_state, results, status, reason))
+
+    page = folder / "batch.html"
+    overview = _summarize(batch_id, rows, page, is_live=not why_stopped)
+    template = environment(html=True).get_template("batch.html.j2")
+    write_atomically(page, template.render(b=overview))
     return overview
 
 
-def _describe(standing: JobState, stopped: str, is_lost: bool) -> tuple[str, str]:
-    if standing.status and (stopped or not standing.paused_until):
-        return standing.status.value, standing.reason
-    if stopped:
-        return ("error", "No worker could see it through. Their logs say why.") if is_lost else ("paused", stopped)
-    if standing.worker and not standing.status:
-        return "running", f"On {standing.worker}."
-    return "waiting", standing.reason
-
-
-def _copy_results(state: StateRemote, tip: str, place: Path) -> None:
-    marker = place / f".{tip}"
+def _copy_results(remote: StateRemote, tip: str, results: Path) -> None:
+    """Write a job's receipt, report and bundle into the folder `results`, unless it has those of this tip."""
+    marker = results / f".{tip}"
     if marker.exists():
         return
-    remove(place)
-    place.mkdir()
-    for name in (RECEIPT, REPORT, BUNDLE):
-        if content := state.store.read(tip, name):
-            (place / name).write_bytes(content)
+    remove(results)
+    results.mkdir()
+    for name in RESULT_FILES:
+        if content := remote.store.read(tip, name):
+            (results / name).write_bytes(content)
     marker.touch()
+
+
+def _status_and_reason(job_state: JobState, why_stopped: str, is_lost: bool) -> tuple[str, str]:
+    if job_state.status:
+        if job_state.paused_until and not why_stopped:
+            return "waiting", job_state.reason  # It gets another turn when the provider's limit lifts.
+        return job_state.status.value, job_state.reason
+    if why_stopped and is_lost:
+        return "error", "No worker could see it through. Their logs say why."
+    if why_stopped:
+        return "paused", why_stopped
+    if job_state.worker:
+        return "running", f"On {job_state.worker}."
+    return "waiting", job_state.reason
+
+
+def _row(number: int, job: Job, job_state: JobState, results: Path, status: str, reason: str) -> JobRow:
+    receipt = None
+    fetch = None
+    if job_state.status:  # While a job runs, any files in `results` are an earlier turn's.
+        if (results / RECEIPT).exists():
+            receipt = str(results / RECEIPT)
+        if (results / BUNDLE).exists():
+            fetch = _fetch_command(number, job, job_state.branch, results / BUNDLE)
+    return JobRow(
+        job=number,
+        repo=job.repo,
+        status=status,
+        reason=reason,
+        branch=job_state.branch,
+        commit=job_state.commit,
+        pushed_to=job_state.pushed_to,
+        cost_usd=job_state.cost_usd,
+        receipt=receipt,
+        fetch=fetch,
+    )
+
+
+def _fetch_command(number: int, job: Job, branch: str | None, bundle: Path) -> str:
+    """Return the git command that reads a bundle: into the user's clone, or for a new project into a new folder."""
+    if job.repo:
+        return command_line("git", "fetch", str(bundle), f"{branch}:{branch}")
+    return command_line("git", "clone", f"--branch={branch}", str(bundle), f"job-{number}")
+
+
+def _summarize(batch_id: str, rows: list[JobRow], page: Path, is_live: bool) -> Overview:
+    counts = Counter(row.status for row in rows)
+    tally = [f"{count:,} {status.replace('_', ' ')}" for status, count in counts.most_common()]
+    if is_live:
+        batch_status = Status.PAUSED
+    else:
+        batch_status = next(status for status in _WORST_FIRST if counts[status])
+    return Overview(
+        batch=batch_id,
+        status=batch_status,
+        reason=f"{counted(len(rows), 'job')}: {', '.join(tally)}.",
+        live=is_live,
+        cost_usd=_total_cost(rows),
+        page=str(page),
+        jobs=rows,
+    )
+
+
+def _total_cost(rows: list[JobRow]) -> float | None:
+    """Return the cost of all the jobs, or None if that of any is not known."""
+    costs = [row.cost_usd for row in rows]
+    if None in costs:
+        return None
+    return round(sum(filter(None, costs)), 6)

@@ -1,4 +1,4 @@
-"""The batches that this user has sent from this machine."""
+"""The batches that this user has sent from this machine. Each has a folder in the user's state folder."""
 
 import json
 from pathlib import Path
@@ -7,38 +7,50 @@ from gauntlet.core.files import write_atomically
 from gauntlet.core.paths import state_folder
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import command_line
-from gauntlet.fleet.jobs import Submitted
+from gauntlet.fleet.jobs import Manifest, Submitted
+
+_RECORD_FILE = "batch.json"
+_OPTIONS_FILE = "options.json"
 
 
-def batch_folder(batch: str) -> Path:
-    return state_folder() / "batches" / batch
+def batch_folder(batch_id: str) -> Path:
+    return state_folder() / "batches" / batch_id
 
 
-def remember_options(batch: str, words: list[str]) -> None:
+def remember_batch(manifest: Manifest, jobs_file: Path) -> None:
+    record = Submitted(id=manifest.id, state=manifest.state, file=str(jobs_file), jobs=len(manifest.jobs))
+    write_atomically(batch_folder(manifest.id) / _RECORD_FILE, record.model_dump_json())
+
+
+def remember_options(batch_id: str, words: list[str]) -> None:
     """Keep the options with which a batch was begun, for the command that resumes it."""
-    write_atomically(batch_folder(batch) / "options.json", json.dumps(words))
-
-
-def resume_command(batch: str, jobs_file: Path | None) -> str:
-    """Without `jobs_file`, the batch must be one that this user sent from this machine."""
-    path = jobs_file.resolve() if jobs_file else _record_of(batch).file
-    remembered = batch_folder(batch) / "options.json"
-    options = json.loads(remembered.read_bytes()) if remembered.exists() else []
-    return command_line("gauntlet", "submit", str(path), "--resume", *options)
+    write_atomically(batch_folder(batch_id) / _OPTIONS_FILE, json.dumps(words))
 
 
 def sent_batches() -> list[Submitted]:
-    """Newest first."""
-    files = sorted(state_folder().glob("batches/*/batch.json"), key=lambda file: -file.stat().st_mtime)
-    return [Submitted.model_validate_json(file.read_bytes()) for file in files]
+    """Return the batches that were sent, newest first."""
+    files = state_folder().glob(f"batches/*/{_RECORD_FILE}")
+    newest_first = sorted(files, key=lambda file: file.stat().st_mtime, reverse=True)
+    return [Submitted.model_validate_json(file.read_bytes()) for file in newest_first]
 
 
-def state_address_of(batch: str) -> str:
-    return _record_of(batch).state
+def state_address_of(batch_id: str) -> str:
+    """Return the address of the state remote that a batch was sent to."""
+    return _find(batch_id).state
 
 
-def _record_of(batch: str) -> Submitted:
-    for record in sent_batches():
-        if record.id == batch:
-            return record
-    raise GauntletError(f"You have sent no {batch!r:.80}.", "`gauntlet status` lists your batches.")
+def resume_command(batch_id: str, jobs_file: Path | None) -> str:
+    """Return the command that resumes a batch. Without `jobs_file`, it names the file that the batch was sent from."""
+    path = jobs_file.resolve() if jobs_file else _find(batch_id).file
+    options = []
+    options_file = batch_folder(batch_id) / _OPTIONS_FILE
+    if options_file.exists():
+        options = json.loads(options_file.read_bytes())
+    return command_line("gauntlet", "submit", str(path), "--resume", *options)
+
+
+def _find(batch_id: str) -> Submitted:
+    for batch in sent_batches():
+        if batch.id == batch_id:
+            return batch
+    raise GauntletError(f"You have sent no {batch_id!r:.80}.", "`gauntlet status` lists your batches.")

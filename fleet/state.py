@@ -6,6 +6,7 @@ A job's ref only ever moves forward, so git's refusal of any other push is the c
 import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -17,17 +18,31 @@ from gauntlet.core.status import GauntletError, Status
 from gauntlet.fleet.jobs import Manifest
 from gauntlet.fleet.sent_batches import batch_folder
 
-JOB_STATE, JOURNAL, PACKS = "job.json", "journal.jsonl", "packs/"
-RECEIPT, REPORT, BUNDLE = "receipt.json", "report.html", "result.bundle"
+# The files in a job's ref.
+JOB_STATE = "job.json"
+JOURNAL = "journal.jsonl"
+PACKS = "packs/"
+RECEIPT = "receipt.json"
+REPORT = "report.html"
+BUNDLE = "result.bundle"
+RESULT_FILES = (RECEIPT, REPORT, BUNDLE)
+
+_MANIFEST_REF = "jobs"
+_MANIFEST_FILE = "jobs.json"
+_JOB_REF_PREFIX = "job-"
+
+Rank = tuple[float, int]
+"""Orders the turns at a job: when Temporal scheduled the work, and which try this is. A later turn ranks higher."""
 
 
 class JobState(Record):
-    """Who has a job, and how far it is."""
+    """Which worker has a job, and how far the job has got."""
 
-    turn: tuple[float, int] = (0, 0)
-    """When Temporal scheduled the work, and which try this is. A later turn outranks an earlier one."""
+    turn: Rank = (0, 0)
+    """The rank of the turn that last claimed the job."""
     worker: str = ""
     run: str = ""
+    """The run's id. Empty until there is a run to resume."""
     status: Status | None = None
     """None until the turn has ended."""
     reason: str = ""
@@ -35,66 +50,93 @@ class JobState(Record):
     commit: str | None = None
     pushed_to: str = ""
     cost_usd: float | None = 0
+    """None if the price of any call is not known."""
     spent_usd: float = 0
     """The part of the cost that is known."""
     paused_until: float | None = None
 
     @property
     def is_over(self) -> bool:
+        """Whether the job has a final status. One that paused or ended in error can be resumed."""
         return self.status in (Status.CLEAN, Status.FAILED, Status.NOT_REVIEWED)
 
 
+class SavedJob(NamedTuple):
+    tip: str
+    """The commit that the job's ref points to."""
+    state: JobState
+
+
+def job_ref(number: int) -> str:
+    return f"{_JOB_REF_PREFIX}{number:05}"
+
+
 def remote_git(folder: Path) -> Git:
-    """With the user's configuration, for its credentials. A transfer that stalls fails, where git would wait."""
+    """Return a git that has the user's configuration, for its credentials.
+
+    A transfer that stalls for two minutes fails, where git would wait for ever.
+    """
     return Git.of_user(folder).using(GIT_HTTP_LOW_SPEED_LIMIT="1", GIT_HTTP_LOW_SPEED_TIME="120")
 
 
 class StateRemote:
-    def __init__(self, address: str, batch: str, folder: Path) -> None:
+    """One batch's refs on the state remote, read and written through a local copy in `folder`."""
+
+    def __init__(self, address: str, batch_id: str, folder: Path) -> None:
         self.store = Store(folder / "state.git", Checkout(folder))
-        self._address, self._refs = address, f"refs/gauntlet/{batch}/"
+        self._address = address
+        self._namespace = f"refs/gauntlet/{batch_id}/"
         self._git = remote_git(folder).using(GIT_DIR=self.store.path)
 
-    def fetch(self, name: str = "") -> dict[str, str]:
-        """The tips of the batch's refs whose names begin so. A pattern, since a ref that is missing is no fault."""
-        pattern = f"{self._refs}{name}*"
-        self._reach("fetch", "--quiet", "--no-tags", "--prune", "--", self._address, f"+{pattern}:{pattern}")
+    def commit(self, parent: str | None, files: Mapping[str, bytes | None]) -> str:
+        """Make a commit in the local copy that changes these files, and return its id. None deletes a file."""
+        tree = self.store.edited(parent or self.store.empty_tree, files)
+        parents = [parent] if parent else []
+        return self.store.commit(tree, parents, f"Update {', '.join(files)}")
+
+    def push(self, ref: str, commit: str) -> None:
+        self._transfer("push", "--quiet", "--no-signed", "--", self._address, f"{commit}:{self._namespace}{ref}")
+
+    def publish(self, manifest: Manifest) -> None:
+        """Put the manifest on the remote, unless it is there already."""
+        if self._fetch(_MANIFEST_REF):
+            return
+        try:
+            commit = self.commit(None, {_MANIFEST_FILE: manifest.model_dump_json().encode()})
+            self.push(_MANIFEST_REF, commit)
+        except GauntletError:
+            if not self._fetch(_MANIFEST_REF):  # Someone else may have sent it at the same moment.
+                raise
+
+    def fetch_manifest(self) -> Manifest:
+        tip = self._fetch(_MANIFEST_REF).get(_MANIFEST_REF)
+        if not tip:
+            raise GauntletError(
+                f"The state remote has no {self._namespace}{_MANIFEST_REF}: "
+                "the batch was never sent, or its file has changed since.",
+                "Only budgets may change, so put any mended job in a file of its own. `gauntlet status` lists batches.",
+            )
+        return Manifest.model_validate_json(self.store.read(tip, _MANIFEST_FILE) or b"")
+
+    def fetch_jobs(self, prefix: str = _JOB_REF_PREFIX) -> dict[int, SavedJob]:
+        """Return the jobs that have begun, by number. `prefix` may narrow them to one job's ref."""
+        tips = self._fetch(prefix)
+        texts = self.store.read_many([f"{tip}:{JOB_STATE}" for tip in tips.values()])
+        jobs = {}
+        for (ref, tip), text in zip(tips.items(), texts, strict=True):
+            number = int(ref.removeprefix(_JOB_REF_PREFIX))
+            jobs[number] = SavedJob(tip, JobState.model_validate_json(text))
+        return jobs
+
+    def _fetch(self, prefix: str) -> dict[str, str]:
+        """Fetch the batch's refs whose names begin with `prefix`, and return their tips by name."""
+        # Git fails on a named ref that is missing, but not on a pattern that matches nothing.
+        pattern = f"{self._namespace}{prefix}*"
+        self._transfer("fetch", "--quiet", "--no-tags", "--prune", "--", self._address, f"+{pattern}:{pattern}")
         listed = self.store.git("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", pattern)
         return dict(line.split() for line in listed.splitlines())
 
-    def commit(self, parent: str | None, files: Mapping[str, bytes | None]) -> str:
-        tree = self.store.edited(parent or self.store.empty_tree, files)
-        return self.store.commit(tree, [parent] if parent else [], f"Update {', '.join(files)}")
-
-    def push(self, name: str, commit: str) -> None:
-        self._reach("push", "--quiet", "--no-signed", "--", self._address, f"{commit}:{self._refs}{name}")
-
-    def publish(self, manifest: Manifest) -> None:
-        if not self.fetch("jobs"):
-            try:
-                self.push("jobs", self.commit(None, {"jobs.json": manifest.model_dump_json().encode()}))
-            except GauntletError:
-                if not self.fetch("jobs"):  # Someone else may have sent it at the same moment.
-                    raise
-
-    def manifest(self) -> Manifest:
-        if not (tip := self.fetch("jobs").get("jobs")):
-            raise GauntletError(
-                f"The state remote has no {self._refs}jobs: the batch was never sent, or its file has changed since.",
-                "Only budgets may change, so put any mended job in a file of its own. `gauntlet status` lists batches.",
-            )
-        return Manifest.model_validate_json(self.store.read(tip, "jobs.json") or b"")
-
-    def job_states(self, name: str = "job-") -> dict[int, tuple[str, JobState]]:
-        """Each job that has begun, with its tip."""
-        tips = self.fetch(name)
-        texts = self.store.read_many([f"{tip}:{JOB_STATE}" for tip in tips.values()])
-        return {
-            int(ref.removeprefix("job-")): (tip, JobState.model_validate_json(text))
-            for (ref, tip), text in zip(tips.items(), texts, strict=True)
-        }
-
-    def _reach(self, *args: str) -> None:
+    def _transfer(self, *args: str) -> None:
         try:
             self._git(*args)
         except GitError as error:
@@ -102,7 +144,8 @@ class StateRemote:
 
 
 @contextlib.contextmanager
-def open_local_copy(address: str, batch: str) -> Iterator[StateRemote]:
-    """Kept between commands, so that each fetches only what is new."""
-    with FileLock(batch_folder(batch) / "lock"):
-        yield StateRemote(address, batch, batch_folder(batch))
+def open_local_copy(address: str, batch_id: str) -> Iterator[StateRemote]:
+    """Lock and open the user's copy of a batch. It is kept between commands, so each fetches only what is new."""
+    folder = batch_folder(batch_id)
+    with FileLock(folder / "lock"):
+        yield StateRemote(address, batch_id, folder)

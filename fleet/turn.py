@@ -23,28 +23,167 @@ from gauntlet.engine.state import entries
 from gauntlet.fleet.checkpoints import Checkpoints, restore
 from gauntlet.fleet.lease import Lease, Superseded
 from gauntlet.fleet.messages import Turn
-from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, JobState, StateRemote, remote_git
+from gauntlet.fleet.state import BUNDLE, RECEIPT, REPORT, JobState, Rank, StateRemote, remote_git
 from gauntlet.runtimes.base import ErrorKind
 from gauntlet.runtimes.dispatch import UNKNOWN_RESET_SECONDS
 
 RunCommand = Callable[[list[str], dict[str, Path], Path | None, Callable[[Options], Options]], Receipt]
 """Runs a command line, given where its files are, the run to resume if there is one, and a change to its options."""
 
-# Any other entry costs nothing to settle again, and travels with the next of these.
-# A push follows RESULT, USER_HAS or a sitting's first save with no other step between, so those are its fence.
-_SAVED_AT_ONCE = (entries.CALL, entries.LOST_CALL, entries.RESULT, entries.USER_HAS, entries.DELIVERY)
-_LIMITS = (ErrorKind.USAGE_LIMIT, ErrorKind.RATE_LIMITED)
+# Any other entry costs nothing to work out again, and travels with the next of these.
+# Each push of a result comes right after RESULT, USER_HAS or a session's first save. A worker that has lost the job
+# fails that save, and so never pushes.
+_SAVED_AT_ONCE = (
+    entries.CALL,
+    entries.LOST_CALL,
+    entries.RESULT,
+    entries.USER_HAS,
+    entries.DELIVERY,
+)
+_PROVIDER_LIMITS = (ErrorKind.USAGE_LIMIT, ErrorKind.RATE_LIMITED)
+# The parts of git@example.com:team/shop are git, example.com, team and shop.
+_ADDRESS_PART = re.compile(r"\w[\w.-]*")
+
+
+class JobAttempt:
+    """One turn at a job. Making it claims the job, or raises Superseded."""
+
+    def __init__(self, turn: Turn, rank: Rank, folder: Path) -> None:
+        self._turn = turn
+        self._folder = folder
+        self._lease = Lease(StateRemote(turn.state, turn.batch, folder), turn.number, rank)
+        self._manifest = self._lease.remote.fetch_manifest()
+        self._job = self._manifest.jobs[turn.number - 1]
+        self._checkpoints: Checkpoints | None = None
+        self._began = time.time()
+
+    def work(self, command: RunCommand) -> JobState:
+        """Begin or resume the job, save how it ended, and return its state."""
+        if self._lease.job_state.is_over:
+            return self._lease.job_state
+        try:
+            receipt = self._run(command)
+        except Stop as stop:
+            reason = SecretScanner(load_settings()).redact(str(stop))
+            self._lease.save({}, status=stop.status, reason=reason)
+        else:
+            # The receipt's next step names a folder that is deleted when this turn ends.
+            self._save_result(receipt.model_copy(update={"next_step": ""}))
+        return self._lease.job_state
+
+    def _run(self, command: RunCommand) -> Receipt:
+        work_folder = self._folder / "work"
+        work_folder.mkdir()
+        clone = None
+        if self._job.repo:
+            clone = _clone(self._job.repo, work_folder)
+        os.chdir(clone.root if clone else work_folder)  # Where a user would type the command.
+
+        run_to_resume = None
+        if self._lease.job_state.run:
+            run_to_resume = restore(self._lease, clone)
+        return command(self._job.args, self._write_files(), run_to_resume, self._adjust_options)
+
+    def _write_files(self) -> dict[str, Path]:
+        """Write the files that travelled with the batch. Return their places, by the paths that the jobs give."""
+        places = {}
+        for number, (name, text) in enumerate(self._manifest.files.items()):
+            place = self._folder / f"{number}-{Path(name).name}"
+            place.write_text(text, encoding="utf-8")
+            places[name] = place
+        return places
+
+    def _adjust_options(self, options: Options) -> Options:
+        settings: dict[str, Any] = {"wait": False}  # Temporal's timer waits, and holds no worker meanwhile.
+        if self._turn.allowance:
+            settings["budget_usd"] = self._turn.allowance
+            settings["budget_counts_subscriptions"] = True
+        is_resume = bool(self._lease.job_state.run)
+        return replace(
+            options,
+            settings=merged(options.settings, settings),
+            on_open=self._start_checkpoints,
+            note="" if is_resume else options.note,  # The journal has the note from the first turn.
+            branch_suffix=self._branch_suffix(),
+        )
+
+    def _branch_suffix(self) -> str:
+        """Return what keeps this job's branch apart from those of the batch's other jobs on the same repository."""
+        repos = [job.repo for job in self._manifest.jobs]
+        if self._job.repo and repos.count(self._job.repo) > 1:
+            return f"-job{self._turn.number}"
+        return ""
+
+    def _start_checkpoints(self, run: Run) -> None:
+        self._checkpoints = Checkpoints(self._lease, run)
+        run.journal.listeners.append(self._on_entry)
+        self._save_checkpoint()
+
+    def _on_entry(self, kind: Kind[Any], value: object) -> None:
+        if kind in _SAVED_AT_ONCE:
+            self._save_checkpoint()
+
+    def _save_checkpoint(self) -> None:
+        assert self._checkpoints
+        try:
+            self._checkpoints.save()
+        except (Superseded, Stop) as error:
+            # Exit at once. On an exception the engine would let the calls in flight finish, and they cannot be kept.
+            print(error, flush=True)
+            os._exit(1)
+
+    def _save_result(self, receipt: Receipt) -> None:
+        """Save the run's status, receipt and report, with a bundle of its commits if they were not pushed."""
+        files = {
+            RECEIPT: receipt.model_dump_json(indent=1).encode(),
+            REPORT: render(receipt, "html").encode(),
+        }
+        changes = receipt.model_dump(include={"status", "reason", "branch", "commit"})
+        changes["paused_until"] = self._when_limit_lifts(receipt)
+        if receipt.delivery:
+            changes["pushed_to"] = receipt.delivery.pull_request or receipt.delivery.remote
+        elif self._checkpoints and receipt.branch and receipt.commit and receipt.commit != receipt.base:
+            bundle = _bundle(self._checkpoints.folder.checkout, receipt)
+            if self._checkpoints.may_send(receipt.commit):
+                files[BUNDLE] = bundle
+            else:
+                changes["status"] = Status.ERROR
+                changes["reason"] = self._keep_on_worker(bundle, receipt.status)
+        self._lease.save(files, **changes)
+
+    def _keep_on_worker(self, bundle: bytes, status: Status) -> str:
+        """Keep a result that holds a secret on this machine, and return the reason that says where it is."""
+        path = state_folder() / f"{self._turn.batch}-{self._turn.number}.bundle"
+        path.write_bytes(bundle)
+        return (
+            f"The run ended {status}, but it changed a file that already held a secret, so its result "
+            f"was not sent to the state remote. It is in {path} on {self._lease.job_state.worker}."
+        )
+
+    def _when_limit_lifts(self, receipt: Receipt) -> float | None:
+        """Return when to try again if a provider's limit paused this turn. Any other pause needs the user."""
+        if receipt.status is not Status.PAUSED:
+            return None
+        if receipt.paused_until and receipt.paused_until > self._began:
+            return receipt.paused_until
+        calls = [call for call in receipt.calls if call.started > self._began]
+        limited_steps = {call.step.key for call in calls if call.fault.startswith(_PROVIDER_LIMITS)}
+        answered_steps = {call.step.key for call in calls if not call.fault}
+        if limited_steps - answered_steps:
+            return time.time() + UNKNOWN_RESET_SECONDS
+        return None
 
 
 def _clone(repo: str, parent: Path) -> Checkout:
-    words: list[str] = re.findall(r"\w[\w.-]*", repo.removesuffix("/").removesuffix(".git"))
-    root = parent / (words[-1] if words else "project")
+    """Clone a repository into a folder under `parent`, with all of its branches and submodules."""
+    parts: list[str] = _ADDRESS_PART.findall(repo.removesuffix("/").removesuffix(".git"))
+    root = parent / (parts[-1] if parts else "project")
     try:
         remote_git(parent)("clone", "--quiet", "--origin=origin", "--", repo, str(root))
     except GitError as error:
         raise GauntletError(f"{error}.", "Check `repo`, and the workers' right to read it.") from None
     git = remote_git(root)
-    # So that --base can name any branch, and the run names its own after none of them.
+    # Make every branch local, so that --base can name any, and the run gives its own branch a name that is free.
     git("fetch", "--quiet", "--update-head-ok", "origin", "refs/heads/*:refs/heads/*")
     try:
         git("submodule", "update", "--quiet", "--init", "--recursive")
@@ -53,92 +192,9 @@ def _clone(repo: str, parent: Path) -> Checkout:
     return Checkout.find(root)
 
 
-class JobAttempt:
-    def __init__(self, turn: Turn, rank: tuple[float, int], folder: Path) -> None:
-        self._turn, self._folder = turn, folder
-        self._lease = Lease(StateRemote(turn.state, turn.batch, folder), turn.number, rank)
-        self._manifest = self._lease.state.manifest()
-        self._job = self._manifest.jobs[turn.number - 1]
-        self._checkpoints: Checkpoints | None = None
-        self._began = time.time()
-
-    def work(self, command: RunCommand) -> JobState:
-        lease, work = self._lease, self._folder / "work"
-        if lease.standing.is_over:
-            return lease.standing
-        try:
-            work.mkdir()
-            clone = _clone(self._job.repo, work) if self._job.repo else None
-            os.chdir(clone.root if clone else work)  # Where a user would type the command.
-            resumed = restore(lease, clone) if lease.standing.run else None
-            receipt = command(self._job.args, self._write_files(), resumed, self._adjust)
-        except Stop as stop:
-            lease.save({}, status=stop.status, reason=SecretScanner(load_settings()).redact(str(stop)))
-        else:
-            self._finish(receipt.model_copy(update={"next_step": ""}))
-        return lease.standing
-
-    def _write_files(self) -> dict[str, Path]:
-        places = {}
-        for number, (name, text) in enumerate(self._manifest.files.items()):
-            places[name] = self._folder / f"{number}-{Path(name).name}"
-            places[name].write_text(text, encoding="utf-8")
-        return places
-
-    def _adjust(self, options: Options) -> Options:
-        settings: dict[str, Any] = {"wait": False}  # Temporal's timer waits, and holds no worker meanwhile.
-        if self._turn.allowance:
-            settings |= {"budget_usd": self._turn.allowance, "budget_counts_subscriptions": True}
-        shares_repo = self._job.repo and sum(job.repo == self._job.repo for job in self._manifest.jobs) > 1
-        return replace(
-            options,
-            settings=merged(options.settings, settings),
-            on_open=self._follow,
-            note="" if self._lease.standing.run else options.note,
-            branch_suffix=f"-job{self._turn.number}" if shares_repo else "",
-        )
-
-    def _follow(self, run: Run) -> None:
-        checkpoints = self._checkpoints = Checkpoints(self._lease, run)
-
-        def save(kind: Kind[Any] | None = None, value: object = None) -> None:
-            try:
-                if kind is None or kind in _SAVED_AT_ONCE:
-                    checkpoints.save()
-            except (Superseded, Stop) as error:
-                # The engine would let the calls in flight finish, and they can no longer be kept.
-                print(error, flush=True)
-                os._exit(1)
-
-        run.journal.listeners.append(save)
-        save()
-
-    def _finish(self, receipt: Receipt) -> None:
-        files = {RECEIPT: receipt.model_dump_json(indent=1).encode(), REPORT: render(receipt, "html").encode()}
-        ending = receipt.model_dump(include={"status", "reason", "branch", "commit"})
-        ending["paused_until"] = self._limit_lifts(receipt) if receipt.status is Status.PAUSED else None
-        if delivery := receipt.delivery:
-            ending["pushed_to"] = delivery.pull_request or delivery.remote
-        elif self._checkpoints and receipt.branch and receipt.commit and receipt.commit != receipt.base:
-            git, since = self._checkpoints.folder.checkout.git, [f"^{receipt.base}"] if receipt.base else []
-            bundle = git.run("bundle", "create", "--quiet", "-", f"refs/heads/{receipt.branch}", *since).stdout
-            if self._checkpoints.may_send(receipt.commit):
-                files[BUNDLE] = bundle
-            else:
-                kept = state_folder() / f"{self._turn.batch}-{self._turn.number}.bundle"
-                kept.write_bytes(bundle)
-                ending["status"] = Status.ERROR
-                ending["reason"] = (
-                    f"The run ended {receipt.status}, but it changed a file that already held a secret, so its result "
-                    f"was not sent to the state remote. It is in {kept} on {self._lease.standing.worker}."
-                )
-        self._lease.save(files, **ending)
-
-    def _limit_lifts(self, receipt: Receipt) -> float | None:
-        """None if no provider's limit stopped this turn: then only the user can help."""
-        if receipt.paused_until and receipt.paused_until > self._began:
-            return receipt.paused_until
-        calls = [call for call in receipt.calls if call.started > self._began]
-        limited = {call.step.key for call in calls if call.fault.startswith(_LIMITS)}
-        answered = {call.step.key for call in calls if not call.fault}
-        return time.time() + UNKNOWN_RESET_SECONDS if limited - answered else None
+def _bundle(checkout: Checkout, receipt: Receipt) -> bytes:
+    """Return a git bundle of the commits that the run added to its base."""
+    revisions = [f"refs/heads/{receipt.branch}"]
+    if receipt.base:
+        revisions.append(f"^{receipt.base}")
+    return checkout.git.run("bundle", "create", "--quiet", "-", *revisions).stdout

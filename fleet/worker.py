@@ -18,58 +18,72 @@ from gauntlet.fleet.messages import Turn, TurnEnded
 from gauntlet.fleet.state import JOB_STATE, JobState
 from gauntlet.fleet.workflow import ACTIVITY, TURN_LIMIT, BatchWorkflow
 
-BEAT_SECONDS = 2
+HEARTBEAT_SECONDS = 2
 
 
 async def serve(queue: str, slots: int, program: Sequence[str], say: Callable[[str], None]) -> None:
-    """`program` reads a turn from stdin, and leaves the job's standing in its working folder."""
+    """Take turns from the queue until cancelled, and start `program` for each.
 
-    @activity.defn(name=ACTIVITY)
-    async def run_turn(turn: Turn) -> TurnEnded:
-        info = activity.info()
-        name = f"{turn.batch} job {turn.number} try {info.attempt}"
-        order = json.dumps([asdict(turn), info.scheduled_time.timestamp(), info.attempt]).encode()
-        beating = asyncio.create_task(_beat())
-        say(f"{name}: taken")
-        try:
-            with scratch_folder() as folder:
-                done = await process.run(
-                    program,
-                    cwd=folder,
-                    env=os.environ,
-                    timeout=TURN_LIMIT.total_seconds(),
-                    stdin=order,
-                    on_line=lambda line: say(f"{name}: {line}"),
-                )
-                if done.exit_code == 0:
-                    standing = JobState.model_validate_json((folder / JOB_STATE).read_bytes())
-                    say(f"{name}: {standing.status}. {standing.reason}")
-                    return TurnEnded(standing.spent_usd, standing.paused_until)
-            say(f"{name}: given up. {done.output}")
-        except asyncio.CancelledError:
-            say(f"{name}: stopped, since it was cancelled or given to another worker, or this one is closing.")
-        finally:
-            beating.cancel()
-        # The cause could quote code, so it stays out of the history. The SDK logs no traceback for a benign error.
-        raise ApplicationError("The worker's log says why this turn failed.", category=ApplicationErrorCategory.BENIGN)
-
-    async with (
-        connect() as client,
-        Worker(
+    `program` reads a turn from stdin, and leaves the job's state in its working folder.
+    """
+    async with connect() as client:
+        worker = Worker(
             client,
             task_queue=queue,
             workflows=[BatchWorkflow],
-            activities=[run_turn],
+            activities=[_TurnActivity(program, say).run],
             max_concurrent_activities=slots,
             # The answer to a heartbeat is how a job hears that it is cancelled.
-            max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
-        ),
-    ):
-        say(f"Taking jobs from the queue {queue}, {slots} at a time.")
-        await asyncio.Future()
+            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        )
+        async with worker:
+            say(f"Taking jobs from the queue {queue}, {slots} at a time.")
+            await asyncio.Future()
 
 
-async def _beat() -> None:
+class _TurnActivity:
+    def __init__(self, program: Sequence[str], say: Callable[[str], None]) -> None:
+        self._program = program
+        self._say = say
+
+    @activity.defn(name=ACTIVITY)
+    async def run(self, turn: Turn) -> TurnEnded:
+        """Take one turn at a job. If it fails, raise, so that Temporal queues the job again."""
+        name = f"{turn.batch} job {turn.number} try {activity.info().attempt}"
+        heartbeats = asyncio.create_task(_send_heartbeats())
+        self._say(f"{name}: taken")
+        try:
+            if ended := await self._run_program(turn, name):
+                return ended
+        except asyncio.CancelledError:
+            self._say(f"{name}: stopped, since it was cancelled or given to another worker, or this one is closing.")
+        finally:
+            heartbeats.cancel()
+        # The cause could quote code, so it stays out of the history. The SDK logs no traceback for a benign error.
+        raise ApplicationError("The worker's log says why this turn failed.", category=ApplicationErrorCategory.BENIGN)
+
+    async def _run_program(self, turn: Turn, name: str) -> TurnEnded | None:
+        """Run the child process, and log its output under `name`. Return None if it fails."""
+        info = activity.info()
+        request = [asdict(turn), info.scheduled_time.timestamp(), info.attempt]
+        with scratch_folder() as folder:
+            done = await process.run(
+                self._program,
+                cwd=folder,
+                env=os.environ,
+                timeout=TURN_LIMIT.total_seconds(),
+                stdin=json.dumps(request).encode(),
+                on_line=lambda line: self._say(f"{name}: {line}"),
+            )
+            if done.exit_code == 0:
+                job_state = JobState.model_validate_json((folder / JOB_STATE).read_bytes())
+                self._say(f"{name}: {job_state.status}. {job_state.reason}")
+                return TurnEnded(job_state.spent_usd, job_state.paused_until)
+        self._say(f"{name}: given up. {done.output}")
+        return None
+
+
+async def _send_heartbeats() -> None:
     while True:
         activity.heartbeat()
-        await asyncio.sleep(BEAT_SECONDS / 2)
+        await asyncio.sleep(HEARTBEAT_SECONDS / 2)
