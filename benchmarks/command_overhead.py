@@ -17,16 +17,22 @@ CASES = {
 }
 
 
+async def median_seconds(sandbox, folder):
+    """Return how long the sandbox takes to run a command that does nothing."""
+    times = []
+    for _ in range(RUNS):
+        started = time.perf_counter()
+        done = await sandbox.run(["true"], cwd=folder, timeout=10)
+        times.append(time.perf_counter() - started)
+        assert done.exit_code == 0, done.output
+    return statistics.median(times)
+
+
 async def measure(folder):
     for name, settings in CASES.items():
         sandbox = Sandbox.create(settings).allowing(writable=[folder])
-        times = []
-        for _ in range(RUNS):
-            started = time.perf_counter()
-            done = await sandbox.run(["true"], cwd=folder, timeout=10)
-            times.append(time.perf_counter() - started)
-            assert done.exit_code == 0, done.output
-        print(f"{name}: {statistics.median(times) * 1000:.0f} ms, the median of {RUNS}")
+        seconds = await median_seconds(sandbox, folder)
+        print(f"{name}: {seconds * 1000:.0f} ms, the median of {RUNS}")
 
 
 if __name__ == "__main__":

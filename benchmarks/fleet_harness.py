@@ -1,4 +1,4 @@
-"""A whole fleet on loopback, for the fleet's benchmark and its tests."""
+"""A whole fleet on loopback, for the fleet's benchmark and its tests. POSIX only, since it freezes processes."""
 
 import contextlib
 import json
@@ -27,6 +27,8 @@ SETTINGS = {
     "verify": {"test_command": "python -m unittest", "breakages": 1},
     "quality": {"review": False, "overrides": {name: {"analyzers": [], "gate": "none"} for name in ROUNDS}},
 }
+# In a worker's log: batch-0123456789ab job 7 try 2: 00:04 round:simplify answered in 2.0s
+ANSWERED_LINE = re.compile(r"(?P<batch>\S+) job (?P<job>\d+) try (?P<attempt>\d+): .* (?P<step>\S+) +answered in")
 
 
 def git(folder, *args):
@@ -39,7 +41,13 @@ def free_port():
         return server.getsockname()[1]
 
 
-def until(condition, seconds=300):
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition, seconds=300):
+    """Call `condition` until it returns something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -48,35 +56,42 @@ def until(condition, seconds=300):
     return value
 
 
-def listens(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
+def process_tree(process):
+    """Return a process, and then all of its descendants."""
+    try:
+        return [process, *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
 
 
 def signal_all(processes, number):
-    for each in processes:
+    for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
-            each.send_signal(number)
+            process.send_signal(number)
 
 
-def script(seconds, rounds=ROUNDS, cost=0.1):
-    return {
-        f"round:{name}": [
-            {"seconds": seconds, "cost_usd": cost, "files": {f"{name}.md": "Notes.\n"}, "answer": {"summary": name}}
-        ]
-        for name in rounds
-    }
+def rounds_script(seconds, rounds=ROUNDS, cost=0.1):
+    """Return a replay script in which each round takes this long, and writes a file of notes."""
+    script = {}
+    for name in rounds:
+        call = {"seconds": seconds, "cost_usd": cost, "files": {f"{name}.md": "Notes.\n"}, "answer": {"summary": name}}
+        script[f"round:{name}"] = [call]
+    return script
 
 
 class Fleet(contextlib.ExitStack):
-    """A Temporal server, a git server and workers on loopback, each a process with a home of its own."""
+    """A Temporal server, a git server and workers. Each is a process with a name, a log and a home of its own."""
 
     def __init__(self, folder, *server_options):
         super().__init__()
-        self.folder, self.remotes = Path(folder), Path(folder, "remotes")
+        self.folder = Path(folder)
+        self.remotes = self.folder / "remotes"
         self.remotes.mkdir(parents=True)
-        self.port, self.git_port, self.server_options = free_port(), free_port(), server_options
-        self.queue, self.workers = "gauntlet", {}
+        self.port = free_port()
+        self.git_port = free_port()
+        self.server_options = server_options
+        self.queue = "gauntlet"
+        self.workers = {}
 
     def __enter__(self):
         options = [f"--base-path={self.remotes}", "--export-all", "--enable=receive-pack", "--max-connections=0"]
@@ -85,8 +100,9 @@ class Fleet(contextlib.ExitStack):
         return self
 
     def environment(self, name):
-        """No key or login of whoever runs this."""
-        (home := self.folder / name).mkdir(exist_ok=True)
+        """Return the variables for the process of this name. They hold no key or login of whoever runs this."""
+        home = self.folder / name
+        home.mkdir(exist_ok=True)
         return {
             "PATH": os.environ["PATH"],
             "HOME": str(home),
@@ -97,90 +113,127 @@ class Fleet(contextlib.ExitStack):
         }
 
     def start(self, name, *command, **variables):
+        """Start a process that is killed when the fleet closes, and return it."""
         with (self.folder / f"{name}.log").open("ab") as log:
             env = self.environment(name) | variables
             process = psutil.Popen(command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        self.callback(self.end, process)
+        self.callback(self.kill, process)
         return process
 
-    def end(self, process):
-        signal_all(self.family(process), signal.SIGKILL)
+    def kill(self, process):
+        signal_all(process_tree(process), signal.SIGKILL)
         process.wait()
 
-    def family(self, process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return [process, *process.children(recursive=True)]
-        return []
-
     def start_server(self):
-        where = ["--ip", "127.0.0.1", "--port", str(self.port), "--db-filename", "temporal.db"]
-        self.server = self.start(
-            "server", "temporal", "server", "start-dev", "--headless", *where, *self.server_options
-        )
-        until(lambda: listens(self.port) and listens(self.git_port), 60)
+        """Start Temporal. It keeps its database in a file, so it goes on from where a killed server was."""
+        command = ["temporal", "server", "start-dev", "--headless"]
+        command += ["--ip", "127.0.0.1", "--port", str(self.port), "--db-filename", "temporal.db"]
+        self.server = self.start("server", *command, *self.server_options)
+        wait_until(lambda: is_listening(self.port) and is_listening(self.git_port), 60)
 
     def start_worker(self, name, *options, **variables):
         self.workers[name] = self.start(name, *GAUNTLET, "worker", *options, **variables)
 
-    def log(self, name):
-        return (self.folder / f"{name}.log").read_text(encoding="utf-8")
+    def wait_for_workers(self):
+        wait_until(lambda: all("Taking jobs" in self.log(name) for name in self.workers))
 
-    def remote(self, name, files=None):
-        """A bare repository that logs every move of a ref."""
+    def create_remote(self, name, files=None):
+        """Create a bare repository that logs every move of a ref, and return its address."""
         bare = self.remotes / f"{name}.git"
         git(self.folder, "init", "--bare", "--initial-branch=main", bare)
         git(bare, "config", "core.logAllRefUpdates", "always")
-        with tempfile.TemporaryDirectory() as tree:
-            for path, text in (files or {}).items():
-                Path(tree, path).parent.mkdir(exist_ok=True)
-                Path(tree, path).write_text(text, encoding="utf-8")
-            for command in (("add", "--all"), ("commit", "--message", f"Start {name}")) if files else ():
-                git(tree, f"--git-dir={bare}", f"--work-tree={tree}", *command)
+        if files:
+            _commit_into(bare, files, f"Start {name}")
         return f"git://127.0.0.1:{self.git_port}/{name}.git"
 
-    def batch(self, name, jobs, answers, settings=SETTINGS, **keys):
-        """Writes a jobs file whose jobs run from this script."""
-        (self.folder / f"{name}.replay.json").write_text(json.dumps(answers), encoding="utf-8")
+    def quality_jobs(self, name, count, rounds=ROUNDS, flags=("--push",)):
+        """Return jobs that run quality rounds, on new repositories named NAME-1, NAME-2 and so on."""
+        args = ["quality", "--rounds", " ".join(rounds), *flags]
+        repos = [self.create_remote(f"{name}-{number}", PROJECT) for number in range(1, count + 1)]
+        return [{"repo": repo, "args": args} for repo in repos]
+
+    def write_batch(self, name, jobs, answers, settings=SETTINGS, **keys):
+        """Write a jobs file whose jobs share these settings and any scripted answers, and return its path."""
         (self.folder / f"{name}.config.json").write_text(json.dumps(settings), encoding="utf-8")
-        shared = ["--config", f"{name}.config.json", *(["--replay", f"{name}.replay.json"] if answers else [])]
-        jobs = [job | {"args": [*job["args"], *shared]} for job in jobs]
+        shared_args = ["--config", f"{name}.config.json"]
+        if answers:
+            (self.folder / f"{name}.replay.json").write_text(json.dumps(answers), encoding="utf-8")
+            shared_args += ["--replay", f"{name}.replay.json"]
+        jobs = [job | {"args": [*job["args"], *shared_args]} for job in jobs]
+        state = self.create_remote(f"{name}-state")
         file = self.folder / f"{name}.yaml"
-        file.write_text(json.dumps({"state": self.remote(f"{name}-state"), "jobs": jobs, **keys}), encoding="utf-8")
+        file.write_text(json.dumps({"state": state, "jobs": jobs, **keys}), encoding="utf-8")
         return file
 
-    def quality_jobs(self, name, count, rounds=ROUNDS, flags=("--push",)):
-        args = ["quality", "--rounds", " ".join(rounds), *flags]
-        return [{"repo": self.remote(f"{name}-{number}", PROJECT), "args": args} for number in range(1, count + 1)]
-
     def gauntlet(self, *args, timeout=3600):
-        command, env = [*GAUNTLET, *map(str, args), "--json"], self.environment("user")
+        """Run a command as the user, and return its JSON."""
+        command = [*GAUNTLET, *map(str, args), "--json"]
+        env = self.environment("user")
         done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True, timeout=timeout)
         assert done.stdout, done.stderr
         return json.loads(done.stdout)
 
-    def deliveries(self, name):
-        """Every move of a branch other than main."""
-        logs = (self.remotes / f"{name}.git/logs/refs/heads").rglob("*")
-        return [line for log in logs if log.is_file() and log.name != "main" for line in log.read_text().splitlines()]
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text(encoding="utf-8")
 
-    def wait_for_workers(self):
-        until(lambda: all("Taking jobs" in self.log(name) for name in self.workers))
+    def count_in_logs(self, text):
+        """Return how many times the workers have logged this text."""
+        return sum(self.log(name).count(text) for name in self.workers)
 
     def is_midway(self, worker):
-        """It has a job with a call answered, and is making another."""
+        """Whether a worker's present job has had a call answered, and is making another."""
         turn = self.log(worker).rpartition(": taken")[2]
-        return len(re.findall(r"round:\S+ +asking", turn)) > turn.count("answered in") > 0
+        asked = len(re.findall(r"round:\S+ +asking", turn))
+        answered = turn.count("answered in")
+        return 0 < answered < asked
 
-    def calls(self, name):
-        """Calls that were answered, by the workers' logs; and those that the state remote had when that try began."""
-        answered = defaultdict(list)
-        for line in "".join(map(self.log, self.workers)).splitlines():
-            if found := re.match(r"(\S+) job (\d+) try (\d+): .* (\S+) +answered in", line):
-                answered[found[1], int(found[2]), int(found[3])].append(found[4])
-        state, repeated = self.remotes / f"{name}-state.git", []
-        for (batch, job, attempt), steps in answered.items():
-            commits = git(state, "rev-list", "--reverse", f"refs/gauntlet/{batch}/job-{job:05}").split()
-            claim = next(c for c in commits if json.loads(git(state, "show", f"{c}:job.json"))["turn"][1] == attempt)
-            had = git(state, "show", f"{claim}:journal.jsonl") if git(state, "ls-tree", claim, "journal.jsonl") else ""
-            repeated += [step for step in steps if f'"kind":"call","key":"{step}#' in had]
-        return sum(map(len, answered.values())), repeated
+    def deliveries(self, name):
+        """Return a line for each move of a branch other than main, in the repository of this name."""
+        moves = []
+        for reflog in (self.remotes / f"{name}.git/logs/refs/heads").rglob("*"):
+            if reflog.is_file() and reflog.name != "main":
+                moves += reflog.read_text().splitlines()
+        return moves
+
+    def count_answered_calls(self):
+        return sum(len(steps) for steps in self._answered_steps().values())
+
+    def repeated_calls(self, batch_name):
+        """Return the steps that a worker paid for, though the state remote had their answers when it took the job."""
+        state = self.remotes / f"{batch_name}-state.git"
+        repeated = []
+        for (batch, job, attempt), steps in self._answered_steps().items():
+            journal = _journal_when_claimed(state, f"refs/gauntlet/{batch}/job-{job:05}", attempt)
+            repeated += [step for step in steps if f'"kind":"call","key":"{step}#' in journal]
+        return repeated
+
+    def _answered_steps(self):
+        """Return the steps that the workers' logs show as answered, by batch, job and try."""
+        steps = defaultdict(list)
+        for worker in self.workers:
+            for line in self.log(worker).splitlines():
+                if found := ANSWERED_LINE.match(line):
+                    steps[found["batch"], int(found["job"]), int(found["attempt"])].append(found["step"])
+        return steps
+
+
+def _commit_into(bare, files, message):
+    with tempfile.TemporaryDirectory() as tree:
+        for path, text in files.items():
+            Path(tree, path).parent.mkdir(exist_ok=True)
+            Path(tree, path).write_text(text, encoding="utf-8")
+        places = (f"--git-dir={bare}", f"--work-tree={tree}")
+        git(tree, *places, "add", "--all")
+        git(tree, *places, "commit", "--message", message)
+
+
+def _journal_when_claimed(state, ref, attempt):
+    """Return a job's journal as it was when this try claimed the job."""
+    for commit in git(state, "rev-list", "--reverse", ref).split():
+        _, claimed_by = json.loads(git(state, "show", f"{commit}:job.json"))["turn"]
+        if claimed_by != attempt:
+            continue
+        if not git(state, "ls-tree", commit, "journal.jsonl"):
+            return ""
+        return git(state, "show", f"{commit}:journal.jsonl")
+    raise LookupError(f"Try {attempt} never claimed {ref}")

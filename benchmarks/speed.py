@@ -7,124 +7,160 @@ sum of its calls' latencies and of its plain test runs, which are measured here.
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import speed_workloads as workloads
-from speed_harness import GAUNTLET, Harness
+from speed_harness import GAUNTLET, Harness, fastest_of
 
-CASES = ("right first time", "failing tests", "three findings")
+ROUND_COUNT = 11
 
 
-def compare(name, run, latencies, test_runs, suite):
-    baseline, calls = sum(latencies) + test_runs * suite, run.calls
+def compare(name, run, latencies, test_runs, suite_seconds):
+    """Print a run's time beside that of a serial pipeline, and return how many times faster the run was."""
+    baseline = sum(latencies) + test_runs * suite_seconds
+    speed_up = baseline / run.seconds
+    calls = run.calls
     kilobytes = sum(call["prompt_bytes"] for call in calls) / 1000
     print(
-        f"{name:<38} {run.seconds:6.1f} s against {baseline:6.1f} s: {baseline / run.seconds:4.2f}x;"
+        f"{name:<38} {run.seconds:6.1f} s against {baseline:6.1f} s: {speed_up:4.2f}x;"
         f" {len(calls)} calls against {len(latencies)}; {kilobytes:.0f} kB of prompts;"
-        f" suite {suite:.1f} s",
+        f" suite {suite_seconds:.1f} s",
         flush=True,
     )
-    return baseline / run.seconds
+    return speed_up
 
 
 def builds(harness, args):
-    ratios = []
-    for name, case, tasks in [*((f"build, {case}", case, 5) for case in CASES), ("build, one task", CASES[0], 1)]:
-        run = harness.build(workloads.build_script(case, tasks))
-        ratios.append(compare(name, run, *workloads.serial_build(case, tasks), harness.plain_suite(run.result["path"])))
-    print(f"geometric mean of the five-task builds: {statistics.geometric_mean(ratios[:3]):.2f}x")
+    """Compare builds with a serial pipeline's."""
+    speed_ups = [compare_build(harness, f"build, {case}", case, tasks=5) for case in workloads.BUILD_CASES]
+    compare_build(harness, "build, one task", "right first time", tasks=1)
+    print(f"geometric mean of the five-task builds: {statistics.geometric_mean(speed_ups):.2f}x")
+
+
+def compare_build(harness, name, case, tasks):
+    run = harness.build(workloads.build_script(case, tasks))
+    latencies, test_runs = workloads.serial_build(case, tasks)
+    return compare(name, run, latencies, test_runs, harness.time_plain_suite(run.result["path"]))
 
 
 def quality(harness, args):
-    generated = [f"part{n}.py" for n in range(1, 12)]
-    for name, same_lines, slow in (
-        ("separate files", False, False),
-        ("same lines", True, False),
-        ("slow suite", False, True),
-    ):
-        real = args.project and not slow
-        files = None if real else workloads.project(11, cases=36 if slow else 4)
-        path = harness.repository(files, args.project if real else None)
-        rounds = harness.gauntlet("quality", "--project-dir", path, "--dry-run").result["rounds"]
-        script = workloads.rounds_script(
-            [r["name"] for r in rounds], path, args.files if real else generated, same_lines
-        )
-        suite = harness.plain_suite(path, install=bool(real))
-        run = harness.gauntlet("quality", "--project-dir", path, script=script)
-        outcomes = {each["outcome"] for each in run.result["rounds"]}
-        assert outcomes == {"committed"}, run.result["rounds"]
-        latencies = [workloads.ROUND] * (len(rounds) + sum(each["review"] for each in rounds))
-        compare(f"quality, {name}", run, latencies, len(rounds), suite)
+    """Compare quality rounds with a serial pipeline's."""
+    generated_files = [f"part{number}.py" for number in range(1, ROUND_COUNT + 1)]
+    for name, same_lines in (("separate files", False), ("same lines", True)):
+        if args.project:
+            path = harness.repository(source=args.project)
+            compare_rounds(harness, name, path, args.files, same_lines, install=True)
+        else:
+            path = harness.repository(workloads.project(ROUND_COUNT, cases=4))
+            compare_rounds(harness, name, path, generated_files, same_lines)
+    path = harness.repository(workloads.project(ROUND_COUNT, cases=36))
+    compare_rounds(harness, "slow suite", path, generated_files, same_lines=False)
+
+
+def compare_rounds(harness, name, path, files, same_lines, install=False):
+    rounds = harness.gauntlet("quality", "--project-dir", path, "--dry-run").result["rounds"]
+    script = workloads.rounds_script([planned["name"] for planned in rounds], path, files, same_lines)
+    suite_seconds = harness.time_plain_suite(path, install)
+    run = harness.gauntlet("quality", "--project-dir", path, script=script)
+    outcomes = {result["outcome"] for result in run.result["rounds"]}
+    assert outcomes == {"committed"}, run.result["rounds"]
+    reviewed = [planned for planned in rounds if planned["review"]]
+    latencies = [workloads.ROUND_SECONDS] * (len(rounds) + len(reviewed))
+    compare(f"quality, {name}", run, latencies, len(rounds), suite_seconds)
 
 
 def engine(harness, args):
-    """A step's cost is the slope between a short chain of tasks and a longer one, which leaves the tests out."""
-    for files in (10, 20_000):
-        data = {f"data/{n // 100}/{n}.txt": f"{n}\n" for n in range(files)}
-        path, seconds = (
-            harness.repository(data | {"pyproject.toml": workloads.MANIFEST} | workloads.part(2, work=3)),
-            {},
-        )
-        for tasks in (1, 2, 22):
-            run = harness.gauntlet(
-                "refactor", path, "Add notes.", script=workloads.idle_script("refactor_architect", tasks)
-            )
-            seconds[tasks] = run.seconds
-        print(f"engine, {files:,} files: {(seconds[22] - seconds[2]) / 20 * 1000:.0f} ms a step", flush=True)
+    """Time one step of the engine, in a small repository and a large one.
+
+    It is the slope between a short chain of tasks and a longer one, which leaves the tests out.
+    """
+    for file_count in (10, 20_000):
+        files = {f"data/{number // 100}/{number}.txt": f"{number}\n" for number in range(file_count)}
+        files["pyproject.toml"] = workloads.MANIFEST
+        files |= workloads.part(2, work=3)
+        path = harness.repository(files)
+        time_chain(harness, path, tasks=1)  # Fills the caches.
+        short = time_chain(harness, path, tasks=2)
+        long = time_chain(harness, path, tasks=22)
+        print(f"engine, {file_count:,} files: {(long - short) / 20 * 1000:.0f} ms a step", flush=True)
+
+
+def time_chain(harness, path, tasks):
+    script = workloads.idle_script("refactor_architect", tasks)
+    return harness.gauntlet("refactor", path, "Add notes.", script=script).seconds
 
 
 def scale(harness, args):
+    """Time long plans, long journals and large suites."""
     for tasks in (20, 200):
         run = harness.build(workloads.idle_script("architect", tasks))
         print(f"{tasks} tasks: {run.seconds:.1f} s, {run.megabytes:.0f} MB", flush=True)
+    time_long_journals(harness, run)
+    for test_count in (1000, 10_000):
+        path = harness.repository(workloads.project(test_count // 100, cases=100, work=3))
+        run = harness.gauntlet("verify", path)
+        plain = harness.time_plain_suite(path)
+        print(f"{test_count:,} tests: verify {run.seconds:.1f} s, {run.megabytes:.0f} MB; plain {plain:.1f} s")
+
+
+def time_long_journals(harness, run):
+    """Pad a run's journal with copies of its last call, and time the commands that read it."""
     journal = Path(run.result["receipt"]).with_name("journal.jsonl")
     lines = journal.read_text().splitlines()
-    call = next(entry for entry in map(json.loads, reversed(lines)) if entry.get("kind") == "call")
+    last_call = next(entry for entry in map(json.loads, reversed(lines)) if entry.get("kind") == "call")
     for steps in (500, 5000):
-        more = [json.dumps(call | {"key": f"more#{n}"}) for n in range(steps - run.result["calls"])]
-        journal.write_text("\n".join([*lines, *more, ""]))
-        path = run.result["path"]
-        timed = {name: harness.gauntlet(*name.split(), path) for name in ("status", "report", "--resume")}
-        print(f"{steps:,}-step journal:", ", ".join(f"{name} {each.seconds:.2f} s" for name, each in timed.items()))
-    for count in (1000, 10_000):
-        path = harness.repository(workloads.project(count // 100, cases=100, work=3))
-        run, plain = harness.gauntlet("verify", path), harness.plain_suite(path)
-        print(f"{count:,} tests: verify {run.seconds:.1f} s, {run.megabytes:.0f} MB; plain {plain:.1f} s")
+        padding = [json.dumps(last_call | {"key": f"more#{number}"}) for number in range(steps - run.result["calls"])]
+        journal.write_text("\n".join([*lines, *padding, ""]))
+        times = []
+        for command in ("status", "report", "--resume"):
+            seconds = harness.gauntlet(command, run.result["path"]).seconds
+            times.append(f"{command} {seconds:.2f} s")
+        print(f"{steps:,}-step journal:", ", ".join(times))
 
 
 def commands(harness, args):
-    def best(*command):
-        times = []
-        for _ in range(10):
-            started = time.perf_counter()
-            subprocess.run(command, cwd=harness.folder, env=harness.env, capture_output=True)
-            times.append(time.perf_counter() - started)
-        return min(times)
+    """Time the commands that a new user runs first."""
+    fastest = partial(fastest_of, 10, cwd=harness.folder, env=harness.env)
+    bare_python = fastest([sys.executable, "-c", "pass"])
+    help_seconds = fastest([*GAUNTLET, "--help"])
+    print(f"--help: {help_seconds * 1000:.0f} ms, {help_seconds / bare_python:.1f}x a bare Python start")
+    doctor_seconds = fastest([*GAUNTLET, "doctor"])
+    print(f"doctor: {doctor_seconds:.2f} s; demo: {harness.gauntlet('demo').seconds:.1f} s")
 
-    bare, helping = best(sys.executable, "-c", "pass"), best(*GAUNTLET, "--help")
-    print(f"--help: {helping * 1000:.0f} ms, {helping / bare:.1f}x a bare Python start")
-    print(f"doctor: {best(*GAUNTLET, 'doctor'):.2f} s; demo: {harness.gauntlet('demo').seconds:.1f} s")
+
+SECTIONS = {
+    "builds": builds,
+    "quality": quality,
+    "engine": engine,
+    "scale": scale,
+    "commands": commands,
+}
+
+
+def warm_up(harness, project):
+    """Install dependencies and analyzers. That is done once for all projects, so it is left out of the times."""
+    if project:
+        path = harness.repository(source=project)
+    else:
+        path = harness.repository(workloads.project(1, work=3))
+    harness.gauntlet("audit", path, script=workloads.passing_reviews(0))
+    harness.build(workloads.idle_script("architect", 1))
 
 
 def main():
-    sections = {each.__name__: each for each in (builds, quality, engine, scale, commands)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections), metavar="SECTION", help=", ".join(sections))
+    parser.add_argument("sections", nargs="*", default=list(SECTIONS), metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--project", help="a pytest project for the quality rounds, in place of a generated one")
-    parser.add_argument("--files", nargs=11, help="its source files that the 11 rounds edit")
+    parser.add_argument("--files", nargs=ROUND_COUNT, help=f"its source files that the {ROUND_COUNT} rounds edit")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         harness = Harness(Path(folder))
-        # Dependencies and analyzers are installed once for all projects, so that is left out of the times.
-        path = harness.repository(workloads.project(1, work=3) if not args.project else None, args.project)
-        harness.gauntlet("audit", path, script=workloads.passing_reviews(0))
-        harness.build(workloads.idle_script("architect", 1))
+        warm_up(harness, args.project)
         for name in args.sections:
-            sections[name](harness, args)
+            SECTIONS[name](harness, args)
 
 
 if __name__ == "__main__":

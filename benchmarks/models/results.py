@@ -3,16 +3,19 @@
 import math
 import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gauntlet.core.records.base import Record
 
 ARMS = ("alone", "pipeline")
 _Z = statistics.NormalDist().inv_cdf(0.975)
+"""The standard deviations on each side of a 95% interval."""
 _RESAMPLES = 2000
 
 
 class Result(Record):
+    """How one arm did on one task."""
+
     task: str
     arm: str
     status: str = ""
@@ -27,7 +30,7 @@ class Result(Record):
 
     @property
     def solved(self) -> bool:
-        return self.passed == self.tests > 0
+        return self.tests > 0 and self.passed == self.tests
 
     @property
     def falsely_clean(self) -> bool:
@@ -35,6 +38,8 @@ class Result(Record):
 
 
 class Results(Record):
+    """All the results for one model, as results.json holds them."""
+
     model: str
     runtime: str
     gauntlet: str
@@ -42,57 +47,89 @@ class Results(Record):
     results: list[Result] = []
 
     def of(self, task: str, arm: str) -> Result:
-        return next((each for each in self.results if (each.task, each.arm) == (task, arm)), Result(task=task, arm=arm))
+        """Return an arm's result on a task, or a blank one if it has not begun."""
+        for result in self.results:
+            if result.task == task and result.arm == arm:
+                return result
+        return Result(task=task, arm=arm)
 
-    def having(self, result: Result) -> "Results":
-        others = [each for each in self.results if (each.task, each.arm) != (result.task, result.arm)]
-        return self.model_copy(update={"results": [*others, result]})
+    def other_than(self, task: str, arm: str) -> list[Result]:
+        return [result for result in self.results if (result.task, result.arm) != (task, arm)]
+
+    def with_result(self, result: Result) -> "Results":
+        """Return a copy with this result in place of any earlier one for its task and arm."""
+        return self.model_copy(update={"results": [*self.other_than(result.task, result.arm), result]})
 
     def report(self) -> str:
-        """Only the tasks that both arms finished count, so that the columns compare like with like."""
-        tasks = dict.fromkeys(each.task for each in self.results)
-        pairs = [[self.of(task, arm) for arm in ARMS] for task in tasks]
-        pairs = [pair for pair in pairs if all(each.status for each in pair)]
-        if not pairs:
+        """Return the results as Markdown.
+
+        Only the tasks that both arms finished count, so that the columns compare like with like.
+        """
+        tasks = self._finished_tasks()
+        if not tasks:
             return "No task has been finished by both arms."
-        columns = list(zip(*pairs, strict=True))
-        rows = [
-            ["Solved", *(share([each.solved for each in arm]) for arm in columns)],
-            ["Called clean", *(share([each.status == "clean" for each in arm]) for arm in columns)],
-            ["Called clean but wrong", *(share([each.falsely_clean for each in arm]) for arm in columns)],
-            ["Dollars a task", *(mean([each.cost_usd for each in arm], 2) for arm in columns)],
-            ["Seconds a task", *(mean([each.seconds for each in arm], 0) for arm in columns)],
-        ]
-        details = [[pair[0].task, *(f"{each.status}, {each.passed}/{each.tests}" for each in pair)] for pair in pairs]
+        alone = [self.of(task, "alone") for task in tasks]
+        pipeline = [self.of(task, "pipeline") for task in tasks]
+
+        pipeline_figures = _figures(pipeline)
+        totals = [[name, figure, pipeline_figures[name]] for name, figure in _figures(alone).items()]
+        details = zip(tasks, map(_detail, alone), map(_detail, pipeline), strict=True)
         return "\n\n".join(
             [
                 f"{self.model} on {self.runtime}, with 95% intervals in brackets.",
-                _table("", rows),
+                _table("", totals),
                 _table("Own word, hidden tests passed", details),
             ]
         )
 
+    def _finished_tasks(self) -> list[str]:
+        finished = []
+        for task in dict.fromkeys(result.task for result in self.results):
+            if all(self.of(task, arm).status for arm in ARMS):
+                finished.append(task)
+        return finished
+
+
+def _figures(results: list[Result]) -> dict[str, str]:
+    """Return one arm's column of the summary, by the name of each row."""
+    return {
+        "Solved": share([result.solved for result in results]),
+        "Called clean": share([result.status == "clean" for result in results]),
+        "Called clean but wrong": share([result.falsely_clean for result in results]),
+        "Dollars a task": mean([result.cost_usd for result in results], digits=2),
+        "Seconds a task": mean([result.seconds for result in results], digits=0),
+    }
+
+
+def _detail(result: Result) -> str:
+    return f"{result.status}, {result.passed}/{result.tests}"
+
 
 def share(outcomes: Sequence[bool]) -> str:
-    """With Wilson's interval, which stays honest at none and at all."""
-    hits, count = sum(outcomes), len(outcomes)
-    centre, spread = hits + _Z**2 / 2, _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
-    low, high = (abs(centre + sign * spread) / (count + _Z**2) for sign in (-1, 1))
+    """Say how many outcomes are true, with Wilson's 95% interval, which stays honest at none and at all."""
+    hits = outcomes.count(True)
+    count = len(outcomes)
+    centre = hits + _Z**2 / 2
+    spread = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    low = abs(centre - spread) / (count + _Z**2)  # With no hits, rounding could otherwise give "-0%".
+    high = (centre + spread) / (count + _Z**2)
     return f"{hits} of {count} ({low:.0%} to {high:.0%})"
 
 
 def mean(values: Sequence[float | None], digits: int) -> str:
-    """With a percentile bootstrap over the tasks."""
+    """Say what the mean is, with a 95% interval from a percentile bootstrap over the tasks."""
     known = [value for value in values if value is not None]
     if len(known) < len(values):
         return "unknown"
-    chance = random.Random(0)
-    means = [statistics.fmean(chance.choices(known, k=len(known))) for _ in range(_RESAMPLES)]
-    low, *_, high = statistics.quantiles(means, n=40)
-    interval = f" ({low:.{digits}f} to {high:.{digits}f})" if len(known) > 1 else ""
-    return f"{statistics.fmean(known):.{digits}f}{interval}"
+    average = f"{statistics.fmean(known):.{digits}f}"
+    if len(known) == 1:
+        return average
+    rng = random.Random(0)
+    means = [statistics.fmean(rng.choices(known, k=len(known))) for _ in range(_RESAMPLES)]
+    low, *_, high = statistics.quantiles(means, n=40)  # The first cut is at 2.5%, and the last at 97.5%.
+    return f"{average} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def _table(corner: str, rows: list[list[str]]) -> str:
+def _table(corner: str, rows: Iterable[Sequence[str]]) -> str:
     lines = [[corner, "One agent alone", "Pipeline"], ["---"] * 3, *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -13,7 +13,7 @@ from pathlib import Path
 from arms import Attempt
 from filelock import FileLock, Timeout
 from results import ARMS, Results
-from scoring import Task, load_tasks, passed_share, require_runners
+from scoring import Task, load_tasks, require_runners, score
 
 from gauntlet import __version__
 from gauntlet.core.config import known_roles, load_settings
@@ -28,7 +28,7 @@ from gauntlet.runtimes.dispatch import Dispatcher
 say = partial(print, file=sys.stderr)
 
 
-def parse() -> argparse.Namespace:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
     option("--runtime", default="claude", help="claude (the default), codex, anthropic or openai")
@@ -43,50 +43,69 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def one_model(args: argparse.Namespace) -> Settings:
-    """Every role on one model, with no other to fall back or escalate to, and one cap for both arms."""
-    given = [args.config] if args.config else []
-    runtimes = load_settings(*given).runtimes
+def single_model_settings(args: argparse.Namespace) -> Settings:
+    """Return settings with every role on one model, none to fall back or escalate to, and one cap for both arms."""
+    config_files = [args.config] if args.config else []
+    runtimes = load_settings(*config_files).runtimes
     if args.runtime not in runtimes:
         raise GauntletError(f"Unknown runtime {args.runtime!r}.", suggest(args.runtime, runtimes))
-    only = dict.fromkeys(("light_model", "strong_model", "fallback"))
-    return load_settings(
-        *given,
-        {
-            "profile": "benchmark",
-            "profiles": {"benchmark": [args.runtime]},
-            "roles": {role: {"runtime": args.runtime, "model": None} for role in known_roles()},
-            "runtimes": {args.runtime: only | {"model": args.model or runtimes[args.runtime].model}},
-            "budget_usd": args.budget_each,
-            "budget_counts_subscriptions": True,
-            "delivery": {"push": False},
-        },
-    )
+    runtime = {
+        "model": args.model or runtimes[args.runtime].model,
+        "light_model": None,
+        "strong_model": None,
+        "fallback": None,
+    }
+    overrides = {
+        "profile": "benchmark",
+        "profiles": {"benchmark": [args.runtime]},
+        "roles": {role: {"runtime": args.runtime, "model": None} for role in known_roles()},
+        "runtimes": {args.runtime: runtime},
+        "budget_usd": args.budget_each,
+        "budget_counts_subscriptions": True,
+        "delivery": {"push": False},
+    }
+    return load_settings(*config_files, overrides)
 
 
-async def check(tasks: list[Task], settings: Settings) -> int:
-    """A task is sound if only its reference passes, and its wrong solution is near enough to pass some tests."""
-    faults = 0
+def choose_tasks(names: list[str] | None) -> list[Task]:
+    known = load_tasks()
+    tasks = []
+    for name in names or known:
+        if name not in known:
+            raise GauntletError(f"Unknown task {name!r}.", suggest(name, known))
+        tasks.append(known[name])
+    return tasks
+
+
+async def check_tasks(tasks: list[Task], settings: Settings) -> int:
+    """Score the tasks' own solutions, and return an exit code.
+
+    A task is sound if only its reference passes, and its wrong solution is near enough to pass some tests.
+    """
+    exit_code = 0
     for task in tasks:
-        scores = {name: await passed_share(task, files, settings.sandbox) for name, files in task.solutions().items()}
-        (start, total), (reference, _), (wrong, _) = scores.values()
-        verdict = "sound" if start < total and reference == total and 0 < wrong < total else "UNSOUND"
-        faults += verdict != "sound"
+        solutions = task.solutions()
+        start, total = await score(task, solutions["start"], settings.sandbox)
+        reference, _ = await score(task, solutions["reference"], settings.sandbox)
+        wrong, _ = await score(task, solutions["wrong"], settings.sandbox)
+        if start < total and reference == total and 0 < wrong < total:
+            verdict = "sound"
+        else:
+            verdict = "UNSOUND"
+            exit_code = 1
         print(f"{task.name}: start {start}, wrong {wrong}, reference {reference} of {total}: {verdict}")
-    return 1 if faults else 0
+    return exit_code
 
 
 class Benchmark:
+    """Runs both arms on each task, and saves the results as it goes."""
+
     def __init__(self, args: argparse.Namespace, settings: Settings) -> None:
-        self._args, self._settings, self._out = args, settings, args.out.resolve()
+        self._args = args
+        self._settings = settings
+        self._out = args.out.resolve()
         self._file = self._out / "results.json"
-        # A plan may serve another model than the one that the settings name.
-        route = asyncio.run(Dispatcher(settings, say, args.replay).prepare(["coder"]))["coder"]
-        model = "Scripted answers" if args.replay else route.model
-        wanted = Results(model=model, runtime=route.runtime, gauntlet=__version__, budget_each_usd=args.budget_each)
-        self.results = Results.model_validate_json(self._file.read_bytes()) if self._file.exists() else wanted
-        if self.results.model_copy(update={"results": []}) != wanted:
-            raise GauntletError(f"{self._file} is for another model, version or --budget-each.", "Give another --out.")
+        self.results = self._load_results()
 
     async def run(self, tasks: list[Task]) -> None:
         for task in tasks:
@@ -95,11 +114,25 @@ class Benchmark:
                     self._require_budget(task, arm)
                     await self._attempt(task, arm)
 
+    def _load_results(self) -> Results:
+        """Return the results so far. Refuse any that were measured on other terms."""
+        args = self._args
+        # Ask for the route, since a subscription may serve another model than the one that the settings name.
+        route = asyncio.run(Dispatcher(self._settings, say, args.replay).prepare(["coder"]))["coder"]
+        model = "Scripted answers" if args.replay else route.model
+        blank = Results(model=model, runtime=route.runtime, gauntlet=__version__, budget_each_usd=args.budget_each)
+        if not self._file.exists():
+            return blank
+        saved = Results.model_validate_json(self._file.read_bytes())
+        if saved.model_copy(update={"results": []}) != blank:
+            raise GauntletError(f"{self._file} is for another model, version or --budget-each.", "Give another --out.")
+        return saved
+
     def _require_budget(self, task: Task, arm: str) -> None:
-        """An attempt begins only with its whole cap in hand, so that none is scored on less than the others had."""
-        others = [each for each in self.results.results if (each.task, each.arm) != (task.name, arm)]
-        left = self._args.budget - sum(each.cost_usd or 0 for each in others)
-        if not left >= self._args.budget_each:
+        """Pause unless an attempt's whole cap is left, so that none is scored on less than the others had."""
+        spent = sum(result.cost_usd or 0 for result in self.results.other_than(task.name, arm))
+        left = self._args.budget - spent
+        if not left >= self._args.budget_each:  # Unlike `<`, this also stops a budget of NaN.
             raise Paused(
                 f"{dollars(left)} is left, and an attempt may need {dollars(self._args.budget_each)}.",
                 "Run it again with a higher --budget.",
@@ -107,34 +140,39 @@ class Benchmark:
 
     async def _attempt(self, task: Task, arm: str) -> None:
         attempt = Attempt(task, self._out / task.name / arm, self._settings, self._args.replay)
-        result, started = self.results.of(task.name, arm), time.monotonic()
+        work = attempt.run_alone if arm == "alone" else attempt.run_pipeline
+        started = time.monotonic()
         try:
-            outcome = await (attempt.alone() if arm == "alone" else attempt.pipeline())
+            outcome = await work()
         finally:
-            calls, seconds = attempt.calls(), round(result.seconds + time.monotonic() - started, 1)
-            is_priced = any(call.cost_usd is not None for call in calls)
-            used = {"calls": len(calls), "cost_usd": total_cost(calls) if is_priced else None, "seconds": seconds}
-            self._save(task, arm, **used)
-        passed, tests = await passed_share(task, outcome.files, self._settings.sandbox)
+            self._save_usage(attempt, arm, time.monotonic() - started)
+        passed, tests = await score(task, outcome.files, self._settings.sandbox)
         self._save(task, arm, status=outcome.status, reason=one_line(outcome.reason), passed=passed, tests=tests)
         say(f"{task.name}, {arm}: {outcome.status}; {passed} of {tests} hidden tests pass")
 
+    def _save_usage(self, attempt: Attempt, arm: str, more_seconds: float) -> None:
+        """Save an attempt's calls, cost and time, with those from before any resume."""
+        calls = attempt.calls()
+        cost = None
+        if any(call.cost_usd is not None for call in calls):
+            cost = total_cost(calls)
+        seconds = self.results.of(attempt.task.name, arm).seconds + more_seconds
+        self._save(attempt.task, arm, calls=len(calls), cost_usd=cost, seconds=round(seconds, 1))
+
     def _save(self, task: Task, arm: str, **values: object) -> None:
-        self.results = self.results.having(self.results.of(task.name, arm).model_copy(update=values))
+        result = self.results.of(task.name, arm).model_copy(update=values)
+        self.results = self.results.with_result(result)
         write_atomically(self._file, self.results.model_dump_json(indent=1) + "\n")
 
 
 def main(args: argparse.Namespace) -> int:
-    known, settings = load_tasks(), one_model(args)
-    for name in args.tasks or []:
-        if name not in known:
-            raise GauntletError(f"Unknown task {name!r}.", suggest(name, known))
-    tasks = [known[name] for name in args.tasks or known]
+    settings = single_model_settings(args)
+    tasks = choose_tasks(args.tasks)
     require_runners(tasks)
     if settings.sandbox.enabled and (problem := unavailable_because()):
         raise GauntletError(problem)
     if args.check:
-        return asyncio.run(check(tasks, settings))
+        return asyncio.run(check_tasks(tasks, settings))
     args.out.mkdir(parents=True, exist_ok=True)
     with FileLock(args.out / "lock", timeout=0):
         benchmark = Benchmark(args, settings)
@@ -147,7 +185,7 @@ def main(args: argparse.Namespace) -> int:
 
 if __name__ == "__main__":
     try:
-        sys.exit(main(parse()))
+        sys.exit(main(parse_arguments()))
     except Stop as stop:
         say(stop)
         sys.exit(stop.status.exit_code)

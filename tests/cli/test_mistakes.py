@@ -1,19 +1,12 @@
 """The user's mistakes: each gets one message with its remedy, before any call, and nothing is made or overwritten."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
-from click.testing import CliRunner
 
 from gauntlet.cli import main
-from gauntlet.cli.output.printing import as_typed
-from gauntlet.core.config import config_schema, load_settings
-from gauntlet.core.settings import Settings
 
-from support import GAUNTLET, ROOT, write
+from support import write
 from support.loop import existing, saved, script
 
 FILES = {
@@ -81,54 +74,7 @@ def test_a_mistake_gets_one_message_and_changes_nothing(tmp_path, monkeypatch, c
     with pytest.raises(SystemExit) as exit:
         main.main([*args, "--json"])
     answer = json.loads(capsys.readouterr().out)
-    assert (exit.value.code, answer["status"]) == (2, "error")
+    assert exit.value.code == 2
+    assert answer["status"] == "error"
     assert said in answer["reason"]
     assert sorted(tmp_path.rglob("*")) == before
-
-
-@pytest.mark.parametrize("command", main.COMMANDS)
-def test_every_command_has_an_example_in_its_help_and_takes_json(command):
-    shown = CliRunner().invoke(main.gauntlet, [command, "--help"])
-    assert "gauntlet " in shown.output.partition("Example")[2]
-    assert "--json" in shown.output or command == "plugin"
-
-
-def test_help_imports_nothing_heavy(tmp_path):
-    imported = subprocess.run([sys.executable, "-X", "importtime", GAUNTLET, "--help"], capture_output=True, text=True)
-    assert "Commands:" in imported.stdout
-    assert not [name for name in ("pydantic", "rich", "asyncio", "jinja2") if name in imported.stderr]
-
-
-def test_the_shell_completes_commands_and_options():
-    def complete(line):
-        words = {"_GAUNTLET_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
-        return subprocess.check_output([GAUNTLET], env=os.environ | words, text=True).split()
-
-    assert complete("gauntlet qu") == ["plain,quality"]
-    assert complete("gauntlet quality --dry") == ["plain,--dry-run"]
-
-
-def test_settings_come_in_layers_however_the_files_were_saved(tmp_path, home):
-    write(home, {"gauntlet/config.json": '\ufeff{\r\n"jobs": 2, "max_iterations": 7, "budget_usd": 9\r\n}\r\n'})
-    write(tmp_path, {"run.json": '{"jobs": 3, "budget_usd": 8, "verify": {"test_command": "tést"}}'})
-    settings = load_settings(tmp_path / "run.json", {"jobs": 6})
-    assert (settings.jobs, settings.budget_usd, settings.max_iterations) == (6, 8, 7)
-    assert (settings.verify.test_command, settings.verify.breakages) == ("tést", load_settings().verify.breakages)
-
-
-def test_the_shipped_schema_is_current():
-    assert json.loads((ROOT / "config.schema.json").read_text()) == config_schema()
-    assert set(config_schema()["properties"]) == {"$schema", *Settings.model_fields}
-
-
-def test_next_steps_name_the_start_script_for_someone_who_came_in_through_it(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    monkeypatch.setattr(sys, "prefix", "/usr")
-    assert as_typed("gauntlet --resume x") == "gauntlet --resume x"
-    monkeypatch.setattr(sys, "prefix", str(ROOT / ".tools/venv"))
-    assert [as_typed("gauntlet --resume x"), as_typed("git log")] == ["./start.sh --resume x", "git log"]
-
-
-def test_a_profile_before_a_command_is_kept_only_if_the_command_has_one():
-    assert main.with_command_first(["--profile", "codex", "--json", "status"]) == ["status", "--json"]
-    assert main.with_command_first(["--profile", "codex", "audit", "."]) == ["audit", "--profile", "codex", "."]

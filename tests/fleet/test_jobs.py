@@ -5,14 +5,12 @@ import sys
 
 import pytest
 
-from gauntlet.cli.job_arguments import checked_flags
+from gauntlet.cli.job_arguments import checked_flags, parse_job
 from gauntlet.cli.main import main
 from gauntlet.core.status import GauntletError
-from gauntlet.fleet.jobs import MAX_JOBS, read_jobs
-from gauntlet.fleet.lease import Lease, Superseded
-from gauntlet.fleet.state import StateRemote
+from gauntlet.fleet.jobs import MAX_JOBS, read_jobs, with_files_at
 
-from support import git, write
+from support import write
 
 JOBS = """state: git@example.com:team/state.git
 budget: 20
@@ -28,26 +26,67 @@ def read(folder, text):
     return read_jobs(folder / "jobs.yaml", checked_flags)
 
 
-def test_a_batch_takes_its_files_along_and_finds_local_repositories_beside_itself(tmp_path):
-    write(tmp_path, {"goal.md": "Renommer la clé."})
-    manifest = read(tmp_path, JOBS)
-    assert [job.repo for job in manifest.jobs] == [str(tmp_path / "dépôt"), None]
-    assert manifest.files == {"goal.md": "Renommer la clé."}
-    assert (manifest.budget, manifest.caps) == (20, [2.5, 100])
-    assert read(tmp_path, JOBS.replace("budget: 20", "")).caps == [2.5, None]
+def read_with_goal(folder, text=JOBS, goal="Rename it.\n"):
+    write(folder, {"goal.md": goal})
+    return read(folder, text)
 
 
-def test_a_batch_is_known_by_its_work_and_not_by_its_budget_or_how_it_was_saved(tmp_path):
-    write(tmp_path, {"goal.md": "Rename it.\n"})
-    plain = read(tmp_path, JOBS).id
-    write(tmp_path, {"goal.md": "\ufeffRename it.\r\n"})
-    assert read(tmp_path, "\ufeff" + JOBS.replace("\n", "\r\n").replace("20", "30")).id == plain
-    assert read(tmp_path, JOBS.replace("--budget, 2.5", "--budget=9")).id == plain
-    assert read(tmp_path, JOBS.replace(", --budget, 2.5", "")).id == plain
-    assert read(tmp_path, JOBS + "name: second night\n").id != plain
-    assert read(tmp_path, JOBS + "name: 2027-01-02\n").name == "2027-01-02"
-    write(tmp_path, {"goal.md": "Rename something else.\n"})
-    assert read(tmp_path, JOBS).id != plain
+def test_a_local_repository_is_found_beside_the_jobs_file(tmp_path):
+    assert [job.repo for job in read_with_goal(tmp_path).jobs] == [str(tmp_path / "dépôt"), None]
+
+
+def test_a_batch_takes_its_files_along(tmp_path):
+    assert read_with_goal(tmp_path, goal="Renommer la clé.").files == {"goal.md": "Renommer la clé."}
+
+
+def test_every_requirements_file_of_a_job_travels(tmp_path):
+    write(tmp_path, {"a.md": "One.", "b.md": "Two."})
+    manifest = read(tmp_path, "state: s\njobs: [{args: [--requirements-file, a.md, --requirements-file, b.md]}]")
+    assert manifest.files == {"a.md": "One.", "b.md": "Two."}
+    places = {name: tmp_path / name for name in manifest.files}
+    flags = with_files_at(parse_job(manifest.jobs[0].args).params, places)
+    assert flags["requirements_file"] == tuple(places.values())
+
+
+def test_every_job_of_a_batch_with_a_budget_has_a_cap(tmp_path):
+    manifest = read_with_goal(tmp_path)
+    assert manifest.budget == 20
+    assert manifest.caps == [2.5, 100]
+
+
+def test_a_batch_with_no_budget_leaves_a_jobs_cap_to_its_worker(tmp_path):
+    assert read_with_goal(tmp_path, JOBS.replace("budget: 20", "")).caps == [2.5, None]
+
+
+def test_a_batch_keeps_the_id_that_the_first_release_gave_it(tmp_path):
+    job = '{repo: "git@example.com:team/shop.git", args: [refactor, ., --requirements-file, goal.md, --budget, 5]}'
+    text = f"state: git@example.com:team/state.git\nname: night\njobs: [{job}]\n"
+    assert read_with_goal(tmp_path, text).id == "batch-784ce275b277"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("budget: 20", "budget: 30"), ("--budget, 2.5", "--budget=9"), (", --budget, 2.5", "")],
+)
+def test_a_batchs_id_does_not_depend_on_its_budgets(tmp_path, old, new):
+    assert read_with_goal(tmp_path, JOBS.replace(old, new)).id == read_with_goal(tmp_path).id
+
+
+def test_a_batchs_id_does_not_depend_on_how_its_files_were_saved(tmp_path):
+    on_windows = read_with_goal(tmp_path, "\ufeff" + JOBS.replace("\n", "\r\n"), goal="\ufeffRename it.\r\n")
+    assert on_windows.id == read_with_goal(tmp_path).id
+
+
+def test_another_name_makes_another_batch(tmp_path):
+    assert read_with_goal(tmp_path, JOBS + "name: second night\n").id != read_with_goal(tmp_path).id
+
+
+def test_another_text_in_a_file_makes_another_batch(tmp_path):
+    assert read_with_goal(tmp_path, goal="Rename something else.\n").id != read_with_goal(tmp_path).id
+
+
+def test_a_batchs_name_may_be_a_date(tmp_path):
+    assert read_with_goal(tmp_path, JOBS + "name: 2027-01-02\n").name == "2027-01-02"
 
 
 def test_a_file_that_was_written_as_json_keeps_its_emoji(tmp_path):
@@ -67,11 +106,14 @@ def test_a_file_that_was_written_as_json_keeps_its_emoji(tmp_path):
         ("{repo: r, args: [refactor, Rename it]}", "exactly one request"),
         ("{repo: r, args: [audit, --base, 0123456]}", "Put it in quotes"),
         ("{repo: r, args: [quality, --budget, .nan]}", "budget_usd"),
+        ("{repo: r, args: [quality, --budget, 5, --budget, 50]}", "--budget is given more than once"),
         ("{repo: r, args: [quality, --config, missing.json]}", "missing.json"),
         ("{repo: r, args: [Build a todo app]}", "Leave out `repo`"),
         ("{args: [quality]}", "Add `repo`"),
         ("{repo: 'https://me:word@example.com/r.git', args: [quality]}", "holds a login"),
         ("{repo: 'https://word@example.com/r.git', args: [quality]}", "holds a login"),
+        ("{repo: 'ssh://me:word@example.com/r.git', args: [quality]}", "holds a login"),
+        ("{repo: 'HTTPS://example.com/r.git?token=word', args: [quality]}", "holds a login"),
         ("{repo: ~no-such-user/r, args: [quality]}", "leads nowhere"),
         ("{repo: --upload-pack=x, args: [quality]}", "not a git address"),
     ],
@@ -108,21 +150,3 @@ def test_without_the_extra_there_is_one_clear_message(args, monkeypatch, capsys)
         main([*args, "--json"])
     assert exited.value.code == 2
     assert "`fleet` extra" in json.loads(capsys.readouterr().out)["reason"]
-
-
-def test_only_the_latest_turn_can_write_a_jobs_state(tmp_path):
-    git(tmp_path, "init", "--bare", "remote.git")
-
-    def lease(worker, turn):
-        return Lease(StateRemote(str(tmp_path / "remote.git"), "batch-1", tmp_path / worker), 7, turn)
-
-    first = lease("a", (100, 1))
-    first.save({"journal.jsonl": b"one"})
-    third = lease("c", (100, 3))
-    with pytest.raises(Superseded):
-        first.save({"journal.jsonl": b"stale"})
-    with pytest.raises(Superseded):
-        lease("b", (100, 2))  # It was frozen before it could claim the job.
-    assert git(tmp_path / "remote.git", "show", "refs/gauntlet/batch-1/job-00007:journal.jsonl") == "one"
-    third.save({"journal.jsonl": b"two"})
-    assert git(tmp_path / "remote.git", "show", "refs/gauntlet/batch-1/job-00007:journal.jsonl") == "two"

@@ -13,34 +13,39 @@ from gauntlet.fleet import workflow
 from gauntlet.fleet.messages import Batch, Turn, TurnEnded
 
 from support.fleet import fleet_fixture, servers_fixture
+from support.module_home import module_home_fixture
 
-__all__ = ["fleet_fixture", "servers_fixture"]
+__all__ = ["fleet_fixture", "module_home_fixture", "servers_fixture"]
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def run_batch(fleet):
-    async def run(work, caps, budget, spent):
-        @activity.defn(name=workflow.ACTIVITY)
-        async def turn(turn: Turn) -> TurnEnded:
-            return await work(turn)
-
-        client = await Client.connect(f"127.0.0.1:{fleet.port}")
-        waiting = [(number, cap, spent.get(number, 0)) for number, cap in enumerate(caps, 1)]
-        batch, workflows = Batch(fleet.queue, "state", 30, budget, waiting), [workflow.BatchWorkflow]
-        async with Worker(client, task_queue=fleet.queue, workflows=workflows, activities=[turn]):
-            handle = await client.start_workflow(workflow.WORKFLOW, batch, id=batch.id, task_queue=fleet.queue)
-            lost = await handle.result()
-        # Any worker may take the workflow over, and must decide the same from its history.
-        await Replayer(workflows=workflows).replay_workflow(await handle.fetch_history())
-        return lost
-
-    return lambda work, caps, budget, spent={}: asyncio.run(asyncio.wait_for(run(work, caps, budget, spent), 120))
+def run_batch(fleet, work, caps, budget, spent=None):
+    """Run a batch whose turns are taken by `work`, and return its lost jobs. `spent` is by job number."""
+    spent = spent or {}
+    waiting = [(number, cap, spent.get(number, 0)) for number, cap in enumerate(caps, 1)]
+    batch = Batch(fleet.queue, "state", lease_seconds=30, left_usd=budget, waiting=waiting)
+    return asyncio.run(asyncio.wait_for(run_and_replay(fleet, work, batch), 120))
 
 
-def test_a_long_batch_starts_a_new_history_and_loses_no_job(run_batch, monkeypatch):
+async def run_and_replay(fleet, work, batch):
+    @activity.defn(name=workflow.ACTIVITY)
+    async def take_turn(turn: Turn) -> TurnEnded:
+        return await work(turn)
+
+    client = await Client.connect(f"127.0.0.1:{fleet.port}")
+    workflows = [workflow.BatchWorkflow]
+    async with Worker(client, task_queue=fleet.queue, workflows=workflows, activities=[take_turn]):
+        handle = await client.start_workflow(workflow.WORKFLOW, batch, id=batch.id, task_queue=fleet.queue)
+        lost = await handle.result()
+    # Any worker may take the workflow over, and must decide the same from its history.
+    await Replayer(workflows=workflows).replay_workflow(await handle.fetch_history())
+    return lost
+
+
+def test_a_long_batch_starts_a_new_history_and_loses_no_job(fleet, monkeypatch):
     monkeypatch.setattr(workflow, "LANES", 5)
-    seen, histories = [], set()
+    seen = []
+    histories = set()
 
     async def work(turn):
         seen.append(turn.number)
@@ -49,53 +54,66 @@ def test_a_long_batch_starts_a_new_history_and_loses_no_job(run_batch, monkeypat
             raise ApplicationError("No worker can do this one.", non_retryable=True)
         return TurnEnded(1, None)
 
-    assert run_batch(work, [1] * 50, budget=45) == [2]
+    assert run_batch(fleet, work, [1] * 50, budget=45) == [2]
     assert sorted(seen) == list(range(1, 46))
     assert len(histories) > 1
 
 
-def test_jobs_side_by_side_never_hold_more_than_the_budget(run_batch):
-    held, most, spent = {}, [], []
+def test_jobs_side_by_side_never_hold_more_than_the_budget(fleet):
+    held = {}
+    spent = []
+    totals = []
+    jobs_at_once = []
 
     async def work(turn):
         held[turn.number] = turn.allowance
-        most.append((sum(held.values()) + sum(spent), len(held)))
-        await asyncio.sleep(0.5 if turn.number < 3 else 0)
+        totals.append(sum(held.values()) + sum(spent))
+        jobs_at_once.append(len(held))
+        if turn.number < 3:
+            await asyncio.sleep(0.5)  # So that the first two overlap.
         spent.append(min(3, held.pop(turn.number)))
         return TurnEnded(spent[-1], None)
 
-    run_batch(work, [5] * 6, budget=13)
+    run_batch(fleet, work, [5] * 6, budget=13)
     assert spent == [3, 3, 3, 3]
-    assert max(total for total, _ in most) <= 13
-    assert max(width for _, width in most) == 2
+    assert max(totals) <= 13
+    assert max(jobs_at_once) == 2
 
 
-def test_a_job_keeps_its_money_while_it_waits_out_a_limit(run_batch):
-    turns, lifts = [], time.time() + 2
+def test_a_job_keeps_its_money_while_it_waits_out_a_limit(fleet):
+    lifts_at = time.time() + 2
+    turns = []
+    start_times = []
 
     async def work(turn):
-        turns.append((turn.number, turn.allowance, time.time() >= lifts))
-        return TurnEnded(2, lifts) if len(turns) == 1 else TurnEnded(turn.allowance, None)
+        turns.append((turn.number, turn.allowance))
+        start_times.append(time.time())
+        if len(turns) == 1:
+            return TurnEnded(2, paused_until=lifts_at)
+        return TurnEnded(turn.allowance, paused_until=None)
 
-    run_batch(work, [5, 5], budget=6)
-    assert [turn[:2] for turn in turns] == [(1, 5), (1, 5)]
-    assert turns[1][2]
+    run_batch(fleet, work, [5, 5], budget=6)
+    assert turns == [(1, 5), (1, 5)]
+    assert start_times[1] >= lifts_at
 
 
-def test_a_job_that_is_limited_again_and_again_moves_to_a_new_history(run_batch):
-    histories, turns = set(), []
+def test_a_job_that_is_limited_again_and_again_moves_to_a_new_history(fleet):
+    histories = set()
+    turns = []
 
     async def work(turn):
         histories.add(activity.info().workflow_run_id)
         turns.append((turn.number, turn.allowance))
-        return TurnEnded(1, time.time() if len(histories) == 1 else None)
+        if len(histories) == 1:
+            return TurnEnded(1, paused_until=time.time())
+        return TurnEnded(1, paused_until=None)
 
-    run_batch(work, [2] * 8, budget=16)
+    run_batch(fleet, work, [2] * 8, budget=16)
     assert sorted(turns[-8:]) == [(number, 2) for number in range(1, 9)]
 
 
 @pytest.mark.parametrize("budget", [None, 9])
-def test_a_resumed_job_gets_the_rest_of_its_own_budget(run_batch, budget):
+def test_a_resumed_job_gets_the_rest_of_its_own_budget(fleet, budget):
     allowances = {}
 
     async def work(turn):
@@ -103,5 +121,5 @@ def test_a_resumed_job_gets_the_rest_of_its_own_budget(run_batch, budget):
         return TurnEnded(1, None)
 
     # The first job's $9 makes the second wait for it, and 1 - 0.7 is a hair over 0.3.
-    run_batch(work, [9, 1], budget, spent={2: 0.7})
+    run_batch(fleet, work, [9, 1], budget, spent={2: 0.7})
     assert allowances == {1: 9, 2: 1}

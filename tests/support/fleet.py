@@ -10,6 +10,8 @@ import pytest
 
 from support import ROOT
 
+PACK_HEADER = b"PACK\0\0\0\2"
+
 
 def _load(name, file):
     """Import a script from benchmarks/. That folder is kept off the path, where its fleet.py could hide another."""
@@ -25,37 +27,42 @@ benchmark = _load("fleet_benchmark", "fleet.py")
 
 
 @pytest.fixture(scope="module", name="servers")
-def servers_fixture():
-    with contextlib.ExitStack() as stack:
-        started = []
+def servers_fixture(module_home, tmp_path_factory):
+    """A Temporal server and a git server, shared by a module's tests."""
+    short_history = ("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=100")
+    with harness.Fleet(tmp_path_factory.mktemp("fleet"), *short_history) as fleet:
+        yield fleet
 
-        def start(folder):
-            if not started:
-                short_history = ("--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=100")
-                started.append(stack.enter_context(harness.Fleet(folder, *short_history)))
-            return started[0]
 
-        yield start
+@contextlib.contextmanager
+def own_queue(fleet):
+    """Use the fleet with a new task queue, and kill its workers afterwards."""
+    fleet.queue = uuid.uuid4().hex
+    try:
+        yield fleet
+    finally:
+        for worker in fleet.workers.values():
+            fleet.kill(worker)
+        fleet.workers.clear()
 
 
 @pytest.fixture(name="fleet")
-def fleet_fixture(servers, tmp_path_factory):
-    """The module's servers, begun inside a test's scrubbed environment, and a task queue of this test's own."""
-    fleet = servers(tmp_path_factory.mktemp("fleet"))
-    fleet.queue = uuid.uuid4().hex
-    yield fleet
-    while fleet.workers:
-        fleet.end(fleet.workers.popitem()[1])
+def fleet_fixture(servers):
+    with own_queue(servers) as fleet:
+        yield fleet
 
 
 def everything_in(repository):
-    """Every object of a state remote, with those inside the packs and bundles that it holds."""
+    """Return the text of every object in a state remote, with those inside the packs and bundles that it holds."""
 
     def git(*args, stdin=b""):
         return subprocess.run(["git", *args], cwd=repository, input=stdin, check=True, capture_output=True).stdout
 
     for line in git("cat-file", "--batch-all-objects", "--batch-check").decode().splitlines():
         name, kind, _ = line.split()
-        if kind == "blob" and (at := (blob := git("cat-file", "blob", name)).find(b"PACK\0\0\0\2")) >= 0:
-            git("unpack-objects", "-q", stdin=blob[at:])
+        if kind != "blob":
+            continue
+        blob = git("cat-file", "blob", name)
+        if PACK_HEADER in blob:
+            git("unpack-objects", "-q", stdin=blob[blob.index(PACK_HEADER) :])
     return git("cat-file", "--batch-all-objects", "--batch").decode(errors="replace")

@@ -48,6 +48,7 @@ NOT_CHOICES = {"--start-from", "--dry-run", "--worktree", "--forget-allowed", "-
 
 
 def go_on(ended):
+    """Return the command on the screen's "go on" line."""
     return re.search(r"(?m)^ +go on:? +(.*)", ended.stdout)[1]
 
 
@@ -57,21 +58,37 @@ def run_as_printed(command, cwd):
     return json.loads(done.stdout)
 
 
+def as_arguments(choices):
+    args = []
+    for option, value in choices.items():
+        args.append(option)
+        if value:
+            args.append(value)
+    return args
+
+
+def journals_of(repo):
+    """Return the journals of a repository's runs, oldest first."""
+    return [journal for _, journal in reversed(find_runs(str(repo)))]
+
+
 def choices_of(journal):
     start = journal.get(entries.START)
-    sitting = journal.last(entries.SESSION)
+    session = journal.last(entries.SESSION)
+    notes = [steering.note for steering in journal.all(entries.STEERING) if steering.note]
     return {
-        "settings": sitting.settings.model_dump(),
-        "replay": sitting.replay,
+        "settings": session.settings.model_dump(),
+        "replay": session.replay,
         "allow_red": start.allow_red,
         "log_folder": start.job["log_folder"],
-        "notes": "\n".join(steering.note for steering in journal.all(entries.STEERING) if steering.note),
+        "notes": "\n".join(notes),
     }
 
 
 def test_every_option_of_quality_is_among_the_choices_tried_here():
     known = EVERY_CHOICE.keys() | NOT_CHOICES
-    assert [param.name for param in quality.params if not known & {*param.opts, *param.secondary_opts}] == []
+    for param in quality.params:
+        assert known & {*param.opts, *param.secondary_opts}, param.name
 
 
 @pytest.mark.slow
@@ -83,13 +100,12 @@ def test_start_from_keeps_every_choice(tmp_path):
     git(repo, "remote", "add", "origin", tmp_path / "origin.git")
     git(repo, "push", "--quiet", "origin", "main")
     saved(tmp_path, FAILS)
-    words = [word for pair in EVERY_CHOICE.items() for word in pair if word]
-    command = go_on(gauntlet("quality", *words, cwd=tmp_path, as_json=False))
+    command = go_on(gauntlet("quality", *as_arguments(EVERY_CHOICE), cwd=tmp_path, as_json=False))
 
     saved(tmp_path, MENDED)
     ended = run_as_printed(command, tmp_path)
     assert ended["status"] == "clean", ended["reason"]
-    (_, second), (_, first) = find_runs(str(repo))
+    first, second = journals_of(repo)
     assert choices_of(second) == choices_of(first)
     assert "my config.json" in command
     assert git(tmp_path / "origin.git", "rev-parse", ended["branch"]) == ended["commit"]
@@ -101,7 +117,7 @@ def test_start_from_keeps_settings_that_no_flag_can_give(tmp_path):
     settings = {"quality": {"rounds": ["two"]}, "call": {"max_turns": 7}}
     stopped = api.quality(repo, options=api.Options(replay=saved(tmp_path, FAILS), settings=settings))
     run_as_printed(stopped.next_step, tmp_path)
-    (_, second), (_, first) = find_runs(str(repo))
+    first, second = journals_of(repo)
     assert choices_of(second) == choices_of(first)
 
 
@@ -111,7 +127,7 @@ def test_start_from_keeps_what_a_resume_added(tmp_path):
     gauntlet("quality", "--rounds", "two", "--replay", saved(tmp_path, FAILS), "--note", "First.", cwd=repo)
     stopped = gauntlet("--resume", ".", "--jobs", "3", "--note", "Second.", cwd=repo)
     run_as_printed(stopped["next_step"], repo)
-    choices = choices_of(find_runs(str(repo))[0][1])
+    choices = choices_of(journals_of(repo)[-1])
     assert "--start-from 1" in stopped["next_step"]
     assert choices["notes"] == "First.\nSecond."
     assert choices["settings"]["jobs"] == 3
@@ -122,7 +138,8 @@ def test_start_from_reads_the_projects_mended_settings(tmp_path):
     repo = existing(tmp_path, ROUNDS | {".claude/pipeline.yaml": "rounds: [two]\n"})
     stopped = gauntlet("quality", "--replay", saved(tmp_path, FAILS), cwd=repo)
     write(repo, {".claude/pipeline.yaml": "rounds: [one]\n"})
-    assert [round["name"] for round in run_as_printed(stopped["next_step"], repo)["rounds"]] == ["one"]
+    ended = run_as_printed(stopped["next_step"], repo)
+    assert [round["name"] for round in ended["rounds"]] == ["one"]
 
 
 @pytest.mark.slow
@@ -132,15 +149,15 @@ def test_the_command_that_status_shows_works_in_another_folder(tmp_path):
     paused = build(home, script(), "--plan-only")
     ended = run_as_printed(go_on(gauntlet("status", cwd=tmp_path, as_json=False)), tmp_path)
     assert ended["run"] == paused["run"]
-    assert ended["status"] == "clean"
+    assert ended["status"] == "clean", ended["reason"]
 
 
 @pytest.mark.slow
 def test_a_run_that_stopped_before_its_plan_still_pauses_there(tmp_path):
     stopped = build(tmp_path, script(architect=[{"answer": "?"}, {"answer": "?"}, plan()]), "--plan-only")
-    assert stopped["status"] == "error"
+    assert stopped["status"] == "error", stopped["reason"]
     ended = run_as_printed(stopped["next_step"], tmp_path)
-    assert ended["status"] == "paused"
+    assert ended["status"] == "paused", ended["reason"]
     assert set(steps(json.loads(Path(ended["receipt"]).read_text()))) == {"architect"}
     assert ended["next_step"] == "gauntlet --resume workspace/calc"
 

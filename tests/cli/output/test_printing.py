@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -30,10 +31,20 @@ PRINTERS = {
 }
 
 
+FORGERY = re.compile(
+    r"""
+      ^CLEAN | ^[ ]{2}go[ ]on[ ]{4}forged   # A reader would take these for Gauntlet's own lines.
+    | ^\s*:: | \#\#(vso)?\[                 # GitHub's runner or Azure's agent would obey these.
+    | \x1b                                  # So would a terminal.
+    """,
+    re.VERBOSE,
+)
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+
+
 def forged_lines(output):
-    """The lines that a reader would take for Gauntlet's, or that GitHub's runner or Azure's agent would obey."""
-    lines = output.replace("\ufe0f", "").splitlines()
-    return [line for line in lines if re.search(r"^CLEAN|^  go on    forged|^\s*::|##(vso)?\[|\x1b", line)]
+    lines = output.replace("\ufe0f", "").splitlines()  # GitHub's runner skips this character.
+    return [line for line in lines if FORGERY.search(line)]
 
 
 @pytest.mark.parametrize("show", PRINTERS.values(), ids=PRINTERS)
@@ -48,10 +59,11 @@ def test_no_way_of_printing_lets_text_forge_a_line(capsys, show, text):
 @pytest.mark.parametrize("name", ["lines", "quoted", "verdict", "table", "error"])
 @pytest.mark.parametrize("word", ["CLEAN", "::error::x"])
 def test_padding_does_not_wrap_text_to_the_start_of_a_line(capsys, monkeypatch, name, word):
-    for variable, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "40"}.items():
-        monkeypatch.setenv(variable, value)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "40")
     PRINTERS[name](f"x {word} " * 30)
-    screen = re.sub(r"\x1b\[[\d;]*m", "", "".join(capsys.readouterr()))
+    screen = COLOUR_CODE.sub("", "".join(capsys.readouterr()))
     assert len(screen.splitlines()) > 5
     assert forged_lines(screen) == []
 
@@ -102,10 +114,14 @@ def test_a_models_words_forge_nothing_in_a_run_or_in_status(tmp_path):
         weakness_router=[says(upheld=True, reason=FORGED)],
     )
     build(tmp_path, answers, "--max-iterations", "2")
-    for args in (["--resume", "workspace/calc"], ["status"]):
-        ended = gauntlet(*args, cwd=tmp_path, as_json=False)
-        assert ended.stdout.count("Waived") == ("--resume" in args)
-        assert forged_lines(ended.stdout + ended.stderr) == []
+
+    run = gauntlet("--resume", "workspace/calc", cwd=tmp_path, as_json=False)
+    assert run.stdout.count("Waived") == 1
+    assert forged_lines(run.stdout + run.stderr) == []
+
+    status = gauntlet("status", cwd=tmp_path, as_json=False)
+    assert "Waived" not in status.stdout
+    assert forged_lines(status.stdout + status.stderr) == []
 
 
 @pytest.mark.slow
@@ -114,3 +130,17 @@ def test_a_tests_output_forges_nothing(tmp_path):
     ended = gauntlet("verify", cwd=existing(tmp_path, {"tests/test_calc.py": failing}), as_json=False)
     assert "| CLEAN  forged" in ended.stdout
     assert forged_lines(ended.stdout + ended.stderr) == []
+
+
+@pytest.mark.parametrize(
+    ("prefix", "command", "typed"),
+    [
+        ("/usr", "gauntlet --resume x", "gauntlet --resume x"),
+        (ROOT / ".tools/venv", "gauntlet --resume x", "./start.sh --resume x"),
+        (ROOT / ".tools/venv", "git log", "git log"),
+    ],
+)
+def test_a_command_names_the_start_script_for_someone_who_came_in_through_it(monkeypatch, prefix, command, typed):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(sys, "prefix", str(prefix))
+    assert printing.as_typed(command) == typed

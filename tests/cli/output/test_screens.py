@@ -12,38 +12,56 @@ from support import GAUNTLET, gauntlet
 from support.loop import APPROVE, CLEAN, existing, finding, issues, saved, script
 
 pytestmark = pytest.mark.slow
+TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")  # Such as ESC[2K, which clears the line.
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*3[1-6]m")  # Such as ESC[1;32m, for bold green.
 
 
 def shown(*args, cwd):
+    """Return what a command prints, with each run of white space made one space."""
     return " ".join(gauntlet(*args, cwd=cwd, as_json=False).stdout.split())
 
 
-def test_each_command_says_what_it_found_and_what_to_type_next(tmp_path):
-    repo = existing(tmp_path)
-    assert "no runs yet" in shown("status", cwd=repo)
-    assert re.search(r"claude no .*npm install.*Sandbox: works", shown("doctor", cwd=repo))
-    assert re.search(r"R3 calc.py:2 .*: noticed.* CLEAN 1 test passed.* gauntlet report", shown("verify", cwd=repo))
-    assert "1 dead-code chore: soft 1 20 10m $5.00" in shown("quality", "--dry-run", "--rounds", "dead-code", cwd=repo)
+def test_status_says_that_there_are_no_runs(tmp_path):
+    assert "no runs yet" in shown("status", cwd=tmp_path)
 
+
+def test_doctor_says_how_to_install_what_is_missing(tmp_path):
+    assert re.search(r"claude no .*npm install.*Sandbox: works", shown("doctor", cwd=tmp_path))
+
+
+def test_verify_shows_each_mutant_the_verdict_and_what_to_type_next(tmp_path):
+    screen = shown("verify", cwd=existing(tmp_path))
+    assert re.search(r"R3 calc.py:2 .*: noticed.* CLEAN 1 test passed.* gauntlet report", screen)
+
+
+def test_a_dry_run_shows_each_round_with_its_limits(tmp_path):
+    screen = shown("quality", "--dry-run", "--rounds", "dead-code", cwd=existing(tmp_path))
+    assert "1 dead-code chore: soft 1 20 10m $5.00" in screen
+
+
+def test_a_failed_audit_shows_its_finding_and_is_listed_by_status(tmp_path):
+    repo = existing(tmp_path)
     answers = saved(tmp_path, {"tester": [issues(finding("[red]Loses signs"))], "security": [CLEAN], "qa": [APPROVE]})
     assert "tester-1 blocking high calc.py:2 [red]Loses signs" in shown("audit", "--replay", answers, cwd=repo)
     assert re.match(r"failed \S+ audit .* 3 calls", shown("status", cwd=repo))
 
 
-@pytest.mark.parametrize("no_colour", ["", "1"])
-def test_the_live_view_fits_a_narrow_terminal_and_heeds_no_color(tmp_path, no_colour):
+@pytest.mark.parametrize(("no_color", "has_colour"), [("", True), ("1", False)])
+def test_the_live_view_fits_a_narrow_terminal_and_heeds_no_color(tmp_path, no_color, has_colour):
     answers = script()
     answers["coder"][0]["seconds"] = 0.5
     command = [GAUNTLET, "Double numbers.", "--replay", saved(tmp_path, answers)]
-    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "50", "NO_COLOR": no_colour}
+    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": "50", "NO_COLOR": no_color}
     ours, theirs = pty.openpty()
     with subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.DEVNULL, stderr=theirs) as process:
         os.close(theirs)
         screen = read_until_closed(ours)
-    lines = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", screen).splitlines()
-    assert (process.returncode, max(map(len, lines))) == (0, 50)
-    assert any("so far" in line for line in lines)
-    assert bool(re.search(r"\x1b\[[\d;]*3[1-6]m", screen)) is not bool(no_colour)
+
+    text = TERMINAL_CODE.sub("", screen)
+    assert process.returncode == 0, text
+    assert max(len(line) for line in text.splitlines()) == 50
+    assert "so far" in text
+    assert bool(COLOUR_CODE.search(screen)) is has_colour
 
 
 def read_until_closed(terminal):
