@@ -68,7 +68,7 @@ def _verification_line(verification: Verification) -> Line | None:
         return None  # The tests pass, but the verdict is not whole until the mutants have been tried.
     mutants = [probe for probe in verification.probes if probe.rule == "R3"]
     killed = [mutant for mutant in mutants if mutant.noticed]
-    return Line("verifier", f"{verification.reason} Breakages noticed: {len(killed)} of {len(mutants)}.", "green")
+    return Line("verifier", f"{verification.reason} Mutants killed: {len(killed)} of {len(mutants)}.", "green")
 
 
 def _finding_line(tracked: TrackedFinding) -> Line:

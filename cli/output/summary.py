@@ -7,7 +7,7 @@ from typing import Any
 from gauntlet.cli.output.ending import Ending
 from gauntlet.cli.output.printing import duration, print_copyable, print_lines, print_quoted, print_table, print_verdict
 from gauntlet.core.records.calls import Call
-from gauntlet.core.records.evidence import Block, CommandRun, Verification
+from gauntlet.core.records.evidence import Block, CommandRun, Probe, Verification
 from gauntlet.core.records.receipt import Receipt, RoundResult, TrackedFinding, total_cost
 from gauntlet.core.status import Status
 from gauntlet.core.text import clip, command_line, counted, dollars, one_line
@@ -109,10 +109,16 @@ def _print_evidence(verification: Verification) -> None:
     if verification.commands:
         print_table(("Check", "In", "Command", "From", "Exit", "Time"), map(_command_row, verification.commands))
     for probe in verification.probes:
-        result = "noticed" if probe.noticed else "NOT noticed"
+        result = _probe_result(probe)
         print_lines(f"{probe.rule} {probe.file}:{probe.line} {one_line(probe.change, 100)}: {result}", style="dim")
     for note in verification.notes:
         print_lines(f"Note: {note}")
+
+
+def _probe_result(probe: Probe) -> str:
+    if probe.rule == "R3":
+        return "killed" if probe.noticed else "survived"
+    return "noticed" if probe.noticed else "NOT noticed"  # A failure that was planted in a test is no mutant.
 
 
 def _command_row(run: CommandRun) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import GAUNTLET, gauntlet
-from support.loop import APPROVE, CLEAN, existing, finding, issues, saved, script
+from support.loop import APPROVE, CLEAN, existing, finding, issues, saved, script, unit_test
 
 pytestmark = pytest.mark.slow
 TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")  # Such as ESC[2K, which clears the line.
@@ -31,7 +31,13 @@ def test_doctor_says_how_to_install_what_is_missing(tmp_path):
 
 def test_verify_shows_each_mutant_the_verdict_and_what_to_type_next(tmp_path):
     screen = shown("verify", cwd=existing(tmp_path))
-    assert re.search(r"R3 calc.py:2 .*: noticed.* CLEAN 1 test passed.* gauntlet report", screen)
+    assert re.search(r"R3 calc.py:2 .*: killed.* CLEAN 1 test passed.* gauntlet report", screen)
+
+
+def test_verify_shows_a_mutant_that_survived(tmp_path):
+    blind_test = unit_test("calc.double(5), calc.double(5)")
+    screen = gauntlet("verify", cwd=existing(tmp_path, {"tests/test_calc.py": blind_test}), as_json=False).stdout
+    assert re.search(r"(?m)^R3 calc.py:2 .*: survived$", screen), screen
 
 
 def test_a_dry_run_shows_each_round_with_its_limits(tmp_path):
