@@ -12,6 +12,7 @@ from pathlib import Path
 from gauntlet import api
 from gauntlet.cli.engine_options import options_from
 from gauntlet.cli.job_arguments import parse_job
+from gauntlet.cli.output.crash_report import describe_crash
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.status import Stop
 from gauntlet.delivery.recheck import read_receipt
@@ -32,6 +33,9 @@ def main() -> None:
         job_state = JobAttempt(Turn(**turn), rank, folder).work(_run_command)
     except (Superseded, Stop) as error:
         sys.exit(str(error))
+    except Exception as error:
+        trace, _ = describe_crash(error)  # The worker's log keeps it. Python would print it unredacted.
+        sys.exit(trace)
     (folder / JOB_STATE).write_text(job_state.model_dump_json(), encoding="utf-8")
 
 

@@ -104,7 +104,14 @@ def main(args: list[str] | None = None, adjust: Callable[[Any], Any] | None = No
     ending = _run(args, adjust)
     if not isinstance(ending, Ending):
         sys.exit(ending or 0)  # Click has printed the help or the version, or the command printed for itself.
-    ending.show(as_json="--json" in args)
+    as_json = "--json" in args
+    try:
+        ending.show(as_json)
+    except OSError:
+        raise  # The output is closed or full, so a crash could not be shown there either.
+    except Exception as error:
+        ending = crash(error)
+        ending.show(as_json)
     sys.exit(ending.code or ending.status.exit_code)
 
 

@@ -55,10 +55,18 @@ def fail(stop: Stop) -> Ending:
 
 
 def crash(error: Exception) -> Ending:
-    """Print the traceback of a bug. Python would print its message raw, and exit with the code for `failed`."""
-    import traceback
+    """Print the redacted traceback of a bug, and return an ending that says where the log is.
 
+    Python would print the exception's message raw, and exit with the code for `failed`.
+    """
+    from gauntlet.cli.output.crash_report import LOG_NOTE, describe_crash, log_crash
     from gauntlet.cli.output.printing import print_lines
 
-    print_lines("".join(traceback.format_exception(error)), stderr=True)
-    return Ending(Status.ERROR, f"Gauntlet crashed with {type(error).__name__}. Please report it, with the traceback.")
+    trace, notes = describe_crash(error)
+    print_lines(trace, stderr=True)
+    if not any(note.startswith(LOG_NOTE) for note in notes):
+        notes.append(log_crash(trace))
+    reason = f"Gauntlet crashed with {type(error).__name__}. Please report it, with the traceback."
+    for note in notes:
+        reason += " " + " ".join(note.splitlines())
+    return Ending(Status.ERROR, reason)

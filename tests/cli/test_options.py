@@ -1,6 +1,5 @@
 """No option is dropped in silence: one that is repeated adds up, or is refused."""
 
-
 import click
 import pytest
 
