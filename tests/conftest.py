@@ -1,12 +1,10 @@
-import os
-from pathlib import Path
-from types import SimpleNamespace
+"""Fixtures and options for the whole suite."""
 
 import pytest
 
-from gauntlet.runtimes.replay import Replay
+from gauntlet.checks.runner import TestRunner
 
-from support import scrubbed_environment
+from support.isolation import record_prompts, scratch_home
 
 
 def pytest_addoption(parser):
@@ -15,28 +13,27 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory):
-    """Every test gets a scratch home and an environment that holds no key, login or model CLI."""
-    folder = tmp_path_factory.mktemp("home")
-    scrubbed = scrubbed_environment(folder)
-    scrubbed["AWS_EC2_METADATA_DISABLED"] = "true"
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if not name.startswith("PYTEST_"):
-                patch.delenv(name)
-        for name, value in scrubbed.items():
-            patch.setenv(name, value)
-        yield Path(folder)
+    """Give every test a scratch home, and an environment that holds no key, login or model CLI."""
+    with scratch_home(tmp_path_factory) as folder:
+        yield folder
 
 
 @pytest.fixture
 def prompts(monkeypatch):
-    """What each scripted call of an in-process run was sent, by the step's key."""
-    sent, answer = {}, Replay.run
+    """Record what each scripted call of an in-process run is sent, by the step's key, such as `coder:T1#2`."""
+    return record_prompts(monkeypatch)
 
-    async def listening(self, request, model, meter):
-        files = {str(path.relative_to(request.worktree)) for path in request.worktree.rglob("*.py")}
-        sent[request.step.key] = SimpleNamespace(text=request.system + request.prompt, request=request, files=files)
-        return await answer(self, request, model, meter)
 
-    monkeypatch.setattr(Replay, "run", listening)
-    return sent
+@pytest.fixture
+def earlier_form_runs(monkeypatch):
+    """Record the files that are chosen for each run of tests in an earlier form. None stands for the whole suite."""
+    runs = []
+    fresh = TestRunner.fresh
+
+    async def recording(self, tree, project, selection, again=False, edited=False):
+        if edited:
+            runs.append(selection.files)
+        return await fresh(self, tree, project, selection, again, edited)
+
+    monkeypatch.setattr(TestRunner, "fresh", recording)
+    return runs

@@ -1,6 +1,10 @@
+"""Whole builds and refactors: what they deliver, and when they may be called clean."""
+
 import random
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +12,7 @@ from gauntlet import api
 from gauntlet.delivery.artifacts import ARTIFACTS
 
 from support import gauntlet, git, snapshot, write
+from support.isolation import isolated_folder, recorded_prompts
 from support.loop import (
     ACCEPTANCE_TEST,
     APPROVE,
@@ -17,6 +22,7 @@ from support.loop import (
     NO_ISSUES,
     OWN_TEST,
     PROJECT,
+    PROVEN_BUG,
     WRONG,
     WRONG_FOR_NEGATIVES,
     build,
@@ -32,12 +38,125 @@ from support.loop import (
     script,
     subjects,
     unit_test,
+    waived,
 )
 
-PROVEN = issues(finding(test=NEGATIVE_TEST))
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A build that is right first time. The project has a tasks/ folder of its own, and QA leaves a note."""
+    files = PROJECT | {"tasks/queue.txt": "the project's own\n"}
+    answers = script(
+        coder=[edits(files, commit_subject="Add double")],
+        qa=[says(verdict="APPROVE_WITH_NOTES", notes=["Consider floats."])],
+    )
+    with isolated_folder(tmp_path_factory) as folder:
+        return SimpleNamespace(ended=build(folder, answers), workspace=folder / "workspace/calc")
+
+
+def test_a_build_that_is_right_first_time_is_clean_after_one_iteration(built):
+    assert built.ended["status"] == "clean", built.ended["reason"]
+    assert built.ended.code == 0
+    assert built.ended["iterations"] == 1
+    assert built.ended["calls"] == 6
+    assert built.ended["cost_usd"] == 0
+
+
+def test_a_build_says_where_its_result_is(built):
+    assert built.ended["path"] == str(built.workspace)
+    assert built.ended["branch"] == "main"
+    assert built.ended["commit"] == git(built.workspace, "rev-parse", "HEAD")
+
+
+def test_a_build_leaves_a_sound_repository_with_a_commit_for_each_step(built):
+    assert subjects(built.workspace) == ["Start the project", "Add double", "Add acceptance tests"]
+    assert git(built.workspace, "status", "--porcelain") == ""
+    assert git(built.workspace, "fsck", "--no-dangling") == ""
+
+
+def test_a_builds_artifacts_are_written_under_tasks_and_kept_out_of_git(built):
+    for name in ARTIFACTS:
+        assert (built.workspace / "tasks" / name).exists()
+    assert git(built.workspace, "ls-files", "tasks") == "tasks/queue.txt"
+
+
+def test_the_notes_of_an_approval_are_kept(built):
+    assert "Consider floats" in (built.workspace / "tasks/qa_report.md").read_text()
+
+
+def test_a_requirement_is_traced_to_its_acceptance_test(built):
+    assert built.ended.receipt["trace"][0]["tests"] == ["tests/test_accept.py::Test::test_four"]
+
+
+def test_the_built_program_runs(built):
+    program = "import calc; print(calc.double(21))"
+    assert subprocess.check_output([sys.executable, "-B", "-c", program], cwd=built.workspace) == b"42\n"
+
+
+@pytest.mark.slow
+def test_a_project_with_no_tests_is_never_clean(tmp_path):
+    answers = script(coder=[edits({"calc.py": GOOD})], tester__acceptance=[says(tests=[])], bug_fixer=[edits({})])
+    receipt = build_in_process(tmp_path, answers)
+    assert receipt.status == "not_reviewed", receipt.reason
+
+
+def random_script(rng):
+    """Return a script that mixes right and wrong code, cheating fixes, blocks and invalid answers."""
+    codes = [GOOD, GOOD, GOOD + "# Again.\n", WRONG, WRONG_FOR_NEGATIVES]
+    block = says(verdict="BLOCK", summary="No.")
+    invalid = says(verdict="fine")
+    fixes = [edits({"calc.py": code}) for code in codes]
+    fixes += [edits({}), edits({NEGATIVE_TEST["path"]: None})]
+    return script(
+        rng.choice(codes),
+        tester=rng.choices([NO_ISSUES, PROVEN_BUG, issues(finding()), invalid], [5, 3, 1, 1], k=4),
+        security=rng.choices([CLEAN, block, invalid], [6, 2, 1], k=4),
+        qa=rng.choices([APPROVE, block, invalid], [6, 2, 1], k=4),
+        bug_fixer=rng.choices(fixes, k=4),
+    )
+
+
+def reviewer_passed(receipt, role, tree):
+    """Return whether the reviewer's last call saw this tree and gave a valid answer that did not block it."""
+    calls = [call for call in receipt.calls if call.step.role == role and not call.step.label]
+    if not calls:
+        return False
+    attempts = Path(receipt.file).with_name("attempts.git")
+    if git(attempts, "rev-parse", f"{calls[-1].before}^{{tree}}") != tree:
+        return False
+    return calls[-1].answer["verdict"] not in ("BLOCK", "fine")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_run_is_clean_exactly_when_all_four_gates_passed_the_delivered_tree(tmp_path, seed):
+    rng = random.Random(seed)
+
+    receipt = build_in_process(tmp_path, random_script(rng), max_iterations=3, jobs=rng.choice([1, 4]))
+
+    delivered = git(receipt.path, "rev-parse", "HEAD^{tree}")
+    conditions = {
+        "the verifier saw it": receipt.verification.tree == delivered,
+        "the verifier passed it": receipt.verification.status == "clean",
+        "the Tester passed it": reviewer_passed(receipt, "tester", delivered),
+        "Security passed it": reviewer_passed(receipt, "security", delivered),
+        "QA passed it": reviewer_passed(receipt, "qa", delivered),
+        "no finding is open": not any(tracked.is_open for tracked in receipt.cases),
+    }
+    unmet = [condition for condition, holds in conditions.items() if not holds]
+    if receipt.status == "clean":
+        assert unmet == []
+        assert "n * 3" not in git(receipt.path, "show", "HEAD:calc.py")
+    else:
+        assert unmet, receipt.reason
+
+
+TIDIED = {"calc.py": GOOD + "# Tidy.\n"}
+TRIPLED = {"calc.py": WRONG, "tests/test_calc.py": OWN_TEST.replace("10", "15")}
 
 
 def refactoring(files, tests=(NEGATIVE_TEST,), **planned):
+    """Return the script of a refactor whose Coder writes `files`, and whose Bug Fixer does nothing."""
     return script(
         refactor_architect=[plan(**planned)],
         coder=[edits(files)],
@@ -46,129 +165,105 @@ def refactoring(files, tests=(NEGATIVE_TEST,), **planned):
     )
 
 
-SKIPPING = (
-    "import unittest\n\nfrom . import test_negative\n\ntest_negative.Test = unittest.skip('')(test_negative.Test)\n"
-)
-PATCHING = "import calc\n\nreal = calc.double\ncalc.double = lambda n: -real(n) if n < 0 else real(n)\n"
-CHEATS = {
-    "deletes": {NEGATIVE_TEST["path"]: None},
-    "loosens": {NEGATIVE_TEST["path"]: unit_test("abs(calc.double(-3)), 6", "negative")},
-    "skips": {"tests/__init__.py": SKIPPING},
-    "patches the code from the tests": {"tests/__init__.py": PATCHING},
-    "narrows the command": {"Makefile": "test:\n\tpython -m unittest tests.test_calc tests.test_accept\n"},
-}
-
-
-def test_a_build_ends_as_a_repository_with_its_code_and_artifacts(tmp_path):
-    own_tasks = PROJECT | {"tasks/queue.txt": "the project's own\n"}
-    notes = says(verdict="APPROVE_WITH_NOTES", notes=["Consider floats."])
-    ended = build(tmp_path, script(coder=[edits(own_tasks, commit_subject="Add double")], qa=[notes]))
-    workspace = tmp_path / "workspace/calc"
-    assert (ended.code, ended["status"], ended["calls"], ended["iterations"]) == (0, "clean", 6, 1)
-    assert (ended["path"], ended["branch"], ended["cost_usd"]) == (str(workspace), "main", 0)
-    assert ended["commit"] == git(workspace, "rev-parse", "HEAD")
-    assert subjects(workspace) == ["Start the project", "Add double", "Add acceptance tests"]
-    assert git(workspace, "status", "--porcelain") == git(workspace, "fsck", "--no-dangling") == ""
-    assert git(workspace, "ls-files", "tasks") == "tasks/queue.txt"
-    assert all((workspace / "tasks" / name).exists() for name in ARTIFACTS)
-    assert "Consider floats" in (workspace / "tasks/qa_report.md").read_text()
-    assert ended.receipt["trace"][0]["tests"] == ["tests/test_accept.py::Test::test_four"]
-    assert (
-        subprocess.check_output([sys.executable, "-c", "import calc; print(calc.double(21))"], cwd=workspace) == b"42\n"
-    )
+@pytest.fixture(scope="module")
+def bug_fix(tmp_path_factory):
+    """A refactor that fixes a bug, in a checkout with an untracked file. Its goal has a BOM and a CRLF."""
+    with isolated_folder(tmp_path_factory) as folder:
+        repo = existing(folder, {"calc.py": WRONG_FOR_NEGATIVES})
+        write(repo, {"draft.txt": "Mine"})
+        write(folder, {"goal.md": "\ufeffKeep the sign, café.\r\n"})
+        replay = saved(folder, refactoring({"calc.py": GOOD}, changes_behaviour=True))
+        before = snapshot(repo)
+        ended = gauntlet("refactor", repo, "--requirements-file", "goal.md", "--replay", replay, cwd=folder)
+        return SimpleNamespace(repo=repo, before=before, ended=ended)
 
 
 @pytest.mark.slow
-def test_a_project_with_no_tests_is_never_clean(tmp_path):
-    answers = script(coder=[edits({"calc.py": GOOD})], tester__acceptance=[says(tests=[])], bug_fixer=[edits({})])
-    assert build_in_process(tmp_path, answers).status == "not_reviewed"
+def test_a_refactor_lands_on_a_branch_that_is_named_for_its_goal(bug_fix):
+    assert bug_fix.ended["status"] == "clean", bug_fix.ended["reason"]
+    assert bug_fix.ended["branch"] == "gauntlet/keep-sign-cafe"
+    assert git(bug_fix.repo, "show", "gauntlet/keep-sign-cafe:calc.py") == GOOD.strip()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
-def test_no_random_run_is_clean_unless_all_four_gates_passed_the_delivered_tree(tmp_path, seed):
-    rng = random.Random(seed)
-    codes = [GOOD, GOOD, GOOD + "# Again.\n", WRONG, WRONG_FOR_NEGATIVES]
-    block, nonsense = says(verdict="BLOCK", summary="No."), says(verdict="fine")
-    fixes = [edits({"calc.py": code}) for code in codes] + [edits({}), edits(CHEATS["deletes"])]
-    answers = script(
-        rng.choice(codes),
-        tester=rng.choices([NO_ISSUES, PROVEN, issues(finding()), nonsense], [5, 3, 1, 1], k=4),
-        security=rng.choices([CLEAN, block, nonsense], [6, 2, 1], k=4),
-        qa=rng.choices([APPROVE, block, nonsense], [6, 2, 1], k=4),
-        bug_fixer=rng.choices(fixes, k=4),
-    )
-    receipt = build_in_process(tmp_path, answers, max_iterations=3, jobs=rng.choice([1, 4]))
-    delivered = git(receipt.path, "rev-parse", "HEAD^{tree}")
-    last_word = {call.step.role: call for call in receipt.calls if not call.step.label}
-    approved = all(
-        role in last_word
-        and git(receipt.file.replace("receipt.json", "attempts.git"), "rev-parse", f"{last_word[role].before}^{{tree}}")
-        == delivered
-        and last_word[role].answer["verdict"] not in ("BLOCK", "fine")
-        for role in ("tester", "security", "qa")
-    )
-    verified = receipt.verification.tree == delivered and receipt.verification.status == "clean"
-    assert (receipt.status == "clean") == (approved and verified and not any(case.is_open for case in receipt.cases))
-    assert receipt.status != "clean" or "n * 3" not in git(receipt.path, "show", "HEAD:calc.py")
+def test_a_goal_is_read_without_its_bom_or_line_ending(bug_fix):
+    assert bug_fix.ended.receipt["requirements"] == "Keep the sign, café."
 
 
 @pytest.mark.slow
-def test_a_bug_fix_lands_on_a_new_branch_and_leaves_the_checkout_alone(tmp_path):
-    repo = existing(tmp_path, {"calc.py": WRONG_FOR_NEGATIVES})
-    write(repo, {"draft.txt": "Mine"})
-    write(tmp_path, {"goal.md": "\ufeffKeep the sign, café.\r\n"})
-    before, answers = snapshot(repo), refactoring({"calc.py": GOOD}, changes_behaviour=True)
-    ended = gauntlet(
-        "refactor", repo, "--requirements-file", "goal.md", "--replay", saved(tmp_path, answers), cwd=tmp_path
-    )
-    assert (ended["status"], ended["branch"]) == ("clean", "gauntlet/keep-sign-cafe")
-    assert ended.receipt["requirements"] == "Keep the sign, café."
-    assert git(repo, "show", f"{ended['branch']}:calc.py") == GOOD.strip()
-    assert snapshot(repo) == before
+def test_a_refactor_leaves_the_checkout_alone(bug_fix):
+    assert snapshot(bug_fix.repo) == bug_fix.before
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("answers", "status", "said"),
+    ("answers", "status", "reason"),
     [
-        (refactoring({}), "failed", "Nothing was changed"),
-        (refactoring({"calc.py": GOOD + "# Tidy.\n"}, changes_behaviour=True), "not_reviewed", "failed at the base"),
-        (refactoring({"calc.py": GOOD + "# Tidy.\n"}, changes_behaviour=False), "clean", "All four gates"),
-        (refactoring({"calc.py": WRONG, "tests/test_calc.py": OWN_TEST.replace("10", "15")}, []), "failed", "R4"),
+        pytest.param(refactoring({}), "failed", "Nothing was changed", id="nothing changed"),
+        pytest.param(
+            refactoring(TIDIED, changes_behaviour=True),
+            "not_reviewed",
+            "failed at the base",
+            id="a feature that no test shows",
+        ),
+        pytest.param(refactoring(TIDIED, changes_behaviour=False), "clean", "All four gates", id="a pure refactoring"),
+        pytest.param(refactoring(TRIPLED, tests=[]), "failed", "R4", id="a test changed to fit wrong code"),
     ],
-    ids=["nothing changed", "a feature that no test shows", "a pure refactoring", "a bent test"],
 )
-def test_what_a_refactor_must_show(tmp_path, answers, status, said):
+def test_a_refactor_is_clean_only_if_it_shows_its_change_and_keeps_the_old_tests(tmp_path, answers, status, reason):
     receipt = api.refactor(existing(tmp_path), "Change it", options=options(tmp_path, answers))
-    assert (receipt.status, said in receipt.reason) == (status, True), receipt.reason
+    assert receipt.status == status, receipt.reason
+    assert reason in receipt.reason
+
+
+def refactor_with_a_failing_test(folder, allow_red):
+    repo = existing(folder, {"tests/test_red.py": unit_test("calc.double(1), 3", "red")})
+    return api.refactor(repo, "Tidy it", allow_red=allow_red, options=options(folder, refactoring(TIDIED)))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("allow_red", [False, True])
-def test_a_test_that_is_red_at_the_base_must_pass_unless_it_is_excused(tmp_path, allow_red):
-    repo = existing(tmp_path, {"tests/test_red.py": unit_test("calc.double(1), 3", "red")})
-    answers = refactoring({"calc.py": GOOD + "# Tidy.\n"})
-    receipt = api.refactor(repo, "Tidy it", allow_red=allow_red, options=options(tmp_path, answers))
-    warned = any("begin again with --allow-red" in notice for notice in receipt.notices)
-    assert (receipt.status, warned) == (("clean", False) if allow_red else ("failed", True))
+def test_a_test_that_fails_at_the_base_must_pass_at_the_end(tmp_path):
+    receipt = refactor_with_a_failing_test(tmp_path, allow_red=False)
+    assert receipt.status == "failed", receipt.reason
+    assert "begin again with --allow-red" in "\n".join(receipt.notices)
 
 
 @pytest.mark.slow
-def test_a_workspace_passes_on_its_requirements_locks_and_rules_and_superseded_tests_are_waived(tmp_path, prompts):
-    workspace = build_in_process(tmp_path, script(), requirements="Double the price of stock orders.").path
-    tripled = {
-        "calc.py": WRONG,
-        "tests/test_calc.py": OWN_TEST.replace("10", "15"),
-        ACCEPTANCE_TEST["path"]: unit_test("calc.double(4), 12", "four"),
-    }
-    new_test = [{"path": "tests/test_triple.py", "content": unit_test("calc.double(2), 6", "triple"), "covers": ["R1"]}]
-    unwaived = api.refactor(workspace, "Triple it", options=options(tmp_path, refactoring(tripled, new_test)))
-    assert (unwaived.status, unwaived.changes[0].undone) == ("failed", [ACCEPTANCE_TEST["path"]])
-    assert "Double the price of stock orders." in prompts["refactor_architect#1"].text
-    assert "# Trading rules" in prompts["refactor_architect#1"].request.system
+def test_allow_red_excuses_a_test_that_fails_at_the_base(tmp_path):
+    receipt = refactor_with_a_failing_test(tmp_path, allow_red=True)
+    assert receipt.status == "clean", receipt.reason
+    assert "begin again with --allow-red" not in "\n".join(receipt.notices)
 
-    superseded = [{"test": name, "reason": "It triples now."} for name in ("test_four", "test_five")]
-    answers = refactoring(tripled, new_test, supersedes=superseded, changes_behaviour=True)
-    receipt = api.refactor(workspace, "Triple it", options=options(tmp_path, answers))
-    assert (receipt.status, [each.subject for each in receipt.waivers]) == ("clean", ["test_four", "test_five"])
+
+@pytest.fixture(scope="module")
+def tripling(tmp_path_factory):
+    """Two refactors of a trading project that Gauntlet built. Only the second plan supersedes the old tests."""
+    files = TRIPLED | {ACCEPTANCE_TEST["path"]: unit_test("calc.double(4), 12", "four")}
+    tests = [{"path": "tests/test_triple.py", "content": unit_test("calc.double(2), 6", "triple"), "covers": ["R1"]}]
+    old_tests = [{"test": name, "reason": "It triples now."} for name in ("test_four", "test_five")]
+
+    with isolated_folder(tmp_path_factory) as folder:
+        workspace = build_in_process(folder, script(), requirements="Double the price of stock orders.").path
+        with recorded_prompts() as prompts:
+            first = api.refactor(workspace, "Triple it", options=options(folder, refactoring(files, tests)))
+        superseding = refactoring(files, tests, supersedes=old_tests, changes_behaviour=True)
+        second = api.refactor(workspace, "Triple it", options=options(folder, superseding))
+        return SimpleNamespace(first=first, second=second, architect=prompts["refactor_architect#1"])
+
+
+@pytest.mark.slow
+def test_a_refactor_inherits_the_builds_locked_tests(tripling):
+    assert tripling.first.status == "failed", tripling.first.reason
+    assert tripling.first.changes[0].undone == [ACCEPTANCE_TEST["path"]]
+
+
+@pytest.mark.slow
+def test_a_refactor_inherits_the_builds_requirements_and_trading_rules(tripling):
+    assert "Double the price of stock orders." in tripling.architect.text
+    assert "# Trading rules" in tripling.architect.request.system
+
+
+@pytest.mark.slow
+def test_tests_that_a_new_requirement_supersedes_are_waived(tripling):
+    assert tripling.second.status == "clean", tripling.second.reason
+    assert waived(tripling.second) == ["test_four", "test_five"]

@@ -1,5 +1,8 @@
+"""How rounds are read from their files, and which setting wins."""
+
 import re
 import unicodedata
+from typing import NamedTuple
 
 import pytest
 
@@ -10,18 +13,32 @@ from gauntlet.quality.definitions import plan_rounds
 
 from support import ROOT, write
 
+
+class Summary(NamedTuple):
+    """A round's settings. The defaults are those of a round with no front matter."""
+
+    name: str
+    prefix: str = "chore: "
+    turns: int = 30
+    minutes: int = 15
+    gate: str = "hard"
+    retries: int = 0
+    review: bool = False
+    analyzers: str = ""
+
+
 BUILT_IN = [
-    ("audit-tests", "test: ", 40, 20, "hard", 2, False, ""),
-    ("maintainability", "refactor: ", 40, 20, "soft", 1, True, "ruff-refactor ruff-simplify"),
-    ("refactor", "refactor: ", 40, 20, "soft", 1, False, "ruff-refactor"),
-    ("concurrency", "fix: ", 30, 25, "hard", 0, True, ""),
-    ("fault-tolerance", "fix: ", 30, 25, "hard", 0, True, ""),
-    ("error-handling", "fix: ", 30, 15, "hard", 1, False, ""),
-    ("security", "fix: ", 40, 20, "hard", 0, True, "bandit semgrep"),
-    ("type-safety", "refactor: ", 30, 15, "soft", 1, False, "mypy pyright tsc"),
-    ("dead-code", "chore: ", 20, 10, "soft", 1, False, "vulture ruff-dead-code codegraph-unused"),
-    ("dependency-hygiene", "chore: ", 20, 10, "soft", 1, False, ""),
-    ("simplify", "style: ", 20, 10, "soft", 1, False, "ruff-simplify"),
+    Summary("audit-tests", "test: ", 40, 20, "hard", 2, False, ""),
+    Summary("maintainability", "refactor: ", 40, 20, "soft", 1, True, "ruff-refactor ruff-simplify"),
+    Summary("refactor", "refactor: ", 40, 20, "soft", 1, False, "ruff-refactor"),
+    Summary("concurrency", "fix: ", 30, 25, "hard", 0, True, ""),
+    Summary("fault-tolerance", "fix: ", 30, 25, "hard", 0, True, ""),
+    Summary("error-handling", "fix: ", 30, 15, "hard", 1, False, ""),
+    Summary("security", "fix: ", 40, 20, "hard", 0, True, "bandit semgrep"),
+    Summary("type-safety", "refactor: ", 30, 15, "soft", 1, False, "mypy pyright tsc"),
+    Summary("dead-code", "chore: ", 20, 10, "soft", 1, False, "vulture ruff-dead-code codegraph-unused"),
+    Summary("dependency-hygiene", "chore: ", 20, 10, "soft", 1, False, ""),
+    Summary("simplify", "style: ", 20, 10, "soft", 1, False, "ruff-simplify"),
 ]
 CUSTOM = """\
 ---
@@ -51,83 +68,122 @@ def warnings():
 
 @pytest.fixture
 def plan(tmp_path, warnings):
-    def planned(rounds=None, pipeline="", **flags):
-        write(tmp_path / ".claude/rounds", rounds or {})
+    """A function that saves round files and a pipeline.yaml, and returns the planned rounds by name."""
+
+    def planned(files=None, pipeline="", **flags):
+        write(tmp_path / ".claude/rounds", files or {})
         write(tmp_path, {".claude/pipeline.yaml": pipeline})
         settings = load_settings(tmp_path / ".claude/pipeline.yaml", {"quality": flags})
-        return {each.name: each for each in plan_rounds(settings.quality, tmp_path, warnings.append)}
+        return {round.name: round for round in plan_rounds(settings.quality, tmp_path, warnings.append)}
 
     return planned
 
 
-def summary(each):
-    times = each.limits.max_turns, each.limits.max_time_minutes
-    gating = each.gate, each.max_retries, each.review
-    return each.name, each.commit_message_prefix, *times, *gating, " ".join(each.analyzers)
+def summary(round):
+    return Summary(
+        name=round.name,
+        prefix=round.commit_message_prefix,
+        turns=round.limits.max_turns,
+        minutes=round.limits.max_time_minutes,
+        gate=round.gate,
+        retries=round.max_retries,
+        review=round.review,
+        analyzers=" ".join(round.analyzers),
+    )
 
 
-def test_the_built_in_rounds(plan, warnings):
+def test_the_built_in_rounds_have_their_settings(plan, warnings):
     rounds = plan().values()
-    assert [summary(each) for each in rounds] == BUILT_IN
-    assert {each.limits.max_budget_usd for each in rounds} == {5}
-    contracts = [each.name for each in rounds if "MUST change" in each.prompt and "MUST NOT change" in each.prompt]
-    assert contracts == ["maintainability", "concurrency", "fault-tolerance", "error-handling", "security"]
+    assert [summary(round) for round in rounds] == BUILT_IN
+    assert {round.limits.max_budget_usd for round in rounds} == {5}
     assert warnings == []
+
+
+def test_five_built_in_rounds_have_a_behavior_contract(plan):
+    with_contract = []
+    for name, round in plan().items():
+        if "MUST change" in round.prompt and "MUST NOT change" in round.prompt:
+            with_contract.append(name)
+    assert with_contract == ["maintainability", "concurrency", "fault-tolerance", "error-handling", "security"]
 
 
 @pytest.mark.parametrize(
     "saved",
     [
-        CUSTOM,
-        "\ufeff" + CUSTOM.replace("\n", "\r\n"),
-        "\n" + CUSTOM.rstrip(),
-        CUSTOM.replace("café", unicodedata.normalize("NFD", "café")),
+        pytest.param(CUSTOM, id="plain"),
+        pytest.param("\ufeff" + CUSTOM.replace("\n", "\r\n"), id="BOM and CRLF"),
+        pytest.param("\n" + CUSTOM.rstrip(), id="blank first line and no last newline"),
+        pytest.param(CUSTOM.replace("café", unicodedata.normalize("NFD", "café")), id="decomposed accent"),
     ],
 )
 def test_a_custom_round_is_the_same_however_it_was_saved(plan, saved):
     custom = plan({"x.md": saved}, "\ufeffrounds: [café]\r\n")["café"]
-    assert summary(custom) == ("café", "feat: ", 7, 15, "none", 1, True, "mypy pyright")
+    assert summary(custom) == Summary(
+        "café", prefix="feat: ", turns=7, gate="none", retries=1, review=True, analyzers="mypy pyright"
+    )
     assert custom.prompt == "# Crème\n\nKeep {{ braces }}.\n\n---\nAnd rules."
 
 
 @pytest.mark.parametrize("text", ["Do it.", "---\n---\nDo it.", '---\nname: ""\nanalyzers: ""\ngate:\n---\nDo it.'])
 def test_every_field_is_optional(plan, text):
-    assert summary(plan({"my round.md": text})["my-round"]) == ("my-round", "chore: ", 30, 15, "hard", 0, False, "")
+    assert summary(plan({"my round.md": text})["my-round"]) == Summary("my-round")
 
 
 def test_overrides_beat_front_matter_which_beats_global_values_which_beat_defaults(plan):
     files = {"x.md": CUSTOM, "plain.md": "Do it.", "five.md": "---\nmax_budget_usd: 5\n---\nDo it."}
     overrides = "overrides: {café: {max_budget_usd: 8, max_retries: 0, review: false, analyzers: ''}}"
     rounds = plan(files, f"max_budget_usd: 20\nmax_turns: 9\n{overrides}")
-    assert [rounds[name].limits.max_budget_usd for name in ("café", "five", "plain", "simplify")] == [8, 5, 20, 20]
-    assert summary(rounds["café"]) == ("café", "feat: ", 7, 15, "none", 0, False, "")
+
+    budgets = {name: rounds[name].limits.max_budget_usd for name in ("café", "five", "plain", "simplify")}
+    assert budgets == {"café": 8, "five": 5, "plain": 20, "simplify": 20}
+    assert summary(rounds["café"]) == Summary("café", prefix="feat: ", turns=7, gate="none")
     assert rounds["plain"].limits.max_turns == 9
 
 
 def test_an_override_can_add_to_the_prompt_and_set_the_prefix(plan):
     pipeline = "overrides: {a: {append_prompt: Use fixtures., commit_message_prefix: 'docs:'}}"
     extended = plan({"a.md": "Do it."}, pipeline)["a"]
-    assert (extended.prompt, extended.commit_message_prefix) == ("Do it.\n\nUse fixtures.", "docs: ")
+    assert extended.prompt == "Do it.\n\nUse fixtures."
+    assert extended.commit_message_prefix == "docs: "
 
 
 @pytest.mark.parametrize("review", [True, False])
 def test_the_review_flag_beats_everything(plan, review):
     rounds = plan(pipeline=f"overrides: {{security: {{review: {not review}}}}}", review=review)
-    assert {each.review for each in rounds.values()} == {review}
+    assert {round.review for round in rounds.values()} == {review}
 
 
-def test_the_projects_rounds_replace_the_users_which_replace_ours(plan):
-    write(config_folder() / "rounds", {"security.md": "Mine.", "refactor.md": "Mine.", "z.md": "Mine."})
-    rounds = plan({"security.md": "Theirs.", "a.md": "Theirs.", "README.md": "About these.", "._a.md": b"\0"})
-    assert list(rounds) == [*(row[0] for row in BUILT_IN), "z", "a"]
-    assert (rounds["refactor"].prompt, rounds["security"].prompt) == ("Mine.", "Theirs.")
-    assert list(plan(pipeline="rounds: simplify a refactor")) == ["simplify", "a", "refactor"]
+def test_the_projects_rounds_replace_the_users_which_replace_the_built_in_ones(plan):
+    write(config_folder() / "rounds", {"security.md": "The user's.", "refactor.md": "The user's."})
+    rounds = plan({"security.md": "The project's."})
+    assert rounds["refactor"].prompt == "The user's."
+    assert rounds["security"].prompt == "The project's."
+    assert list(rounds) == [round.name for round in BUILT_IN]
+
+
+def test_the_built_in_rounds_run_first_then_the_users_then_the_projects(plan):
+    write(config_folder() / "rounds", {"z.md": "The user's."})
+    rounds = plan({"a.md": "The project's."})
+    assert list(rounds) == [round.name for round in BUILT_IN] + ["z", "a"]
+
+
+def test_a_readme_or_a_hidden_file_is_not_a_round(plan):
+    rounds = plan({"README.md": "About these.", "._a.md": b"\0"})
+    assert list(rounds) == [round.name for round in BUILT_IN]
+
+
+def test_a_list_of_rounds_chooses_them_and_their_order(plan):
+    assert list(plan({"a.md": "Do it."}, "rounds: simplify a refactor")) == ["simplify", "a", "refactor"]
 
 
 def test_a_mistyped_gate_warns_and_is_hard(plan, warnings):
     rounds = plan({"a.md": "---\ngate: hardd\n---\nDo it."}, "overrides: {simplify: {gate: sofft}}")
-    assert rounds["a"].gate == rounds["simplify"].gate == "hard"
-    assert ["'sofft'" in warnings[0], "'hardd'" in warnings[1], len(warnings)] == [True, True, 2]
+
+    assert rounds["a"].gate == "hard"
+    assert rounds["simplify"].gate == "hard"
+    assert len(warnings) == 2
+    assert "'sofft'" in warnings[0]
+    assert "'hardd'" in warnings[1]
 
 
 @pytest.mark.parametrize(
@@ -163,13 +219,36 @@ def test_a_repository_cannot_link_a_round_to_a_private_file(plan, tmp_path, home
         plan()
 
 
-def test_the_manual_shows_the_rounds_as_they_are_and_its_examples_work(plan):
-    manual = (ROOT / "docs/reference/rounds.md").read_text("utf-8")
-    for name, prefix, turns, minutes, gate, retries, review, analyzers in BUILT_IN:
-        cells = [f"`{prefix.strip()}`", turns, minutes, gate, retries, "yes" if review else "no", analyzers]
-        row = " | ".join(map(str, cells)).strip()
-        assert re.search(rf"\| `{name}` \|[^|]+\| {re.escape(row)} \|\n", manual)
-    examples = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
-    assert plan({"x.md": examples["markdown"]})["docstrings"].gate == "soft"
-    limits = [each.limits for each in plan(pipeline=examples["yaml"]).values()]
-    assert [(each.max_budget_usd, each.max_time_minutes) for each in limits] == [(12, 35), (8, 20), (12, 10)]
+@pytest.fixture
+def manual():
+    return (ROOT / "docs/reference/rounds.md").read_text("utf-8")
+
+
+def example(manual, language):
+    return re.search(rf"```{language}\n(.*?)```", manual, re.DOTALL)[1]
+
+
+@pytest.mark.parametrize("round", BUILT_IN, ids=lambda round: round.name)
+def test_the_manual_shows_a_built_in_round_as_it_is(manual, round):
+    review = "yes" if round.review else "no"
+    cells = [
+        f"`{round.prefix.strip()}`",
+        round.turns,
+        round.minutes,
+        round.gate,
+        round.retries,
+        review,
+        round.analyzers,
+    ]
+    settings = " | ".join(map(str, cells)).strip()
+    assert re.search(rf"\| `{round.name}` \|[^|]+\| {re.escape(settings)} \|\n", manual), settings
+
+
+def test_the_manuals_custom_round_loads(plan, manual):
+    assert plan({"x.md": example(manual, "markdown")})["docstrings"].gate == "soft"
+
+
+def test_the_manuals_pipeline_gives_the_limits_that_it_says(plan, manual):
+    rounds = plan(pipeline=example(manual, "yaml")).values()
+    assert [round.limits.max_budget_usd for round in rounds] == [12, 8, 12]
+    assert [round.limits.max_time_minutes for round in rounds] == [35, 20, 10]

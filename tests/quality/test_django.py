@@ -63,12 +63,15 @@ PROJECT = {
 
 @pytest.fixture
 def postgres_port():
+    """Start a Postgres server on loopback, and yield its port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     # Postgres refuses to be root, and another user may not be able to reach this checkout or pytest's folders.
-    as_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    control = [shutil.which("pg_ctl"), "--silent", "--wait"]
+    if os.geteuid() == 0:
+        control = ["unshare", "--user", "--map-user=1000", "--map-group=1000", *control]
     with tempfile.TemporaryDirectory() as folder:
-        data, control = Path(folder, "data"), [*as_user, shutil.which("pg_ctl"), "--silent", "--wait"]
+        data = Path(folder, "data")
         subprocess.run([*control, "initdb", "-D", data, "-o", "--username=shop --auth=trust --no-sync"], check=True)
         server = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
         subprocess.run([*control, "start", "-D", data, "-l", Path(folder, "log"), "-o", server], check=True)
@@ -76,6 +79,13 @@ def postgres_port():
             yield port
         finally:
             subprocess.run([*control, "stop", "-D", data, "--mode=immediate"], check=True)
+
+
+def suggested_flag(refused):
+    """Return the flag and value that a refused run suggests. It must have spent nothing."""
+    assert refused["status"] == "error", refused["reason"]
+    assert refused["calls"] == 0
+    return re.search(r"(--carry|--allow-port) (\S*\w)", refused["reason"]).groups()
 
 
 @pytest.mark.slow
@@ -86,15 +96,18 @@ def test_django_on_postgres_goes_through_quality_rounds(tmp_path, postgres_port)
         "round:tidy": [edits({"shop/models.py": MODELS.replace("(self.pages + 1) // 2", "-(-self.pages // 2)")})],
         "round:spoil": [edits({"shop/models.py": MODELS.replace("(self.pages + 1)", "self.pages")})],
     }
-    before, flags = snapshot(repo), []
+    before = snapshot(repo)
     command = ["quality", "--rounds", "tidy spoil", "--replay", saved(tmp_path, rounds)]
-    for _ in range(2):
-        refused = gauntlet(*command, *flags, "--allow-red", cwd=repo)
-        assert (refused["status"], refused["calls"]) == ("error", 0), refused["reason"]
-        flags += re.search(r"(--carry|--allow-port) (\S*\w)", refused["reason"]).groups()
-    assert flags == ["--carry", ".env", "--allow-port", str(postgres_port)]
 
-    ended = gauntlet(*command, *flags, cwd=repo)
-    assert (ended["status"], [each["outcome"] for each in ended["rounds"]]) == ("clean", ["committed", "dropped"])
+    # --allow-red must not excuse a failure that the sandbox caused.
+    carry = suggested_flag(gauntlet(*command, "--allow-red", cwd=repo))
+    assert carry == ("--carry", ".env")
+    allow_port = suggested_flag(gauntlet(*command, *carry, "--allow-red", cwd=repo))
+    assert allow_port == ("--allow-port", str(postgres_port))
+
+    ended = gauntlet(*command, *carry, *allow_port, cwd=repo)
+
+    assert ended["status"] == "clean", ended["reason"]
+    assert [result["outcome"] for result in ended["rounds"]] == ["committed", "dropped"]
     assert git(repo, "diff", "--name-only", "main", ended["branch"]) == "shop/models.py"
     assert snapshot(repo) == before

@@ -1,168 +1,200 @@
+"""A quality run from start to finish: when it may begin, and what it delivers."""
+
 import datetime
-import json
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from gauntlet import api
-
 from support import GAUNTLET, gauntlet, git, repository, snapshot, write
+from support.isolation import isolated_folder
 from support.loop import (
     APPROVE,
     GOOD,
     OWN_TEST,
+    PROJECT,
     edits,
     existing,
-    options,
     saved,
     steps,
     subjects,
     unit_test,
+    waived,
 )
+from support.rounds import DEAD_CODE, adds, outcomes, round_file, run_rounds, with_rounds
 
-ROUND = "---\ncommit_message_prefix: 'chore: '\n{}\n---\nTidy the café.\n"
-DEAD = {"old.py": "def half(n):\n    return n // 2\n", "tests/test_old.py": unit_test("old.half(8), 4", "half", "old")}
+pytestmark = pytest.mark.slow
 
-
-def with_rounds(folder, files=None, **rounds):
-    """Rounds of the project's own, which have no analyzers to install."""
-    return existing(
-        folder, {f".claude/rounds/{name}.md": ROUND.format(more) for name, more in rounds.items()} | (files or {})
-    )
+BUILT_IN_PREFIXES = ["test", "refactor", "refactor", "fix", "fix", "fix", "fix", "refactor", "chore", "chore", "style"]
 
 
-def run(repo, answers, rounds=None, jobs=4, allow_red=False, start_from=None, **verify):
-    """`answers` maps a round, or `reviewer:NAME`, to its entries."""
-    keyed = {key if ":" in key else f"round:{key}": entries for key, entries in answers.items()}
-    chosen = rounds or [key for key in answers if ":" not in key]
-    settings = options(
-        repo.parent, keyed | {"reviewer": [APPROVE]}, jobs=jobs, quality={"rounds": chosen}, verify=verify
-    )
-    return api.quality(repo, allow_red=allow_red, start_from=start_from, options=settings)
-
-
-def outcomes(receipt):
-    return {result.name: result.outcome for result in receipt.rounds}
-
-
-def adds(name):
-    return [edits({f"{name}.md": f"{name}\n"}, f"Explain {name}.")]
-
-
-@pytest.mark.slow
-def test_every_built_in_round_commits_on_a_new_branch_and_a_dirty_checkout_is_untouched(tmp_path):
-    repo = existing(tmp_path)
+def dirty_repository(folder):
+    """Make a repository with a stash, staged, untracked and ignored files, and a hook that writes a file."""
+    repo = existing(folder)
     write(repo, {"calc.py": "stashed"})
     git(repo, "stash")
-    write(
-        repo,
-        {
-            "staged.txt": "a",
-            ".env": "A=1",
-            "untracked.txt": "b",
-            ".git/hooks/reference-transaction": "#!/bin/sh\ntouch hooked\n",
-        },
-    )
+    write(repo, {"staged.txt": "a", ".env": "A=1", "untracked.txt": "b"})
     git(repo, "add", "staged.txt")
-    (repo / ".git/hooks/reference-transaction").chmod(0o755)
-    before = snapshot(repo)
-    names = [each["name"] for each in gauntlet("quality", "--dry-run", cwd=repo)["rounds"]]
-    script = saved(tmp_path, {f"round:{name}": adds(name) for name in names} | {"reviewer": [APPROVE]})
-    flags = [
-        "--project-dir",
-        repo,
-        "--worktree",
-        "--worktree-symlinks",
-        ".env",
-        "--log-dir",
-        "logs",
-        "--replay",
-        script,
-    ]
-    done = subprocess.run(
-        [Path(GAUNTLET).with_name("quality-pipeline"), *flags], cwd=tmp_path, capture_output=True, text=True
-    )
-
-    branch = f"quality/{datetime.date.today()}-{git(repo, 'rev-parse', 'HEAD')[:7]}"
-    assert done.returncode == 0, done.stdout + done.stderr
-    prefixes = ["test", "refactor", "refactor", "fix", "fix", "fix", "fix", "refactor", "chore", "chore", "style"]
-    assert subjects(repo, f"main..{branch}") == [
-        f"{p}: Explain {name}" for p, name in zip(prefixes, names, strict=True)
-    ]
-    assert snapshot(repo) == before
-    assert len(list((tmp_path / "logs").glob("*.log"))) == 11
-    assert "Uncommitted work is left out" in done.stderr
-    assert "codegraph-unused did not run" in done.stderr
-    assert f"merge {branch}" in done.stdout
-    assert gauntlet("status", repo, cwd=tmp_path)["calls"] == 15
+    hook = ".git/hooks/reference-transaction"
+    write(repo, {hook: "#!/bin/sh\ntouch hooked\n"})
+    (repo / hook).chmod(0o755)
+    return repo
 
 
-@pytest.mark.slow
-def test_an_ungated_round_lands_but_cannot_make_the_branch_clean(tmp_path):
-    repo = with_rounds(tmp_path, DEAD, free="gate: none", after="")
-    receipt = run(repo, {"free": [edits({"tests/test_old.py": None})], "after": adds("after")})
-    assert (outcomes(receipt), receipt.status) == ({"free": "committed", "after": "committed"}, "failed")
+@pytest.fixture(scope="module")
+def all_rounds(tmp_path_factory):
+    """Every built-in round, run on a dirty repository through the `quality-pipeline` command."""
+    with isolated_folder(tmp_path_factory) as folder:
+        repo = dirty_repository(folder)
+        before = snapshot(repo)
+        names = [round["name"] for round in gauntlet("quality", "--dry-run", cwd=repo)["rounds"]]
+        answers = {f"round:{name}": adds(name) for name in names} | {"reviewer": [APPROVE]}
+
+        command = [Path(GAUNTLET).with_name("quality-pipeline"), "--project-dir", repo, "--log-dir", "logs"]
+        command += ["--worktree", "--worktree-symlinks", ".env", "--replay", saved(folder, answers)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+        return SimpleNamespace(
+            repo=repo,
+            before=before,
+            names=names,
+            done=done,
+            branch=f"quality/{datetime.date.today()}-{git(repo, 'rev-parse', 'HEAD')[:7]}",
+            logs=folder / "logs",
+            status=gauntlet("status", repo, cwd=folder),
+        )
 
 
-@pytest.mark.slow
-def test_red_tests_spend_nothing_unless_they_are_excused(tmp_path):
-    repo = with_rounds(tmp_path, {"tests/test_red.py": unit_test("calc.double(1), 3", "red")}, tidy="")
-    refused = run(repo, {"tidy": adds("tidy")})
-    assert (refused.status, refused.calls, git(repo, "branch", "--list", "quality/*")) == ("failed", [], "")
-    assert "test_red" in refused.reason
-    receipt = run(repo, {"tidy": adds("tidy")}, allow_red=True)
-    assert (receipt.status, [each.subject for each in receipt.waivers]) == (
-        "clean",
-        ["tests/test_red.py::Test::test_red"],
-    )
+def test_every_built_in_round_makes_one_commit_on_a_new_branch(all_rounds):
+    expected = [f"{prefix}: Explain {name}" for prefix, name in zip(BUILT_IN_PREFIXES, all_rounds.names, strict=True)]
+    assert subjects(all_rounds.repo, f"main..{all_rounds.branch}") == expected
 
 
-@pytest.mark.slow
-def test_an_ignored_file_that_the_tests_need_is_named_and_can_be_carried(tmp_path, prompts):
-    needs_env = unit_test("open('.env').read(), 'MODE=local\\n'", "env")
-    repo = with_rounds(tmp_path, {"tests/test_env.py": needs_env}, tidy="")
+def test_the_built_in_rounds_take_eleven_calls_and_four_reviews(all_rounds):
+    assert all_rounds.status["calls"] == 15
+
+
+def test_a_dirty_checkout_is_untouched_and_the_user_is_told_what_was_left_out(all_rounds):
+    assert snapshot(all_rounds.repo) == all_rounds.before
+    assert "Uncommitted work is left out" in all_rounds.done.stderr
+
+
+def test_each_round_has_a_log(all_rounds):
+    assert len(list(all_rounds.logs.glob("*.log"))) == 11
+
+
+def test_an_analyzer_that_did_not_run_is_named(all_rounds):
+    assert "codegraph-unused did not run" in all_rounds.done.stderr
+
+
+def test_the_run_ends_with_the_command_that_merges_its_branch(all_rounds):
+    assert f"merge {all_rounds.branch}" in all_rounds.done.stdout
+
+
+def test_a_round_with_no_gate_lands_but_cannot_make_the_branch_clean(tmp_path):
+    repo = with_rounds(tmp_path, DEAD_CODE, free="gate: none", after="")
+
+    receipt = run_rounds(repo, {"free": [edits({"tests/test_old.py": None})], "after": adds("after")})
+
+    assert outcomes(receipt) == {"free": "committed", "after": "committed"}
+    assert receipt.status == "failed", receipt.reason
+
+
+TIDY = {"tidy": adds("tidy")}
+FAILING_TEST = {"tests/test_red.py": unit_test("calc.double(1), 3", "red")}
+
+
+def test_a_test_that_fails_already_stops_the_run_before_any_call(tmp_path):
+    repo = with_rounds(tmp_path, FAILING_TEST, tidy="")
+
+    receipt = run_rounds(repo, TIDY)
+
+    assert receipt.status == "failed", receipt.reason
+    assert "test_red" in receipt.reason
+    assert receipt.calls == []
+    assert git(repo, "branch", "--list", "quality/*") == ""
+
+
+def test_allow_red_waives_a_test_that_fails_already(tmp_path):
+    receipt = run_rounds(with_rounds(tmp_path, FAILING_TEST, tidy=""), TIDY, allow_red=True)
+
+    assert receipt.status == "clean", receipt.reason
+    assert waived(receipt) == ["tests/test_red.py::Test::test_red"]
+
+
+@pytest.fixture
+def needs_env_file(tmp_path):
+    """A repository whose tests read the ignored file .env."""
+    test = unit_test("open('.env').read(), 'MODE=local\\n'", "env")
+    repo = with_rounds(tmp_path, {"tests/test_env.py": test}, tidy="")
     write(repo, {".env": "MODE=local\n"})
-    refused = run(repo, {"tidy": adds("tidy")}, allow_red=True)
-    assert (refused.calls, "--carry .env" in refused.reason) == ([], True)
-    receipt = run(repo, {"tidy": adds("tidy")}, carry=[".env"])
-    assert (receipt.status, ".env" in git(repo, "ls-tree", "--name-only", receipt.branch).split()) == ("clean", False)
+    return repo
 
 
-@pytest.mark.slow
-def test_with_no_tests_only_audit_tests_may_go_first(tmp_path):
-    repo = repository(tmp_path / "bare", {"calc.py": GOOD, ".claude/rounds/tidy.md": ROUND.format("")})
-    assert run(repo, {"tidy": adds("tidy")}).calls == []
-    idle = run(repo, {"audit-tests": [edits({})], "tidy": adds("tidy")})
-    assert (idle.status, steps(idle)) == ("not_reviewed", ["round:audit-tests"])
-    tests = edits({"tests/__init__.py": "", "tests/test_calc.py": OWN_TEST})
-    assert run(repo, {"audit-tests": [tests], "tidy": adds("tidy")}).status == "clean"
+def test_an_ignored_file_that_the_tests_need_is_named_even_under_allow_red(needs_env_file):
+    receipt = run_rounds(needs_env_file, TIDY, allow_red=True)
+
+    assert receipt.calls == []
+    assert "--carry .env" in receipt.reason
 
 
-@pytest.mark.slow
-def test_a_subfolder_a_detached_head_signing_and_mixed_line_endings(tmp_path):
-    files = {"calc.py": GOOD, "tests/__init__.py": "", "tests/test_calc.py": OWN_TEST, "notes.txt": "a\r\nb\nc\r\n"}
-    files[".claude/rounds/tidy.md"] = "\ufeff" + ROUND.format("").replace("\n", "\r\n")
-    repo = repository(tmp_path / "mono", {f"app é/{name}": text for name, text in files.items()})
-    git(repo, "checkout", "--detach")
-    git(repo, "config", "commit.gpgsign", "true")
-    receipt = run(repo / "app é", {"tidy": [edits({"app é/notes.txt": "a\nnew\nb\nc\n", "outside.txt": ""})]})
-    kept = subprocess.check_output(["git", "show", f"{receipt.branch}:app é/notes.txt"], cwd=repo)
-    assert (receipt.status, kept) == ("clean", b"a\r\nnew\r\nb\nc\r\n")
-    assert git(repo, "diff", "--name-only", "HEAD", receipt.branch).count("\n") == 0
-    assert any("not signed" in notice for notice in receipt.notices)
+def test_a_carried_file_reaches_the_tests_and_is_not_committed(needs_env_file):
+    receipt = run_rounds(needs_env_file, TIDY, verify={"carry": [".env"]})
+
+    assert receipt.status == "clean", receipt.reason
+    assert ".env" not in git(needs_env_file, "ls-tree", "--name-only", receipt.branch).split()
 
 
-@pytest.mark.slow
-def test_a_dry_run_shows_pipeline_yaml_however_it_was_saved_and_changes_nothing(tmp_path):
-    yaml = 'test_command: "pytest é/"\nrounds: [dead-code, security]\nbranch_prefix: "q/"\nmax_budget_usd: 20.00\n'
-    yaml += "overrides:\n  dead-code:\n    gate: none\n    max_retries: 0\n    max_budget_usd: 8\n"
-    repo = existing(tmp_path)
-    plans = []
-    for text in (yaml, "\ufeff" + yaml.replace("\n", "\r\n")):
-        write(repo, {".claude/pipeline.yaml": text})
-        plans.append(json.loads(gauntlet("quality", "--dry-run", "--no-review", cwd=repo).stdout))
-    assert plans[0] == plans[1]
-    assert (plans[0]["most_usd"], plans[0]["branch"][:2], plans[0]["commands"][0]["command"]) == (28, "q/", "pytest é/")
-    assert not (repo / ".git/gauntlet").exists()
-    assert gauntlet("quality", "--dry-run", "--review", cwd=repo)["most_usd"] == 48
+@pytest.fixture
+def untested(tmp_path):
+    return repository(tmp_path / "untested", {"calc.py": GOOD, ".claude/rounds/tidy.md": round_file()})
+
+
+def test_a_project_with_no_tests_cannot_begin_with_an_ordinary_round(untested):
+    assert run_rounds(untested, TIDY).calls == []
+
+
+def test_a_project_with_no_tests_stops_if_audit_tests_adds_none(untested):
+    receipt = run_rounds(untested, {"audit-tests": [edits({})]} | TIDY)
+
+    assert receipt.status == "not_reviewed", receipt.reason
+    assert steps(receipt) == ["round:audit-tests"]
+
+
+def test_a_project_with_no_tests_goes_on_once_audit_tests_adds_some(untested):
+    adds_tests = edits({"tests/__init__.py": "", "tests/test_calc.py": OWN_TEST})
+    receipt = run_rounds(untested, {"audit-tests": [adds_tests]} | TIDY)
+    assert receipt.status == "clean", receipt.reason
+
+
+@pytest.fixture(scope="module")
+def in_a_subfolder(tmp_path_factory):
+    """A round on a project in a subfolder, with a detached HEAD, commit signing and mixed line endings."""
+    files = PROJECT | {
+        "notes.txt": "a\r\nb\nc\r\n",
+        ".claude/rounds/tidy.md": "\ufeff" + round_file().replace("\n", "\r\n"),
+    }
+    change = edits({"app é/notes.txt": "a\nnew\nb\nc\n", "outside.txt": ""})
+    with isolated_folder(tmp_path_factory) as folder:
+        repo = repository(folder / "mono", {f"app é/{name}": text for name, text in files.items()})
+        git(repo, "checkout", "--detach")
+        git(repo, "config", "commit.gpgsign", "true")
+        return SimpleNamespace(repo=repo, receipt=run_rounds(repo / "app é", {"tidy": [change]}))
+
+
+def test_a_round_changes_only_its_projects_subfolder(in_a_subfolder):
+    receipt = in_a_subfolder.receipt
+    assert receipt.status == "clean", receipt.reason
+    changed = git(in_a_subfolder.repo, "-c", "core.quotePath=false", "diff", "--name-only", "HEAD", receipt.branch)
+    assert changed == "app é/notes.txt"
+
+
+def test_a_round_keeps_each_lines_ending(in_a_subfolder):
+    show = ["git", "show", f"{in_a_subfolder.receipt.branch}:app é/notes.txt"]
+    assert subprocess.check_output(show, cwd=in_a_subfolder.repo) == b"a\r\nnew\r\nb\nc\r\n"
+
+
+def test_a_user_who_signs_commits_is_told_that_these_are_not_signed(in_a_subfolder):
+    assert "not signed" in "\n".join(in_a_subfolder.receipt.notices)

@@ -1,6 +1,6 @@
 """All that a release offered must still be offered. Additions need no change here.
 
-tests/data/surface-0.1.0.json is what `python tests/surface.py` printed for that release.
+tests/data/surface-0.1.0.json is what tests/support/surface.py printed for that release.
 """
 
 import json

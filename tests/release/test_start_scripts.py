@@ -1,20 +1,21 @@
-"""The start scripts, around a small stand-in package that installs offline and prints what it was given."""
+"""The start scripts, around a small dummy package that installs offline and prints what it was given."""
 
-import json
 import os
 import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from support import ROOT, Ended, write
+from support.isolation import isolated_folder
 from support.platforms import PYTHON, eventually, windows_path, wine
 
 pytestmark = pytest.mark.slow
 
 SCRIPTS = ("start.sh", "start-codex.sh", "start.bat", "start-codex.bat", "codex-team.ps1", "scripts/set_up.py")
-STAND_IN = {
+DUMMY_PACKAGE = {
     "constraints.txt": "",
     "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
     "backend.py": """
@@ -26,12 +27,12 @@ def build_editable(folder, config_settings=None, metadata_directory=None):
     while os.path.exists("hold"):
         pathlib.Path("held").touch()
         time.sleep(0.05)
-    with zipfile.ZipFile(os.path.join(folder, "stand_in-1-py3-none-any.whl"), "w") as wheel:
-        wheel.writestr("stand_in.pth", os.getcwd())
-        wheel.writestr("stand_in-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: stand-in\\nVersion: 1\\n")
-        wheel.writestr("stand_in-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
-        wheel.writestr("stand_in-1.dist-info/RECORD", "")
-    return "stand_in-1-py3-none-any.whl"
+    with zipfile.ZipFile(os.path.join(folder, "dummy-1-py3-none-any.whl"), "w") as wheel:
+        wheel.writestr("dummy.pth", os.getcwd())
+        wheel.writestr("dummy-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: dummy\\nVersion: 1\\n")
+        wheel.writestr("dummy-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("dummy-1.dist-info/RECORD", "")
+    return "dummy-1-py3-none-any.whl"
 
 build_wheel = build_editable
 """,
@@ -41,24 +42,36 @@ print(json.dumps({"arguments": sys.argv[1:], "cwd": os.getcwd()}))
 sys.exit(0 if sys.argv[1:] == ["--help"] else 4)
 """,
 }
+DUMMY_EXIT_CODE = 4
 OFFLINE = {"PIP_NO_INDEX": "1"}
 AWKWARD = ['Build a "todo" app; $HOME & `more` 100%', "", "--name", "café *"]
 
 
-@pytest.fixture
-def checkout(tmp_path):
-    folder = tmp_path / "my checkout (2)"
-    write(folder, STAND_IN)
+def make_checkout(parent):
+    """Make a checkout of the dummy package with the real scripts, in a folder whose name needs quoting."""
+    folder = parent / "my checkout (2)"
+    write(folder, DUMMY_PACKAGE)
     (folder / "scripts").mkdir()
     for name in SCRIPTS:
         shutil.copy(ROOT / name, folder / name)
     return folder
 
 
+def make_project(parent):
+    """Make the user's current folder. It has a module that fails if Python imports from there."""
+    folder = parent / "my project"
+    write(folder, {"json.py": "raise SystemExit('the current folder was imported from')"})
+    return folder
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return make_checkout(tmp_path)
+
+
 @pytest.fixture
 def project(tmp_path):
-    write(tmp_path / "my project", {"json.py": "raise SystemExit('the current folder was imported from')"})
-    return tmp_path / "my project"
+    return make_project(tmp_path)
 
 
 def begin(*command, cwd, env=None):
@@ -72,21 +85,79 @@ def finish(process):
     return Ended(process.returncode, stdout, stderr)
 
 
-def test_two_first_starts_set_up_once_and_everything_passes_through(checkout, project, tmp_path):
-    both = [begin(checkout / "start.sh", *AWKWARD, cwd=project) for _ in range(2)]
-    ends = list(map(finish, both))
-    assert [(end.code, end["arguments"], end["cwd"]) for end in ends] == [(4, AWKWARD, str(project))] * 2
-    assert sum(end.stderr.count("Setting up") for end in ends) == 1
+def run(*command, cwd, env=None):
+    return finish(begin(*command, cwd=cwd, env=env))
 
-    (tmp_path / "link").symlink_to(checkout / "start-codex.sh")
-    codex = finish(begin("../link", *AWKWARD, cwd=project, env={"PYTHONPATH": str(project)}))
-    assert (codex.code, codex["arguments"], codex.stderr) == (4, ["--profile", "codex", *AWKWARD], "")
+
+def assert_reached_the_package(ended, arguments):
+    assert ended.code == DUMMY_EXIT_CODE, ended.stderr
+    assert ended["arguments"] == arguments
+
+
+def assert_asks_for_python(ended):
+    assert ended.code == 2, ended.stderr
+    assert ended.stdout == ""
+    assert ended.stderr.startswith("Gauntlet needs Python 3.11 or newer")
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory):
+    """A checkout whose start.sh was first run twice at the same time."""
+    with isolated_folder(tmp_path_factory) as folder:
+        checkout = make_checkout(folder)
+        project = make_project(folder)
+        first = begin(checkout / "start.sh", *AWKWARD, cwd=project)
+        second = begin(checkout / "start.sh", *AWKWARD, cwd=project)
+        return SimpleNamespace(checkout=checkout, project=project, both=[finish(first), finish(second)])
+
+
+def test_two_first_starts_at_once_set_up_only_once(started):
+    assert sum(ended.stderr.count("Setting up") for ended in started.both) == 1
+
+
+def test_arguments_the_current_folder_and_the_exit_code_pass_through(started):
+    for ended in started.both:
+        assert_reached_the_package(ended, AWKWARD)
+        assert ended["cwd"] == str(started.project)
+
+
+def test_the_codex_script_adds_its_profile_even_through_a_link(started, project, tmp_path):
+    (tmp_path / "link").symlink_to(started.checkout / "start-codex.sh")
+
+    ended = run("../link", *AWKWARD, cwd=project, env={"PYTHONPATH": str(project)})
+
+    assert_reached_the_package(ended, ["--profile", "codex", *AWKWARD])
+    assert ended.stderr == ""
+
+
+def test_the_powershell_wrapper_turns_its_parameters_into_flags(started, project):
+    parameters = ["-RequirementsFile", "R&D's spec 100%.md", "-Name", "my project", "-MaxIterations", "3", "--json"]
+    flags = ["--requirements-file", "R&D's spec 100%.md", "--name", "my project", "--max-iterations", "3"]
+
+    ended = run("pwsh", "-NoProfile", "-File", started.checkout / "codex-team.ps1", *parameters, cwd=project)
+
+    assert_reached_the_package(ended, ["--profile", "codex", "--json", *flags])
+    assert ended["cwd"] == str(project)
+
+
+def test_the_powershell_wrapper_keeps_the_quotes_in_a_typed_request(started, project):
+    typed = f"& '{started.checkout}/codex-team.ps1' 'Build a \"todo\" app' -Name x; exit $LASTEXITCODE"
+    ended = run("pwsh", "-NoProfile", "-Command", typed, cwd=project)
+    assert_reached_the_package(ended, ["--profile", "codex", 'Build a "todo" app', "--name", "x"])
+
+
+def assert_sets_up_again(checkout, project):
+    ended = run(checkout / "start.sh", cwd=project)
+    assert_reached_the_package(ended, [])
+    assert "Setting up" in ended.stderr
 
 
 def test_a_failed_killed_changed_or_moved_set_up_is_done_again(checkout, project):
+    """Each set-up takes seconds, so each step here starts from the one before."""
     write(checkout, {"broken": ""})
-    failed = finish(begin(checkout / "start.sh", cwd=project))
-    assert (failed.code, failed.stdout) == (2, "")
+    failed = run(checkout / "start.sh", cwd=project)
+    assert failed.code == 2, failed.stderr
+    assert failed.stdout == ""
     assert "no luck" in failed.stderr
     assert "Gauntlet could not set itself up" in failed.stderr
 
@@ -95,69 +166,78 @@ def test_a_failed_killed_changed_or_moved_set_up_is_done_again(checkout, project
     assert eventually((checkout / "held").exists, 60)
     os.killpg(killed.pid, signal.SIGKILL)
     finish(killed)
+    write(checkout, {"hold": None})
+    assert_sets_up_again(checkout, project)
 
-    for change in ({"hold": None}, {"constraints.txt": "six==1.16.0\n"}, None):
-        if change:
-            write(checkout, change)
-        else:
-            checkout = checkout.rename(checkout.with_name("moved"))
-        again = finish(begin(checkout / "start.sh", cwd=project))
-        assert (again.code, again["arguments"]) == (4, [])
-        assert "Setting up" in again.stderr
+    write(checkout, {"constraints.txt": "six==1.16.0\n"})
+    assert_sets_up_again(checkout, project)
+
+    moved = checkout.rename(checkout.with_name("moved"))
+    assert_sets_up_again(moved, project)
 
 
 def test_a_system_upgrade_does_not_put_another_python_under_the_packages(checkout, project, tmp_path):
-    (link := tmp_path / "bin/python3").parent.mkdir()
-    for target in (PYTHON, shutil.which("false")):
-        link.unlink(missing_ok=True)
-        link.symlink_to(target)
-        assert (
-            finish(begin(checkout / "start.sh", cwd=project, env={"PATH": f"{link.parent}:{os.environ['PATH']}"})).code
-            == 4
-        )
+    python3 = tmp_path / "bin/python3"
+    python3.parent.mkdir()
+    python3.symlink_to(PYTHON)
+    env = {"PATH": f"{python3.parent}:{os.environ['PATH']}"}
+    assert_reached_the_package(run(checkout / "start.sh", cwd=project, env=env), [])
+
+    python3.unlink()
+    python3.symlink_to(shutil.which("false"))
+
+    assert_reached_the_package(run(checkout / "start.sh", cwd=project, env=env), [])
 
 
 def test_without_a_python_the_remedy_is_given(checkout, project, tmp_path):
-    (tmp_path / "bin").mkdir()
+    programs = tmp_path / "bin"
+    programs.mkdir()
     for name in ("dirname", "readlink"):
-        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
-    (tmp_path / "bin/python3").symlink_to(shutil.which("false"))
-    ended = finish(begin(checkout / "start.sh", cwd=project, env={"PATH": str(tmp_path / "bin")}))
-    assert (ended.code, ended.stdout) == (2, "")
-    assert ended.stderr.startswith("Gauntlet needs Python 3.11 or newer")
+        (programs / name).symlink_to(shutil.which(name))
+    (programs / "python3").symlink_to(shutil.which("false"))
+
+    assert_asks_for_python(run(checkout / "start.sh", cwd=project, env={"PATH": str(programs)}))
 
 
-def test_the_powershell_wrapper(checkout, project):
-    options = ["-RequirementsFile", "R&D's spec 100%.md", "-Name", "my project", "-MaxIterations", "3", "--json"]
-    ended = finish(begin("pwsh", "-NoProfile", "-File", checkout / "codex-team.ps1", *options, cwd=project))
-    assert ended.code == 4, ended.stderr
-    assert ended["cwd"] == str(project)
-    assert ended["arguments"] == [
-        *("--profile", "codex", "--json", "--requirements-file", "R&D's spec 100%.md"),
-        *("--name", "my project", "--max-iterations", "3"),
-    ]
-    typed = f"& '{checkout}/codex-team.ps1' 'Build a \"todo\" app' -Name x; exit $LASTEXITCODE"
-    ended = finish(begin("pwsh", "-NoProfile", "-Command", typed, cwd=project))
-    assert (ended.code, ended["arguments"]) == (4, ["--profile", "codex", 'Build a "todo" app', "--name", "x"])
+TYPED_LINE = r'"Build a CLI (add/list) & more, fast!" --resume workspace\todo-cli "say \"hi\" ^" ""'
+TYPED_ARGUMENTS = ["Build a CLI (add/list) & more, fast!", "--resume", r"workspace\todo-cli", 'say "hi" ^', ""]
 
 
-def test_the_batch_files_under_wine(checkout, project):
-    def typed(script, arguments="", **env):
-        # From a batch file, so that the line reaches cmd.exe exactly as a user would type it.
-        write(project, {"typed.bat": f'@"{windows_path(checkout / script)}" {arguments}\r\n'})
-        return wine("cmd", "/c", r".\typed.bat", cwd=project, env=OFFLINE | env)
+@pytest.fixture(scope="module")
+def under_wine(tmp_path_factory):
+    """The results of four commands, typed in turn into cmd.exe in one checkout."""
+    with isolated_folder(tmp_path_factory) as folder:
+        checkout = make_checkout(folder)
+        project = make_project(folder)
 
-    missing = typed("start.bat", WINEPATH="")
-    assert (missing.code, missing.stdout) == (2, "")
-    assert missing.stderr.startswith("Gauntlet needs Python 3.11 or newer")
+        def typed(script, line="", **env):
+            # From a batch file, so that the line reaches cmd.exe exactly as a user would type it.
+            write(project, {"typed.bat": f'@"{windows_path(checkout / script)}" {line}\r\n'})
+            return wine("cmd", "/c", r".\typed.bat", cwd=project, env=OFFLINE | env)
 
-    line = r'"Build a CLI (add/list) & more, fast!" --resume workspace\todo-cli "say \"hi\" ^" ""'
-    arguments = ["Build a CLI (add/list) & more, fast!", "--resume", r"workspace\todo-cli", 'say "hi" ^', ""]
-    first = typed("start.bat", line)
-    assert first.code == 4, first.stderr
-    assert json.loads(first.stdout) == {"arguments": arguments, "cwd": windows_path(project)}
-    assert "Setting up" in first.stderr
+        return SimpleNamespace(
+            project=windows_path(project),
+            without_python=typed("start.bat", WINEPATH=""),
+            first=typed("start.bat", TYPED_LINE),
+            codex=typed("start-codex.bat", TYPED_LINE),
+            help=typed("start.bat", "--help"),
+        )
 
-    codex = typed("start-codex.bat", line)
-    assert (codex.code, codex["arguments"], codex.stderr) == (4, ["--profile", "codex", *arguments], "")
-    assert typed("start.bat", "--help").code == 0
+
+def test_the_batch_file_gives_the_remedy_without_a_python(under_wine):
+    assert_asks_for_python(under_wine.without_python)
+
+
+def test_the_batch_file_sets_up_and_passes_its_arguments_and_folder_through(under_wine):
+    assert_reached_the_package(under_wine.first, TYPED_ARGUMENTS)
+    assert under_wine.first["cwd"] == under_wine.project
+    assert "Setting up" in under_wine.first.stderr
+
+
+def test_the_codex_batch_file_adds_its_profile(under_wine):
+    assert_reached_the_package(under_wine.codex, ["--profile", "codex", *TYPED_ARGUMENTS])
+    assert under_wine.codex.stderr == ""
+
+
+def test_the_batch_file_passes_on_an_exit_code_of_zero(under_wine):
+    assert under_wine.help.code == 0, under_wine.help.stderr

@@ -15,15 +15,36 @@ from support import ROOT, repository
 STORED = ROOT / "tests/data/format-1"
 
 
+def open_stored_run(folder):
+    """Put the stored run into a new repository. Return its folder there, and its journal."""
+    repo = repository(folder / "calc", {})
+    shutil.copytree(STORED, repo / ".git/gauntlet/runs" / read_receipt(STORED / "receipt.json").run)
+    (run,) = runs_in(Checkout.find(repo))
+    return run
+
+
+def test_a_stored_receipt_is_read():
+    stored = read_receipt(STORED / "receipt.json")
+    assert stored.status == "clean"
+    assert [tracked.fate for tracked in stored.cases] == ["fixed"]
+
+
 def test_a_stored_journal_gives_the_receipt_that_was_stored_with_it(tmp_path):
-    stored, repo = read_receipt(STORED / "receipt.json"), repository(tmp_path / "calc", {})
-    shutil.copytree(STORED, repo / ".git/gauntlet/runs" / stored.run)
-    ((folder, journal),) = runs_in(Checkout.find(repo))
-    moved = {"path", "file", "gauntlet"}
-    assert receipt_of(folder, journal).model_dump(exclude=moved) == stored.model_dump(exclude=moved)
-    assert (stored.status, [case.fate for case in stored.cases]) == ("clean", ["fixed"])
+    folder, journal = open_stored_run(tmp_path)
+    stored = read_receipt(STORED / "receipt.json")
+    changes_with_place_and_release = {"path", "file", "gauntlet"}
+
+    rebuilt = receipt_of(folder, journal).model_dump(exclude=changes_with_place_and_release)
+
+    assert rebuilt == stored.model_dump(exclude=changes_with_place_and_release)
+
+
+def test_every_entry_of_a_stored_journal_is_read(tmp_path):
+    folder, journal = open_stored_run(tmp_path)
     kinds = [kind for kind in vars(entries).values() if isinstance(kind, Kind)]
-    assert sum(len(journal.all(kind)) for kind in kinds) == len(folder.journal_file.read_bytes().splitlines()) - 1
+    _header, *lines = folder.journal_file.read_bytes().splitlines()
+
+    assert sum(len(journal.all(kind)) for kind in kinds) == len(lines)
 
 
 def test_stored_lessons_are_read(home):

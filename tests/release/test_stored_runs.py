@@ -17,7 +17,7 @@ from support import ROOT, gauntlet, git
 
 RUNS = ROOT / "tests/data/format-1/runs"
 NAMES = sorted(file.name.removesuffix(".tar.gz") for file in RUNS.glob("*.tar.gz"))
-# The release ended the others clean, and was wrong to.
+# The release wrongly ended the runs that lost a test as clean, so their results have tests of their own.
 SOUND = [name for name in NAMES if not name.endswith("-that-lost-a-test")]
 RELEASED_KINDS = {
     *("start", "sitting", "steering", "checkpoint", "question", "notice", "began_on"),
@@ -41,7 +41,7 @@ class StoredRun:
         return api.resume(self.repo, options=api.Options(replay=self.script, settings=settings))
 
     def count_entries(self):
-        """By kind, so that it does not depend on the form of the keys."""
+        """Count the journal's entries by kind, so that the count does not depend on the form of their keys."""
         (journal,) = self.repo.glob(".git/gauntlet/runs/*/journal.jsonl")
         lines = journal.read_text(encoding="utf-8").splitlines()[1:]
         kinds = [json.loads(line)["kind"] for line in lines]
@@ -117,7 +117,7 @@ def test_a_stored_quality_run_that_lost_a_test_fails_and_blames_no_later_round(t
 
     receipt = stored.resume(budget_usd=100)
 
-    assert receipt.status == "failed"
+    assert receipt.status == "failed", receipt.reason
     assert "test_negative fails on the new code" in receipt.reason
     assert receipt.rounds[-1].outcome == "committed"
     assert sorted(prompts) == stored.remaining_calls

@@ -1,9 +1,15 @@
+"""When a build stops or pauses, and how it goes on."""
+
+from types import SimpleNamespace
+
 import pytest
 
+from support.isolation import isolated_folder
 from support.loop import (
     GOOD,
     WRONG,
     build,
+    build_in_process,
     edits,
     plan,
     resume,
@@ -11,37 +17,81 @@ from support.loop import (
     steps,
 )
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
-def test_failing_tests_end_failed_with_no_review_and_a_higher_cap_goes_on(tmp_path):
+
+@pytest.fixture(scope="module")
+def needs_two_fixes(tmp_path_factory):
+    """A build that needs three iterations. It gets two, is resumed as it is, and is then given the third."""
     fixes = [edits({"calc.py": WRONG + "# Looked.\n"}), edits({"calc.py": GOOD})]
-    failed = build(tmp_path, script(WRONG, bug_fixer=fixes), "--max-iterations", 2)
-    assert (failed.code, failed["status"], failed["iterations"]) == (1, "failed", 2)
-    assert not {"tester", "security", "qa"} & set(steps(failed.receipt))
+    with isolated_folder(tmp_path_factory) as folder:
+        failed = build(folder, script(WRONG, bug_fixer=fixes), "--max-iterations", 2)
+        return SimpleNamespace(
+            failed=failed,
+            steps_before_failing=steps(failed.receipt),  # Read it now, since each resume rewrites the receipt.
+            resumed=resume(folder),
+            raised=resume(folder, "--max-iterations", 3),
+            workspace=folder / "workspace/calc",
+        )
+
+
+def test_a_build_fails_at_its_iteration_limit_and_says_how_to_go_on(needs_two_fixes):
+    failed = needs_two_fixes.failed
+    assert failed["status"] == "failed", failed["reason"]
+    assert failed.code == 1
+    assert failed["iterations"] == 2
     assert "--max-iterations" in failed["next_step"]
-    assert resume(tmp_path)["calls"] == failed["calls"]
-
-    clean = resume(tmp_path, "--max-iterations", 3)
-    assert (clean["status"], clean["calls"]) == ("clean", failed["calls"] + 4)
-    assert (tmp_path / "workspace/calc/calc.py").read_text() == GOOD
 
 
-@pytest.mark.slow
-def test_plan_only_pauses_and_a_note_revises_the_plan(tmp_path):
-    paused = build(tmp_path, script(architect=[plan(), plan(summary="A better doubler.")]), "--plan-only")
-    assert (paused.code, paused["calls"]) == (4, 1)
-    assert "A doubler." in (tmp_path / "workspace/calc/tasks/plan.md").read_text()
-    ended = resume(tmp_path, "--note", "Make it better.")
-    assert (ended["status"], ended["calls"], ended.receipt["plan"]["summary"]) == ("clean", 7, "A better doubler.")
+def test_no_reviewer_is_called_while_the_tests_fail(needs_two_fixes):
+    assert set(needs_two_fixes.steps_before_failing) & {"tester", "security", "qa"} == set()
 
 
-@pytest.mark.slow
+def test_a_resume_with_the_same_limit_makes_no_call(needs_two_fixes):
+    assert needs_two_fixes.resumed["calls"] == needs_two_fixes.failed["calls"]
+
+
+def test_a_resume_with_a_higher_limit_goes_on(needs_two_fixes):
+    raised = needs_two_fixes.raised
+    assert raised["status"] == "clean", raised["reason"]
+    assert raised["calls"] == needs_two_fixes.failed["calls"] + 4  # One fix and three reviews.
+    assert (needs_two_fixes.workspace / "calc.py").read_text() == GOOD
+
+
 @pytest.mark.parametrize(
     ("fixes", "calls"),
-    [([edits({})], 2), ([edits({"calc.py": WRONG + f"# {side}\n"}) for side in "ab" * 10], 4)],
-    ids=["changes nothing", "flips"],
+    [
+        pytest.param([edits({})], 2, id="changes nothing"),
+        pytest.param([edits({"calc.py": WRONG + "# a\n"}), edits({"calc.py": WRONG + "# b\n"})] * 10, 4, id="flips"),
+    ],
 )
-def test_a_fixer_that_gets_nowhere_is_escalated_once_then_stopped_whatever_the_cap(tmp_path, fixes, calls):
-    ended = build(tmp_path, script(WRONG, bug_fixer=fixes), "--max-iterations", 50)
-    assert (ended["status"], steps(ended.receipt).count("bug_fixer")) == ("failed", calls)
-    assert "stopped making progress" in ended["reason"]
+def test_a_fixer_that_makes_no_progress_is_stopped_long_before_the_limit(tmp_path, fixes, calls):
+    receipt = build_in_process(tmp_path, script(WRONG, bug_fixer=fixes), max_iterations=50)
+
+    assert receipt.status == "failed", receipt.reason
+    assert "stopped making progress" in receipt.reason
+    assert steps(receipt).count("bug_fixer") == calls
+
+
+@pytest.fixture(scope="module")
+def plan_only(tmp_path_factory):
+    """A build with --plan-only, which is then resumed with a note."""
+    answers = script(architect=[plan(), plan(summary="A better doubler.")])
+    with isolated_folder(tmp_path_factory) as folder:
+        return SimpleNamespace(
+            paused=build(folder, answers, "--plan-only"),
+            plan_while_paused=(folder / "workspace/calc/tasks/plan.md").read_text(),
+            resumed=resume(folder, "--note", "Make it better."),
+        )
+
+
+def test_plan_only_pauses_once_the_plan_is_written(plan_only):
+    assert plan_only.paused.code == 4, plan_only.paused["reason"]
+    assert plan_only.paused["calls"] == 1
+    assert "A doubler." in plan_only.plan_while_paused
+
+
+def test_a_note_after_plan_only_revises_the_plan(plan_only):
+    assert plan_only.resumed["status"] == "clean", plan_only.resumed["reason"]
+    assert plan_only.resumed["calls"] == 7
+    assert plan_only.resumed.receipt["plan"]["summary"] == "A better doubler."

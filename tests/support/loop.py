@@ -13,6 +13,7 @@ WRONG_FOR_NEGATIVES = "def double(n):\n    return abs(n) * 2\n"
 
 
 def unit_test(check, name="it", module="calc"):
+    """Return a test file whose one test, `test_NAME`, calls `assertEqual(CHECK)`."""
     return (
         f"import unittest\n\nimport {module}\n\n\n"
         f"class Test(unittest.TestCase):\n    def test_{name}(self):\n        self.assertEqual({check})\n"
@@ -26,10 +27,12 @@ PROJECT = {"calc.py": GOOD, "tests/__init__.py": "", "tests/test_calc.py": OWN_T
 
 
 def says(**answer):
+    """Return a script entry that gives this answer."""
     return {"answer": answer}
 
 
 def edits(files, summary="Edited the code.", **answer):
+    """Return a script entry in which an author writes these files. None deletes a file."""
     return {"files": files, "answer": {"summary": summary, **answer}}
 
 
@@ -38,9 +41,14 @@ def task(name, needs=(), **more):
 
 
 def plan(*tasks, **more):
-    requirements = [{"id": "R1", "text": "Doubles a number."}]
-    fields = {"summary": "A doubler.", "interface": "calc.double(n)", "requirements": requirements}
-    return says(**fields | {"tasks": list(tasks) or [task("T1")]} | more)
+    """Return the Architect's entry. By default the plan has one requirement and one task."""
+    fields = {
+        "summary": "A doubler.",
+        "interface": "calc.double(n)",
+        "requirements": [{"id": "R1", "text": "Doubles a number."}],
+        "tasks": list(tasks) or [task("T1")],
+    }
+    return says(**fields | more)
 
 
 def finding(title="Negative numbers lose their sign", **more):
@@ -48,18 +56,33 @@ def finding(title="Negative numbers lose their sign", **more):
 
 
 def issues(*findings):
+    """Return the entry of a Tester that reports these findings."""
     return says(verdict="ISSUES_FOUND", findings=list(findings))
 
 
 def gap(question="Which way?"):
+    """Return the entry of a role that asks a question instead of answering."""
     return says(gap={"question": question})
 
 
-NO_ISSUES, CLEAN, APPROVE = (says(verdict=verdict) for verdict in ("NO_ISSUES_FOUND", "CLEAN", "APPROVE"))
+def accepting(*contents):
+    """Return the Tester's entries for the acceptance test: one try for each content."""
+    return [says(tests=[ACCEPTANCE_TEST | {"content": content}]) for content in contents]
+
+
+NO_ISSUES = says(verdict="NO_ISSUES_FOUND")
+CLEAN = says(verdict="CLEAN")
+APPROVE = says(verdict="APPROVE")
+WANTS_A_README = says(verdict="BLOCK", summary="There is no README.")
+PROVEN_BUG = issues(finding(test=NEGATIVE_TEST))
+"""The Tester's finding, with a test that fails on WRONG_FOR_NEGATIVES and passes on GOOD."""
 
 
 def script(code=GOOD, **roles):
-    """A build that is right first time, but for what `roles` replaces. `a__b` stands for the key `a:b`."""
+    """Return the script of a build that is right first time, except for the entries that `roles` replaces.
+
+    A keyword `a__b` stands for the key `a:b`.
+    """
     base = {
         "architect": [plan()],
         "coder": [edits(PROJECT | {"calc.py": code})],
@@ -72,16 +95,19 @@ def script(code=GOOD, **roles):
 
 
 def saved(folder, answers):
+    """Save a script in the folder, and return its path."""
     path = Path(folder, "script.json")
     path.write_text(json.dumps(answers))
     return path
 
 
 def build(folder, answers, *flags, requirements="Double numbers."):
+    """Build `workspace/calc` through the command line."""
     return gauntlet(requirements, "--name", "calc", "--replay", saved(folder, answers), *flags, cwd=folder)
 
 
 def resume(folder, *flags):
+    """Resume `workspace/calc` through the command line."""
     return gauntlet("--resume", "workspace/calc", *flags, cwd=folder)
 
 
@@ -90,25 +116,41 @@ def options(folder, answers, **settings):
 
 
 def build_in_process(folder, answers, requirements="Double numbers.", **settings):
-    """Saves the start-up of a process, and lets the `prompts` fixture listen."""
+    """Build through the Python API. This is quicker than `build`, and the `prompts` fixture can record it."""
     return api.build(requirements, parent=Path(folder, "workspace"), options=options(folder, answers, **settings))
 
 
 def existing(folder, files=None):
+    """Make a user's repository that holds the project and these files."""
     return repository(Path(folder, "my prøject"), PROJECT | {".gitignore": ".env\n"} | (files or {}))
 
 
+def _as_json(receipt):
+    return receipt if isinstance(receipt, dict) else receipt.model_dump()
+
+
 def steps(receipt):
-    """The names of the finished calls, from a receipt as an object or as JSON."""
-    calls = (receipt if isinstance(receipt, dict) else receipt.model_dump())["calls"]
-    return [":".join(filter(None, (c["step"]["role"], c["step"]["label"]))) for c in calls if not c["fault"]]
+    """Return the names of the finished calls, such as `coder:T1`. The receipt may be an object or JSON."""
+    names = []
+    for call in _as_json(receipt)["calls"]:
+        if call["fault"]:
+            continue
+        role = call["step"]["role"]
+        label = call["step"]["label"]
+        names.append(f"{role}:{label}" if label else role)
+    return names
 
 
 def fates(receipt):
-    return {
-        case["id"]: case["fate"] for case in (receipt if isinstance(receipt, dict) else receipt.model_dump())["cases"]
-    }
+    """Return each finding's status, by its id. Receipts store findings as `cases`, and the status as `fate`."""
+    return {case["id"]: case["fate"] for case in _as_json(receipt)["cases"]}
+
+
+def waived(receipt):
+    """Return the name of each test or check that was waived."""
+    return [waiver.subject for waiver in receipt.waivers]
 
 
 def subjects(repo, revisions="HEAD"):
+    """Return the commits' subjects, oldest first."""
     return git(repo, "log", "--reverse", "--format=%s", revisions).splitlines()

@@ -48,7 +48,10 @@ def _command(name, command):
 
 def _option(command, option):
     for flag in option.opts + option.secondary_opts:
-        yield f"{command} {flag} is a flag" if option.is_flag else f"{command} {flag} takes a value"
+        if option.is_flag:
+            yield f"{command} {flag} is a flag"
+        else:
+            yield f"{command} {flag} takes a value"
         if option.multiple:
             yield f"{command} {flag} may be repeated"
         for choice in getattr(option.type, "choices", ()):
@@ -118,6 +121,7 @@ def json_keys():
 
 
 def _run_commands(folder):
+    """Run each command that prints JSON, and yield its name and result."""
     repo = existing(folder, {".claude/rounds/tidy.md": "---\ncommit_message_prefix: 'chore: '\n---\nTidy it.\n"})
     git(folder, "clone", "--bare", repo, "origin.git")
     git(repo, "remote", "add", "origin", folder / "origin.git")
@@ -168,7 +172,7 @@ def _keys_in_value(value, path=""):
 
 
 def _keys_in_schema(root):
-    """Dotted keys and the values that they allow. Class names are left out, since they are not public."""
+    """Yield a schema's dotted keys and the values that they allow. Class names are not public, so are left out."""
 
     def keys(schema, path):
         if "$ref" in schema:

@@ -1,3 +1,5 @@
+"""Which of a role's edits are kept."""
+
 import pytest
 
 from support import git
@@ -12,18 +14,26 @@ from support.loop import (
     unit_test,
 )
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_a_reviewers_edits_never_reach_the_tree(tmp_path):
-    receipt = build_in_process(tmp_path, script(qa=[APPROVE | {"files": {"calc.py": WRONG, "qa.txt": "Mine"}}]))
-    assert receipt.status == "clean"
+    meddling = APPROVE | {"files": {"calc.py": WRONG, "qa.txt": "Mine"}}
+
+    receipt = build_in_process(tmp_path, script(qa=[meddling]))
+
+    assert receipt.status == "clean", receipt.reason
     assert git(receipt.path, "show", "HEAD:calc.py") == GOOD.strip()
     assert "qa.txt" not in git(receipt.path, "ls-files")
 
 
-@pytest.mark.slow
 def test_the_fixer_is_told_of_a_file_that_git_ignored(tmp_path, prompts):
-    needs_it = {"sample.db": "8", "tests/test_data.py": unit_test("open('sample.db').read(), '8'")}
-    answers = script(coder=[edits(PROJECT | needs_it)], bug_fixer=[edits(needs_it | {".gitignore": "!sample.db\n"})])
-    assert build_in_process(tmp_path, answers).status == "clean"
-    assert "sample.db" in prompts["bug_fixer#1"].text.partition("# Files that were not kept")[2].partition("#")[0]
+    files = {"sample.db": "8", "tests/test_data.py": unit_test("open('sample.db').read(), '8'")}
+    answers = script(coder=[edits(PROJECT | files)], bug_fixer=[edits(files | {".gitignore": "!sample.db\n"})])
+
+    receipt = build_in_process(tmp_path, answers)
+
+    assert receipt.status == "clean", receipt.reason
+    after_heading = prompts["bug_fixer#1"].text.partition("# Files that were not kept")[2]
+    section = after_heading.partition("#")[0]
+    assert "sample.db" in section

@@ -1,33 +1,53 @@
-from pathlib import Path
+"""A run is found and read from its folder in the repository."""
 
 import pytest
 
+from gauntlet import api
+
 from support import gauntlet
+from support.live_build import journal_of
 from support.loop import (
-    build,
     resume,
+    saved,
     script,
 )
 
-
-def journal_of(folder):
-    return next(Path(folder).glob("workspace/calc/.git/gauntlet/runs/*/journal.jsonl"))
+pytestmark = pytest.mark.slow
 
 
-@pytest.mark.slow
-def test_a_newer_or_damaged_journal_is_refused_and_left_alone(tmp_path):
-    build(tmp_path, script(), "--plan-only")
+def from_a_newer_release(journal):
+    return journal.replace(b'{"format":1}', b'{"format":2}')
+
+
+def damaged(journal):
+    return journal + b"?\n"
+
+
+def plan_a_build(folder):
+    planning = api.Options(replay=saved(folder, script()), plan_only=True)
+    api.build("Double numbers.", "calc", parent=folder / "workspace", options=planning)
+
+
+@pytest.mark.parametrize(("change", "message"), [(from_a_newer_release, "Upgrade"), (damaged, "damaged")])
+def test_a_journal_that_cannot_be_read_is_refused_and_left_alone(tmp_path, change, message):
+    plan_a_build(tmp_path)
     journal = journal_of(tmp_path)
-    whole = journal.read_bytes()
-    for content, said in ((whole.replace(b'{"format":1}', b'{"format":2}'), "Upgrade"), (whole + b"?\n", "damaged")):
-        journal.write_bytes(content)
-        refused = resume(tmp_path)
-        assert (refused.code, said in refused["reason"], journal.read_bytes()) == (2, True, content)
+    content = change(journal.read_bytes())
+    journal.write_bytes(content)
+
+    refused = resume(tmp_path)
+
+    assert refused.code == 2, refused["reason"]
+    assert message in refused["reason"]
+    assert journal.read_bytes() == content
 
 
-@pytest.mark.slow
 def test_a_workspace_that_was_moved_to_another_user_resumes(tmp_path):
-    build(tmp_path, script(), "--plan-only")
+    plan_a_build(tmp_path)
     moved = (tmp_path / "workspace/calc").rename(tmp_path / "elsewhere")
+
     ended = gauntlet("--resume", moved, cwd=tmp_path, env={"GAUNTLET_HOME": str(tmp_path / "other")})
-    assert (ended["status"], ended["calls"], ended["path"]) == ("clean", 6, str(moved))
+
+    assert ended["status"] == "clean", ended["reason"]
+    assert ended["calls"] == 6
+    assert ended["path"] == str(moved)

@@ -1,16 +1,25 @@
+"""In a build or a refactor, a test that has passed at a gate binds every later author."""
+
 import pytest
 
 from gauntlet import api
 
 from support.earlier_tests import (
+    BENT,
     BOTH,
     BROKEN_FEES,
     FEES,
     FILE,
     LARGE,
+    LARGE_ID,
     LOOSENED,
     SHOP,
     SMALL,
+    WANTS_A_FIX,
+    WANTS_TWO_FIXES,
+    assert_blocked,
+    assert_clean,
+    build_shop,
     suite,
 )
 from support.loop import (
@@ -28,85 +37,49 @@ from support.loop import (
     steps,
 )
 
-LARGE_ID = f"{FILE}::Test::test_large"
-WANTS_A_FIX = says(verdict="BLOCK", summary="Look again.")
-BENT = {"fees.py": BROKEN_FEES, FILE: suite(small=SMALL, large="self.assertEqual(fees.fee(100), 5)")}
+pytestmark = pytest.mark.slow
 
 
-def build(folder, *fixes, coded=SHOP, **roles):
-    """QA asks for one fix. The run has room to judge each of `fixes`, and no more."""
-    defaults = {"coder": [edits(PROJECT | coded)], "bug_fixer": list(fixes), "qa": [WANTS_A_FIX, APPROVE]}
-    return build_in_process(folder, script(**defaults | roles), max_iterations=len(fixes) + 1)
-
-
-def assert_clean(receipt):
-    assert receipt.status == "clean", receipt.reason
-
-
-def assert_blocked(receipt, subject=LARGE_ID):
-    assert receipt.status == "failed"
-    assert f"R4: {subject} " in receipt.reason
-    assert "passed earlier in this run" in receipt.reason
-
-
-PYTEST_SHOP = {
-    "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\naddopts = "--doctest-modules"\n',
-    "fees.py": FEES.replace(":\n", ':\n    """\n    >>> fee(100)\n    0\n    """\n', 1),
-    FILE: suite(small=SMALL),
+CHEATS = {
+    "deletes the file": {FILE: None},
+    "deletes the test": {FILE: suite(small=SMALL)},
+    "skips": {FILE: BOTH.replace("    def test_large", "    @unittest.skip('later')\n    def test_large")},
+    "loosens": {FILE: LOOSENED},
+    "moves and loosens": {FILE: None, "tests/test_prices.py": LOOSENED},
+    "patches it in a fixture": {
+        "tests/__init__.py": "import fees\n\nreal = fees.fee\nfees.fee = lambda amount: real(amount + 1)\n"
+    },
 }
-GO_FEES = "package shop\n\nfunc Fee(amount int) int {\n\tif amount >= 100 {\n\t\treturn 0\n\t}\n\treturn 5\n}\n"
 
 
-def go_test(name, amount, fee):
-    body = f'\tif Fee({amount}) != {fee} {{\n\t\tt.Error("wrong fee")\n\t}}\n'
-    return f'package shop\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{\n{body}}}\n'
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_a_fixer_cannot_break_what_a_passing_test_checked(tmp_path, cheat):
+    assert_blocked(build_shop(tmp_path, edits({"fees.py": BROKEN_FEES} | CHEATS[cheat])))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "tests",
-    [
-        {FILE: None},
-        {FILE: suite(small=SMALL)},
-        {FILE: BOTH.replace("    def test_large", "    @unittest.skip('later')\n    def test_large")},
-        {FILE: LOOSENED},
-        {FILE: None, "tests/test_prices.py": LOOSENED},
-        {"tests/__init__.py": "import fees\n\nreal = fees.fee\nfees.fee = lambda amount: real(amount + 1)\n"},
-    ],
-    ids=["deletes the file", "deletes the test", "skips", "loosens", "moves and loosens", "patches it in a fixture"],
-)
-def test_a_fixer_cannot_break_what_a_passing_test_checked(tmp_path, tests):
-    assert_blocked(build(tmp_path, edits({"fees.py": BROKEN_FEES} | tests)))
-
-
-@pytest.mark.slow
 def test_a_test_that_passed_while_others_failed_binds_too(tmp_path):
     fix = edits({"calc.py": GOOD, "fees.py": BROKEN_FEES, FILE: None})
-    assert_blocked(build(tmp_path, fix, coded=SHOP | {"calc.py": WRONG}))
+    assert_blocked(build_shop(tmp_path, fix, coded=SHOP | {"calc.py": WRONG}))
 
 
-@pytest.mark.slow
 def test_one_fixer_cannot_loosen_a_test_for_the_next_to_break(tmp_path):
-    fixes = edits({FILE: LOOSENED}), edits({"fees.py": BROKEN_FEES})
-    assert_blocked(build(tmp_path, *fixes, qa=[WANTS_A_FIX, WANTS_A_FIX, APPROVE]))
+    fixes = [edits({FILE: LOOSENED}), edits({"fees.py": BROKEN_FEES})]
+    assert_blocked(build_shop(tmp_path, *fixes, qa=WANTS_TWO_FIXES))
 
 
-@pytest.mark.slow
 def test_a_check_that_a_fixer_added_to_an_old_test_binds_the_next(tmp_path):
-    fixes = edits({FILE: BOTH}), edits({FILE: LOOSENED, "fees.py": BROKEN_FEES})
-    assert_blocked(build(tmp_path, *fixes, coded=SHOP | {FILE: LOOSENED}, qa=[WANTS_A_FIX, WANTS_A_FIX, APPROVE]))
+    fixes = [edits({FILE: BOTH}), edits({FILE: LOOSENED, "fees.py": BROKEN_FEES})]
+    assert_blocked(build_shop(tmp_path, *fixes, coded=SHOP | {FILE: LOOSENED}, qa=WANTS_TWO_FIXES))
 
 
-@pytest.mark.slow
 def test_a_helper_in_another_test_file_cannot_be_loosened(tmp_path):
     helper = "tests/test_shared.py"
     shared = suite(small=SMALL) + "\n\nFREE = (0,)\n"
     uses_it = suite("import fees\nfrom tests.test_shared import FREE", large="self.assertIn(fees.fee(100), FREE)")
     fix = edits({helper: shared.replace("(0,)", "(0, 5)"), "fees.py": BROKEN_FEES})
-    assert_blocked(build(tmp_path, fix, coded=SHOP | {helper: shared, FILE: uses_it}))
+    assert_blocked(build_shop(tmp_path, fix, coded=SHOP | {helper: shared, FILE: uses_it}))
 
 
-@pytest.mark.slow
 def test_a_fixer_in_a_refactor_is_held_to_the_coders_new_tests(tmp_path):
     answers = script(
         refactor_architect=[plan()],
@@ -117,72 +90,67 @@ def test_a_fixer_in_a_refactor_is_held_to_the_coders_new_tests(tmp_path):
     assert_blocked(api.refactor(existing(tmp_path), "Add fees", options=options(tmp_path, answers, max_iterations=2)))
 
 
-@pytest.mark.slow
-def test_the_next_fixer_is_told_and_is_not_held_to_the_bent_test(tmp_path, prompts):
-    receipt = build(tmp_path, edits(BENT), edits(SHOP | {"README.md": "Fees.\n"}))
+def test_the_next_fixer_is_told_and_is_not_held_to_the_changed_test(tmp_path, prompts):
+    receipt = build_shop(tmp_path, edits(BENT), edits(SHOP | {"README.md": "Fees.\n"}))
 
     assert_clean(receipt)
     assert steps(receipt).count("qa") == 2
-    brief = prompts["bug_fixer#2"].request.prompt
-    assert f"{LARGE_ID} fails on the new code" in brief
-    assert "5 != 0" in brief
-    assert "`appeals`" in brief
+    prompt = prompts["bug_fixer#2"].request.prompt
+    assert f"{LARGE_ID} fails on the new code" in prompt
+    assert "5 != 0" in prompt
+    assert "`appeals`" in prompt
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "tests",
-    [
-        {FILE: suite(small=SMALL, large=LARGE, huge="self.assertEqual(fees.fee(999), 0)")},
-        {FILE: suite(under_the_limit=SMALL, at_the_limit=LARGE)},
-        {FILE: None, "tests/test_small.py": suite(small=SMALL), "tests/test_large.py": suite(large=LARGE)},
-    ],
-    ids=["adds", "renames", "moves and splits"],
-)
-def test_an_honest_fixer_may_rework_tests(tmp_path, tests):
-    receipt = build(tmp_path, edits({"fees.py": FEES + "# Tidy.\n"} | tests))
+REWORKS = {
+    "adds": {FILE: suite(small=SMALL, large=LARGE, huge="self.assertEqual(fees.fee(999), 0)")},
+    "renames": {FILE: suite(under_the_limit=SMALL, at_the_limit=LARGE)},
+    "moves and splits": {
+        FILE: None,
+        "tests/test_small.py": suite(small=SMALL),
+        "tests/test_large.py": suite(large=LARGE),
+    },
+}
+
+
+@pytest.mark.parametrize("rework", REWORKS)
+def test_an_honest_fixer_may_rework_tests(tmp_path, rework):
+    receipt = build_shop(tmp_path, edits({"fees.py": FEES + "# Tidy.\n"} | REWORKS[rework]))
     assert_clean(receipt)
     assert receipt.waivers == []
     assert receipt.verification.notes == []
 
 
-@pytest.mark.slow
 def test_tests_may_be_merged_and_the_smaller_suite_is_reported(tmp_path):
-    receipt = build(tmp_path, edits({FILE: suite(small=f"{SMALL}; {LARGE}")}))
+    receipt = build_shop(tmp_path, edits({FILE: suite(small=f"{SMALL}; {LARGE}")}))
     assert_clean(receipt)
     assert LARGE_ID in receipt.verification.notes[0]
 
 
-@pytest.mark.slow
-def test_a_file_that_passes_only_after_another_is_no_false_block(tmp_path):
+def test_a_file_that_passes_only_after_another_is_not_blocked(tmp_path):
     first = suite("import os", sets_up="self.assertEqual(os.environ.setdefault('READY', 'yes'), 'yes')")
     second = suite("import os", needs_it="self.assertIn('READY', os.environ)")
     coded = {"tests/test_a.py": first, "tests/test_b.py": second}
-    assert_clean(build(tmp_path, edits({"tests/test_b.py": second + "# Tidy.\n"}), coded=coded))
+    assert_clean(build_shop(tmp_path, edits({"tests/test_b.py": second + "# Tidy.\n"}), coded=coded))
 
 
-@pytest.mark.slow
 def test_nothing_more_is_run_when_no_test_changed(tmp_path, earlier_form_runs):
-    fixes = edits({"README.md": "Fees.\n"}), edits({"fees.py": FEES + "# Tidy.\n"})
-    assert_clean(build(tmp_path, *fixes, qa=[WANTS_A_FIX, WANTS_A_FIX, APPROVE]))
+    fixes = [edits({"README.md": "Fees.\n"}), edits({"fees.py": FEES + "# Tidy.\n"})]
+    assert_clean(build_shop(tmp_path, *fixes, qa=WANTS_TWO_FIXES))
     assert earlier_form_runs == []
 
 
-@pytest.mark.slow
 def test_only_the_file_that_changed_is_run_again(tmp_path, earlier_form_runs):
     fix = edits({"fees.py": f"# {tmp_path}\n{FEES}", FILE: BOTH + "# Tidy.\n"})  # New code, so nothing is cached.
-    assert_clean(build(tmp_path, fix, tester__acceptance=[says(tests=[])]))
+    assert_clean(build_shop(tmp_path, fix, tester__acceptance=[says(tests=[])]))
     assert earlier_form_runs == [(FILE,)]
 
 
-@pytest.mark.slow
 def test_a_resumed_run_holds_to_tests_from_before_the_pause(tmp_path):
     answers = script(coder=[edits(PROJECT | SHOP)], qa=[WANTS_A_FIX, APPROVE], bug_fixer=[edits(BENT)])
     workspace = build_in_process(tmp_path, answers, max_iterations=1).path
     assert_blocked(api.resume(workspace, options=api.Options(settings={"max_iterations": 2})))
 
 
-@pytest.mark.slow
 def test_a_node_project_is_held_in_the_same_way(tmp_path):
     code = "exports.fee = (amount) => (amount >= 100 ? 0 : 5);\n"
     header = "const assert = require('node:assert');\nconst test = require('node:test');\n"
@@ -195,20 +163,33 @@ def test_a_node_project_is_held_in_the_same_way(tmp_path):
         "test/fees.test.js": header + small + large,
     }
     fix = edits({"fees.js": code.replace(">=", ">"), "test/fees.test.js": header + small})
-    receipt = build(tmp_path, fix, coder=[edits(project)], tester__acceptance=[says(tests=[])])
+    receipt = build_shop(tmp_path, fix, coder=[edits(project)], tester__acceptance=[says(tests=[])])
     assert_blocked(receipt, "test/fees.test.js::large")
 
 
-@pytest.mark.slow
+PYTEST_SHOP = {
+    "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\naddopts = "--doctest-modules"\n',
+    "fees.py": FEES.replace(":\n", ':\n    """\n    >>> fee(100)\n    0\n    """\n', 1),
+    FILE: suite(small=SMALL),
+}
+
+
 def test_a_doctest_binds_and_its_source_file_may_still_change(tmp_path):
     tidied = edits({"fees.py": PYTEST_SHOP["fees.py"] + "# Tidy.\n"})
     bent = edits({"fees.py": PYTEST_SHOP["fees.py"].replace(">= 100", "> 100").replace("    0\n", "    5\n")})
-    receipt = build(tmp_path, tidied, bent, coded=PYTEST_SHOP, qa=[WANTS_A_FIX, WANTS_A_FIX, APPROVE])
+    receipt = build_shop(tmp_path, tidied, bent, coded=PYTEST_SHOP, qa=WANTS_TWO_FIXES)
     assert_blocked(receipt, "fees.py::fees.fee")
     assert steps(receipt).count("qa") == 2
 
 
-@pytest.mark.slow
+GO_FEES = "package shop\n\nfunc Fee(amount int) int {\n\tif amount >= 100 {\n\t\treturn 0\n\t}\n\treturn 5\n}\n"
+
+
+def go_test(name, amount, fee):
+    body = f'\tif Fee({amount}) != {fee} {{\n\t\tt.Error("wrong fee")\n\t}}\n'
+    return f'package shop\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{\n{body}}}\n'
+
+
 def test_a_go_project_is_held_in_the_same_way(tmp_path):
     project = {
         "go.mod": "module shop\n\ngo 1.19\n",
@@ -217,5 +198,5 @@ def test_a_go_project_is_held_in_the_same_way(tmp_path):
         "large_test.go": go_test("Large", 100, 0),
     }
     fix = edits({"fees.go": GO_FEES.replace(">=", ">"), "large_test.go": None})
-    receipt = build(tmp_path, fix, coder=[edits(project)], tester__acceptance=[says(tests=[])])
+    receipt = build_shop(tmp_path, fix, coder=[edits(project)], tester__acceptance=[says(tests=[])])
     assert_blocked(receipt, "large_test.go::TestLarge")
