@@ -34,6 +34,6 @@ def test_the_fixer_is_told_of_a_file_that_git_ignored(tmp_path, prompts):
     receipt = build_in_process(tmp_path, answers)
 
     assert receipt.status == "clean", receipt.reason
-    after_heading = prompts["bug_fixer#1"].text.partition("# Files that were not kept")[2]
+    after_heading = prompts["bug_fixer#1"].text.partition("# Edits that were not kept")[2]
     section = after_heading.partition("#")[0]
     assert "sample.db" in section
