@@ -1,4 +1,4 @@
-# What Kingfisher's own rules miss. checks/scanners/secret_rules.py then drops placeholders and ordinary words.
+# What Kingfisher's own rules miss. checks/scanners/secrets/filters.py then drops placeholders and ordinary words.
 # In (?x), `#` and spaces are special even inside brackets, so they are written \x23 and \x20.
 # A mistake here finds less and raises nothing: give every rule a case in tests/checks/scanners/test_secrets.py.
 rules:

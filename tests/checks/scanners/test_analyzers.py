@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from gauntlet.checks.scanners import analyzers
-from gauntlet.checks.scanners.analyzer_catalog import SEMGREP_RULES
-from gauntlet.checks.scanners.analyzers import ANALYZERS, MAX_FINDINGS, analyze
+from gauntlet.checks.scanners.analyzers import ANALYZERS, analyze, programs
+from gauntlet.checks.scanners.analyzers.catalog import SEMGREP_RULES
+from gauntlet.checks.scanners.analyzers.running import MAX_FINDINGS
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.store import Store
 from gauntlet.core.repo.worktrees import Worktrees
@@ -191,7 +191,7 @@ def test_a_failed_install_is_named_and_not_remembered(analyses, monkeypatch, tmp
 
 @pytest.mark.slow
 def test_each_semgrep_rule_finds_its_flaw_and_spares_the_safe_form(analyses, monkeypatch, tmp_path):
-    installing = analyzers._provide("semgrep>=1.190,<2", Sandbox.create(SandboxSettings(enabled=True)))
+    installing = programs._provide("semgrep>=1.190,<2", Sandbox.create(SandboxSettings(enabled=True)))
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/semgrep").symlink_to(asyncio.run(installing) / "bin/semgrep")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)

@@ -10,9 +10,9 @@ import zipfile
 import pytest
 import yaml
 
-from gauntlet.checks.scanners import secret_rules as secrets_rules
-from gauntlet.checks.scanners import secrets
 from gauntlet.checks.scanners.secrets import MARK, SecretScanner
+from gauntlet.checks.scanners.secrets import detector as secrets_rules
+from gauntlet.checks.scanners.secrets import scanner as secrets
 from gauntlet.core.config import load_settings
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.store import Store

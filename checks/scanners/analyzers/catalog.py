@@ -119,3 +119,4 @@ CATALOG = {
         remedy="No tool of this name is known; vulture and ruff-dead-code do its job for Python.",
     ),
 }
+ANALYZERS = tuple(CATALOG)

@@ -1,36 +1,32 @@
-"""The secret gate: what a change, a tree or a push would give away, and the redaction of all that is written."""
+"""Finding the secrets that a change, a tree or a push would give away."""
 
 import hashlib
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
-from gauntlet.checks.scanners.secret_rules import GIT_ID, Detector, Hit, is_placeholder, looks_random
+from gauntlet.checks.scanners.secrets.detector import GIT_ID, Detector
+from gauntlet.checks.scanners.secrets.hits import Hit
+from gauntlet.checks.scanners.secrets.redaction import MARK, MAX_REMEMBERED, _replaced, _strings
+from gauntlet.checks.scanners.secrets.search import (
+    _ASSIGNMENT,
+    MIN_LITERAL,
+    _cannot_run,
+    _is_distinctive,
+    _own_values,
+)
 from gauntlet.core.records.answers import Finding
 from gauntlet.core.repo.store import SUBMODULE_MODE, Entry, Store
 from gauntlet.core.settings import Settings
-from gauntlet.core.status import GauntletError
 
 T = TypeVar("T")
-
-MARK = "[REDACTED]"
 TOO_LARGE = "An archive that is too large to scan"
-MIN_LITERAL = 12
-"""A shorter value, such as the `ollama` that a local server takes for a key, would turn up in ordinary text."""
 WINDOW, OVERLAP = 1_000_000, 100_000
-MAX_REMEMBERED = 500
-"""Each is searched for in every string, so a flood of them would make redaction quadratic."""
 BLOBS_AT_ONCE = 100
-
-_SECRET_NAME = re.compile(
-    r"(?!.*(PUBLI|CACHE_KEY|GPG_KEY|PROJECT_KEY)).*(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?)(_\d+)?$",
-    re.IGNORECASE,
-)
-_ASSIGNMENT = re.compile(r"""^\W*(?:export )?(\w+)["']?[ \t]*[:=][ \t]*["']?([^\s"']+)""", re.MULTILINE)
 _ARCHIVES = {b"PK\3\4": "zip", b"\x1f\x8b\x08": "gz", b"BZh": "bz2", b"\xfd7zXZ": "xz"}
 
 
@@ -199,26 +195,6 @@ def fingerprint(value: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", _encoded(value), b"gauntlet finding", 5000).hex()[:12]
 
 
-def _cannot_run(error: Exception) -> GauntletError:
-    return GauntletError(
-        f"The secret scanner cannot run: {error}.", "Reinstall Gauntlet; nothing is delivered without a scan."
-    )
-
-
-def _own_values(variables: Iterable[tuple[str, str]], keys: Iterable[str]) -> Iterator[tuple[str, str]]:
-    for name, value in ((name, value.strip()) for name, value in variables):
-        if len(value) < MIN_LITERAL:
-            continue
-        chosen = bool(re.search(r"\d", value)) and not is_placeholder(value)
-        is_path = re.fullmatch(r"[~.]*(/[\w.-]+){2,}", value)
-        if name in keys or (_SECRET_NAME.match(name) and ((chosen and not is_path) or looks_random(value))):
-            yield value, name
-
-
-def _is_distinctive(value: str) -> bool:
-    return len(value) >= MIN_LITERAL and looks_random(value)
-
-
 def _small_files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         files = path.iterdir() if path.is_dir() else [path]
@@ -248,19 +224,3 @@ def _occurrences(value: str, data: bytes) -> Iterator[tuple[int, int]]:
 
 def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")
-
-
-def _strings(data: object) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    elif isinstance(data, dict | list | tuple):
-        for each in [*data, *data.values()] if isinstance(data, dict) else data:
-            yield from _strings(each)
-
-
-def _replaced(data: Any, texts: Mapping[str, str]) -> Any:
-    if isinstance(data, dict):
-        return {_replaced(key, texts): _replaced(value, texts) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return type(data)(_replaced(each, texts) for each in data)
-    return texts.get(data, data) if isinstance(data, str) else data
