@@ -1,56 +1,31 @@
-"""Python: pytest, unittest, Django and tox, in an environment that uv makes.
+"""Python, with pytest, unittest, Django and tox."""
 
-Dependencies live in a cached, read-only venv. Each bench gets a thin copy of it that adds the judged tree.
-"""
-
-import asyncio
-import os
 import posixpath
 import re
 import shlex
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem, Selection
+from gauntlet.checks.ecosystems.installs import python as installs
 from gauntlet.checks.ecosystems.python_manifests import (
-    left_to_uv,
-    locked,
-    members,
-    metadata,
+    _PYTEST_SECTION,
+    MANIFESTS,
+    _is_member,
+    _nested,
     name_of,
-    python_range,
     requirements,
 )
-from gauntlet.checks.environment import DATA, TestEnvironment, identity, uv_program
-from gauntlet.core import cache
-from gauntlet.core.files import write_atomically
-from gauntlet.core.repo.path_kinds import is_aside, is_test_file
-from gauntlet.core.repo.tree import Tree, dig, folder_of, is_under, join
-from gauntlet.core.sandbox.policy import Sandbox
-from gauntlet.core.text import digest
+from gauntlet.checks.environment import DATA, TestEnvironment
+from gauntlet.core.repo.path_kinds import is_aside
+from gauntlet.core.repo.tree import Tree, folder_of, is_under, join
 
-_BIN = "Scripts" if os.name == "nt" else "bin"
-_PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")
 _PYTEST_STYLE = re.compile(r"(?m)^((async )?def test|(import|from) pytest\b|class Test\w*(\(\))?:)")
-# Supplied when a command names them and no manifest does.
-_TOOLS = {name: [name] for name in ("pytest", "coverage", "poetry", "ruff", "mypy", "flake8", "black")}
-_TOOLS |= {"tox": ["tox", "tox-current-env"], "pytest.* -n": ["pytest-xdist"], "pytest.* --cov": ["pytest-cov"]}
-_PLAIN_BACKENDS = (
-    "setuptools.build_meta",
-    "hatchling.build",
-    "flit_core.buildapi",
-    "poetry.core.masonry.api",
-    "uv_build",
-)
-_BUILD_STEPS = re.compile(
-    r"(?m)ext-modules|cmdclass|package-dir|\.hooks\b|^build\s*=|poetry\.(build|plugins)|module-root"
-)
 
 
 class Python(Ecosystem):
     name = "python"
-    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "pytest.ini", "tox.ini")
+    manifests = MANIFESTS
     lockfiles = ("uv.lock", "poetry.lock")
     suffixes = (".py",)
     programs = ("python", "python3", "pytest", "tox", "uv", "poetry", "coverage", "ruff", "mypy", "flake8")
@@ -93,55 +68,10 @@ class Python(Ecosystem):
         return not stands_alone or _is_member(tree, folder, nested)
 
     async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-        tree = bench.tree
-        folders = [folder, *(each for each in _nested(tree, folder) if _is_member(tree, folder, each))]
-        lines = requirements(tree, folders, bench.recipes)
-        folders += [line[3:] for line in lines if line.startswith("-e ")]
-        interpreters = cache.use(cache.INTERPRETERS)
-        cached = await self._dependencies(bench, folders, [*lines, *extra])
-        venv = bench.scratch / f"venv-{len(list(bench.scratch.glob('venv-*')))}"
-        site = _thin_copy(cached / "venv", venv)
-        variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
-        variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
-        readable = [venv, interpreters, Path(uv_program())]
-        bench.sandbox = bench.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
-        if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
-            link.symlink_to(venv, target_is_directory=True)
-        for each in folders:
-            await _install_project(bench, each, venv, site)
-
-    async def _dependencies(self, bench: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
-        tree, folder, uv = bench.tree, folders[0], uv_program()
-        local = sorted({name_of(metadata(tree, each).get("name", "")) for each in folders} - {""})
-        tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each}
-        wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
-        constraints = [line[3:] for line in lines if re.match(r"-c \w", line)] + locked(tree, folder, wanted)
-        computed = [word for each in folders for word in left_to_uv(tree, each, bench.recipes, folder)]
-        request = python_range(tree, folder)
-
-        async def install(cached: Path, sandbox: Sandbox) -> str:
-            shared, own = _with_uv(sandbox, _shared_cache()), _with_uv(sandbox, _own_cache(bench))
-            venv = str(cached / "venv")
-            await bench.must([uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared)
-            if wanted or computed:
-                command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
-                for option, listed in {"requirements": wanted, "constraints": constraints, "excludes": local}.items():
-                    (cached / f"{option}.txt").write_text("\n".join(listed), "utf-8")
-                    command += [f"--{option}", str(cached / f"{option}.txt")]
-                await bench.must(command, bench.root / folder, own if computed else shared)
-            return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
-
-        sources = tree.texts(join(each, name) for each in folders if computed for name in self.manifests)
-        archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
-        indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
-        python = request, identity("python3", bench.sandbox)
-        key = wanted, constraints, local, computed, sources, archives, indexes, python
-        return await bench.dependencies(self.name, key, install)
+        await installs.prepare(bench, folder, extra)
 
     async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
-        command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
-        sandbox = _with_uv(bench.sandbox.for_installing(locking=True), bench.kept / "uv")
-        await bench.must([uv_program(), *command], bench.root / folder, sandbox)
+        await installs.relock(bench, folder, lockfile)
 
     def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         # The venv loads the observer by itself. This is for a command that names another interpreter.
@@ -159,121 +89,7 @@ def _test_modules(tree: Tree, folder: str) -> list[str]:
     return [path for path in tree.under(folder) if re.search(r"(^|/)(test[^/]*|[^/]*_test)\.py$", path)]
 
 
-def _nested(tree: Tree, folder: str) -> list[str]:
-    """The folders inside this one that have a manifest of their own."""
-    found = {folder_of(path) for path in tree.under(folder) if posixpath.basename(path) in Python.manifests}
-    inner = {f"{posixpath.relpath(each, folder)}/": each for each in found - {folder}}
-    return sorted(each for name, each in inner.items() if not is_aside(name) and not is_test_file(name))
-
-
-def _is_member(tree: Tree, folder: str, nested: str) -> bool:
-    """Of uv's workspace, or of the paths that pytest is configured with."""
-    settings = "\n".join(tree.texts(join(folder, name) for name in Python.manifests).values())
-    named = re.findall(r"[\w-]+", " ".join(_PYTEST_SECTION.findall(settings)))
-    return nested in members(tree, folder) or posixpath.relpath(nested, folder).partition("/")[0] in named
-
-
 def _import_root(tree: Tree, folder: str, top: str) -> str:
     while folder != top and join(folder, "__init__.py") in tree:
         folder = folder_of(folder)
     return folder
-
-
-def _shared_cache() -> Path:
-    cache.use(cache.INTERPRETERS, writing=True)
-    return cache.use("uv/packages", writing=True).parent
-
-
-def _own_cache(bench: TestEnvironment) -> Path:
-    """For steps that run the project's own build code, which must not reach what other projects install from."""
-    return cache.use(f"builds/{digest(bench.tree.store.checkout.root)}", writing=True)
-
-
-def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
-    folder.mkdir(parents=True, exist_ok=True)
-    variables = {"UV_CACHE_DIR": str(folder / "packages"), "UV_PYTHON_INSTALL_DIR": str(folder / "python")}
-    return sandbox.allowing(
-        writable=[folder], readable=[Path(uv_program())], env=variables | {"UV_LINK_MODE": "copy", "UV_NO_SYNC": "0"}
-    )
-
-
-async def _install_project(bench: TestEnvironment, folder: str, venv: Path, site: Path) -> None:
-    tree, project = bench.tree, metadata(bench.tree, folder)
-    version, noted = str(project.get("version", "0")), None
-    if not _has_build_steps(tree, folder):
-        if project.get("dynamic"):
-            # Only a build can tell the version, but one build tells it for every tree that says the same about it.
-            telling = sorted(
-                {join(folder, "pyproject.toml"), *await asyncio.to_thread(tree.mentioning, "__version__", "VERSION")}
-            )
-            telling += [path for path in tree.files if "version" in path.lower()]
-            noted = bench.kept.with_name(f"version-{digest(folder, [tree.files.get(path) for path in telling])}")
-        if noted is None or noted.exists():
-            if "name" in project:
-                _link_project(bench, folder, venv, site, noted.read_text("utf-8") if noted else version)
-            return
-    before = set(bench.untracked())
-    installing = _with_uv(bench.sandbox.for_installing(), _own_cache(bench)).allowing(writable=[venv])
-    command = [uv_program(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
-    await bench.must(command, bench.root / folder, installing)
-    generated = [name for name in set(bench.untracked()) - before if not name.endswith(".egg-info/")]
-    if noted and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
-        write_atomically(noted, installed[0].stem.partition("-")[2])
-
-
-def _has_build_steps(tree: Tree, folder: str) -> bool:
-    """False where the manifest says all that an editable install would do, but perhaps for the version."""
-    path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
-    if "setup(" in tree.text(join(folder, "setup.py")) or "[metadata]" in tree.text(join(folder, "setup.cfg")):
-        return True
-    backend = dig(tree.toml(path), "build-system").get("build-backend", _PLAIN_BACKENDS[0])
-    text = re.sub(r"""package-dir\s*=\s*\{\s*""\s*=\s*"src"\s*\}""", "", tree.text(path))
-    elsewhere = re.search(
-        r"""(?m)(where|from|sources)\s*=\s*\[?\s*["'](?!src["']|\.["'])|packages.*["'](?!src/)\w+/""", text
-    )
-    unusual = backend not in _PLAIN_BACKENDS or elsewhere or _BUILD_STEPS.search(text)
-    computed = any(field not in ("version", "description", "readme") for field in project.get("dynamic", []))
-    return bool(project and (unusual or computed or (os.name == "nt" and project.get("scripts"))))
-
-
-def _thin_copy(cached: Path, venv: Path) -> Path:
-    """Copy the venv but for its packages, which the copy finds through a .pth file. Returns its site-packages."""
-
-    def copy_or_link(source: str, target: str) -> None:
-        small = Path(source).stat().st_size < 100_000 or os.name == "nt"
-        (shutil.copy if small else os.symlink)(source, target)
-
-    packages = next(path for pattern in ("lib/*/site-packages", "Lib/site-packages") for path in cached.glob(pattern))
-    ignore = shutil.ignore_patterns("site-packages", "share", "include")
-    shutil.copytree(cached, venv, symlinks=True, ignore=ignore, copy_function=copy_or_link)
-    site = venv / packages.relative_to(cached)
-    site.mkdir()
-    observer = DATA / "python"
-    lines = [f"import site; site.addsitedir({str(packages)!a})", str(observer)]
-    lines += [f"import os; os.path.isdir({str(observer)!a}) and __import__('gauntlet_observer')"]
-    (site / "zz_gauntlet.pth").write_text("\n".join(lines), "utf-8")
-    if not (uv := venv / _BIN / Path(uv_program()).name).exists():
-        copy_or_link(uv_program(), str(uv))
-    return site
-
-
-def _link_project(bench: TestEnvironment, folder: str, venv: Path, site: Path, version: str) -> None:
-    """What an editable install of a pure Python project leaves, without the second that its build backend takes."""
-    project = metadata(bench.tree, folder)
-    name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", version)
-    has_src = any(path.endswith(".py") and not is_test_file(path) for path in bench.tree.under(join(folder, "src")))
-    in_src = has_src and join(folder, "src/__init__.py") not in bench.tree
-    (site / f"_{name}.pth").write_text(str(bench.root / folder / ("src" if in_src else "")), "utf-8")
-    info = site / f"{name}-{version}.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {version}\n", "utf-8")
-    groups = {"console_scripts": dig(project, "scripts"), **dig(project, "entry-points")}
-    sections = [f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in dig(groups, group).items()) for group in groups]
-    (info / "entry_points.txt").write_text("\n".join(sections), "utf-8")
-    for script, target in dig(project, "scripts").items():
-        if re.fullmatch(r"\w[\w.-]*", script) and (call := re.match(r"([\w.]+):([\w.]+)", str(target))):
-            path = venv / _BIN / script
-            path.unlink(missing_ok=True)
-            code = f"import sys\nfrom {call[1]} import {call[2].split('.')[0]}\nsys.exit({call[2]}())\n"
-            path.write_text(f"#!{venv / _BIN / 'python'}\n{code}", "utf-8")
-            path.chmod(0o755)

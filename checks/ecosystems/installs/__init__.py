@@ -1,0 +1,1 @@
+"""Supplying a project's dependencies from a shared, read-only cache, and regenerating its lockfile."""

@@ -1,0 +1,1 @@
+"""Reading test results from what a runner prints or writes, for the runners that cannot load an observer."""
