@@ -10,7 +10,8 @@ from gauntlet.core.records.evidence import Verification
 from gauntlet.core.records.receipt import RECEIPT_FORMAT, Receipt
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import counted, one_line
-from gauntlet.delivery.report_data import ReportData, role_name
+from gauntlet.delivery.report_data import ReportData
+from gauntlet.delivery.wording import role_name
 
 MAX_RECEIPT_CHARACTERS = 200_000_000
 

@@ -1,41 +1,15 @@
-"""What every report says about a receipt, worked out once."""
+"""What reports say about a receipt, worked out in one place. Templates know it as `report`."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from gauntlet.core.config import known_roles
-from gauntlet.core.records.calls import Call
 from gauntlet.core.records.evidence import Block, TestResult, Waiver
-from gauntlet.core.records.receipt import Change, Receipt, ReviewPass, Trace, TrackedFinding, total_cost
-from gauntlet.core.text import counted, dollars
+from gauntlet.core.records.receipt import Change, Receipt, ReviewPass, Trace, TrackedFinding
+from gauntlet.core.text import counted
+from gauntlet.delivery.rule_summary import RULES, RuleResult
 
-ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan"}
-RULES = {
-    "R1": "Real tests ran and passed",
-    "R2": "The test command can fail",
-    "R3": "The tests notice wrong results",
-    "R4": "The base's tests still hold",
-    "R5": "Build, lint and typecheck pass",
-}
-FATES = {
-    "confirmed": "Open: its test was seen to fail",
-    "blocking": "Open: serious, with no test",
-    "fixed": "Fixed",
-    "refuted": "Refuted: its test passed",
-    "noted": "Noted: does not block",
-    "unfounded": "Unfounded: names no real line or requirement",
-    "waived": "Waived",
-    "undone": "Undone with the change that caused it",
-}
 SEVERITIES = ("critical", "high", "medium", "low")
-
-
-class RuleResult(NamedTuple):
-    rule: str
-    meaning: str
-    outcome: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -149,29 +123,3 @@ class ReportData:
                 outcome = "not applicable" if detail else "not run"
             results.append(RuleResult(rule, meaning, outcome, detail))
         return results
-
-
-def cost_of(calls: list[Call]) -> str:
-    cost, accounts = total_cost(calls), {call.route.account for call in calls}
-    if cost is not None and "script" in accounts:
-        return f"{dollars(cost)} (scripted)"
-    return dollars(cost) + (" (estimate)" if cost is not None and "subscription" in accounts else "")
-
-
-def model_of(call: Call) -> str:
-    return "scripted" if call.route.account == "script" else f"{call.route.model} ({call.route.runtime})"
-
-
-def role_name(role: str) -> str:
-    return ROLE_NAMES.get(role, role.replace("_", " ").title())
-
-
-def place(file: str, line: int | None) -> str:
-    return f"{file}:{line}" if file and line else file
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

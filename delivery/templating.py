@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.text import clip, counted
-from gauntlet.delivery import markdown, report_data
+from gauntlet.delivery import markdown, report_data, wording
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -41,7 +41,7 @@ def environment(html: bool) -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.globals.update(FATES=report_data.FATES, place=report_data.place)
+    jinja.globals.update(FATES=wording.FATES, place=wording.place)
     jinja.filters.update(
         cell=partial(markdown.inline, in_table=True),
         code=markdown.code,
@@ -52,10 +52,10 @@ def environment(html: bool) -> "Environment":
         spans=_with_code_spans,
         clip=clip,
         counted=counted,
-        duration=report_data.duration,
-        cost=report_data.cost_of,
-        model=report_data.model_of,
-        role=report_data.role_name,
+        duration=wording.duration,
+        cost=wording.cost_of,
+        model=wording.model_of,
+        role=wording.role_name,
         moment=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
         short=lambda git_id: git_id[:10],
     )

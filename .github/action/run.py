@@ -17,7 +17,8 @@ from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import one_line, suggest
 from gauntlet.delivery.markdown import inline
 from gauntlet.delivery.recheck import read_receipt
-from gauntlet.delivery.reports import Format, annotation, render
+from gauntlet.delivery.reports import Format, render
+from gauntlet.delivery.reports.annotations import annotation
 
 COMMANDS = ("verify", "audit", "quality", "build")
 REPORTS: dict[Format, str] = {"html": "html", "markdown": "md", "sarif": "sarif", "junit": "xml"}

@@ -18,7 +18,7 @@ from gauntlet.core.records.receipt import Receipt
 from gauntlet.delivery import markdown
 from gauntlet.delivery.artifacts import ARTIFACTS, render_artifact
 from gauntlet.delivery.reports import render
-from gauntlet.delivery.timeline import timeline
+from gauntlet.delivery.reports.timeline import timeline
 
 from support.delivery import full_receipt
 
