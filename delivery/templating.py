@@ -18,7 +18,7 @@ TEMPLATES = SHIPPED / "delivery/templates"
 
 def render_template(name: str, receipt: Receipt, **values: object) -> str:
     template = environment(html=name.endswith(".html.j2")).get_template(name)
-    return template.render(r=receipt, d=report_data.ReportData(receipt), **values).strip() + "\n"
+    return template.render(receipt=receipt, report=report_data.ReportData(receipt), **values).strip() + "\n"
 
 
 @cache

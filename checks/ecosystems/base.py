@@ -62,18 +62,18 @@ class Ecosystem(ABC):
         return False
 
     @abstractmethod
-    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-        """Supply the dependencies, and the `extra` packages, and make the project's code runnable from the bench."""
+    async def prepare(self, environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+        """Supply the dependencies and the `extra` packages, and make the project's code runnable in the environment."""
 
     @abstractmethod
-    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
+    async def relock(self, environment: TestEnvironment, folder: str, lockfile: str) -> None:
         """Bring the lockfile in line with its manifest."""
 
-    def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
+    def observe(self, environment: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         """The variables that make its runners report each test. See checks/data/README.md."""
         return {}
 
-    def results(self, bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    def results(self, environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
         """The results that are not in the observers' own format. None if no such runner was seen."""
         return None
 
@@ -86,9 +86,9 @@ class Ecosystem(ABC):
         return new
 
 
-def intercept(bench: TestEnvironment, reports: Path, program: str, script: str) -> dict[str, str]:
+def intercept(environment: TestEnvironment, reports: Path, program: str, script: str) -> dict[str, str]:
     """The variables under which a shell script runs before each start of the program. Not for Windows."""
     shim = reports / "bin" / program
     shim.parent.mkdir(exist_ok=True)
-    write_shim(shim, script, bench.which(program))
-    return {"PATH": f"{shim.parent}{os.pathsep}{bench.sandbox.env['PATH']}"}
+    write_shim(shim, script, environment.which(program))
+    return {"PATH": f"{shim.parent}{os.pathsep}{environment.sandbox.env['PATH']}"}

@@ -29,14 +29,14 @@ class Cargo(Ecosystem):
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
         return "workspace" in tree.toml(join(folder, "Cargo.toml"))
 
-    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-        await installs.prepare(bench, folder, extra)
+    async def prepare(self, environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+        await installs.prepare(environment, folder, extra)
 
-    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
-        await installs.relock(bench, folder, lockfile)
+    async def relock(self, environment: TestEnvironment, folder: str, lockfile: str) -> None:
+        await installs.relock(environment, folder, lockfile)
 
-    def results(self, bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-        return read_results(bench, folder, output, reports)
+    def results(self, environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+        return read_results(environment, folder, output, reports)
 
     def mixes_tests_in(self, path: str) -> bool:
         return path.endswith(".rs")

@@ -5,12 +5,12 @@ import re
 
 from gauntlet.core.repo.tree import Tree, folder_of, join
 
-_MANAGERS = {"bun.lock": "bun", "bun.lockb": "bun", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
-_MANAGERS |= {"package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
-_DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+MANAGER_BY_LOCKFILE = {"bun.lock": "bun", "bun.lockb": "bun", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
+MANAGER_BY_LOCKFILE |= {"package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
+DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 
 
-def _recipe(scripts: dict[str, str], name: str) -> str:
+def script_recipe(scripts: dict[str, str], name: str) -> str:
     """The script, and those that run with it or from it."""
     names = [name]
     for each in names:
@@ -19,21 +19,27 @@ def _recipe(scripts: dict[str, str], name: str) -> str:
     return "\n".join(str(scripts[each]) for each in names if each in scripts)
 
 
-def _is_workspace(tree: Tree, folder: str) -> bool:
+def is_workspace(tree: Tree, folder: str) -> bool:
     return join(folder, "pnpm-workspace.yaml") in tree or "workspaces" in tree.json(join(folder, "package.json"))
 
 
-def _workspace_root(tree: Tree, folder: str) -> str:
+def workspace_root(tree: Tree, folder: str) -> str:
     outer = folder
-    while outer != "." and not tree.first(outer, *_MANAGERS):
-        if _is_workspace(tree, outer := folder_of(outer)):
+    while outer != "." and not tree.first(outer, *MANAGER_BY_LOCKFILE):
+        if is_workspace(tree, outer := folder_of(outer)):
             return outer
     return folder
 
 
-def _manager(tree: Tree, folder: str) -> str:
-    top = _workspace_root(tree, folder)
-    if lockfile := tree.first(top, *_MANAGERS):
-        return _MANAGERS[posixpath.basename(lockfile)]
+def package_manager(tree: Tree, folder: str) -> str:
+    top = workspace_root(tree, folder)
+    if lockfile := tree.first(top, *MANAGER_BY_LOCKFILE):
+        return MANAGER_BY_LOCKFILE[posixpath.basename(lockfile)]
     named = str(tree.json(join(top, "package.json")).get("packageManager")).partition("@")[0]
-    return named if named in _MANAGERS.values() else "pnpm" if join(top, "pnpm-workspace.yaml") in tree else "npm"
+    return (
+        named
+        if named in MANAGER_BY_LOCKFILE.values()
+        else "pnpm"
+        if join(top, "pnpm-workspace.yaml") in tree
+        else "npm"
+    )

@@ -9,11 +9,11 @@ from pathlib import Path
 from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem, Selection
 from gauntlet.checks.ecosystems.installs import python as installs
 from gauntlet.checks.ecosystems.python_manifests import (
-    _PYTEST_SECTION,
     MANIFESTS,
-    _is_member,
-    _nested,
+    PYTEST_SECTION,
+    is_member,
     name_of,
+    nested_projects,
     requirements,
 )
 from gauntlet.checks.environment import DATA, TestEnvironment
@@ -32,7 +32,7 @@ class Python(Ecosystem):
     registry = "pypi"
 
     def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
-        apart = [each for each in _nested(tree, folder) if not self.includes(tree, folder, each)]
+        apart = [each for each in nested_projects(tree, folder) if not self.includes(tree, folder, each)]
         tests = [path for path in _test_modules(tree, folder) if not any(is_under(path, each) for each in apart)]
         settings = tree.texts(join(folder, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
         pytest = "python -m pytest"
@@ -43,7 +43,7 @@ class Python(Ecosystem):
         if apart and not tests:
             return {}
         source: str | None
-        if source := configured or next((path for path, text in settings.items() if _PYTEST_SECTION.search(text)), ""):
+        if source := configured or next((path for path, text in settings.items() if PYTEST_SECTION.search(text)), ""):
             return {"test": Command(pytest, source)}
         if not tests:
             return {}
@@ -65,15 +65,15 @@ class Python(Ecosystem):
 
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
         stands_alone = tree.first(nested, "pyproject.toml", "setup.py") or _test_modules(tree, nested)
-        return not stands_alone or _is_member(tree, folder, nested)
+        return not stands_alone or is_member(tree, folder, nested)
 
-    async def prepare(self, bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-        await installs.prepare(bench, folder, extra)
+    async def prepare(self, environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+        await installs.prepare(environment, folder, extra)
 
-    async def relock(self, bench: TestEnvironment, folder: str, lockfile: str) -> None:
-        await installs.relock(bench, folder, lockfile)
+    async def relock(self, environment: TestEnvironment, folder: str, lockfile: str) -> None:
+        await installs.relock(environment, folder, lockfile)
 
-    def observe(self, bench: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
+    def observe(self, environment: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
         # The venv loads the observer by itself. This is for a command that names another interpreter.
         return {"PYTHONPATH": str(DATA / "python")}
 
@@ -81,8 +81,8 @@ class Python(Ecosystem):
         return Path(path).name in ("pyproject.toml", "setup.cfg")
 
     def with_tests_of(self, path: str, old: str, new: str) -> str:
-        before, now = ([section.strip() for section in _PYTEST_SECTION.findall(text)] for text in (old, new))
-        return new if before == now else "\n".join([_PYTEST_SECTION.sub("", new), *before, ""])
+        before, now = ([section.strip() for section in PYTEST_SECTION.findall(text)] for text in (old, new))
+        return new if before == now else "\n".join([PYTEST_SECTION.sub("", new), *before, ""])
 
 
 def _test_modules(tree: Tree, folder: str) -> list[str]:

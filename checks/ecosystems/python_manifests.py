@@ -15,7 +15,7 @@ from gauntlet.core.repo.path_kinds import is_aside, is_test_file
 from gauntlet.core.repo.tree import BadManifest, Tree, dig, folder_of, join
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "pytest.ini", "tox.ini")
-_PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")
+PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")
 _FOR_CHECKS = re.compile(r"(?i)dev(elop(ment)?)?|test(s|ing)?|lint(ing)?|typ(es|ing|echeck)")
 _PATH = re.compile(r"(?:[\w.-]+ *@ *)?(?:file:)?(\.[^\[;]*?|[\w-]+/[^\[;]*?)(\[.*\])? *(;.*)?")
 _ASKING = re.compile(r"--(?:extra|group)[= ]\S+")
@@ -266,15 +266,15 @@ def locked(tree: Tree, folder: str, wanted: list[str]) -> list[str]:
     return [f"{name}=={version}" for name, version in versions.items()]
 
 
-def _nested(tree: Tree, folder: str) -> list[str]:
+def nested_projects(tree: Tree, folder: str) -> list[str]:
     """The folders inside this one that have a manifest of their own."""
     found = {folder_of(path) for path in tree.under(folder) if posixpath.basename(path) in MANIFESTS}
     inner = {f"{posixpath.relpath(each, folder)}/": each for each in found - {folder}}
     return sorted(each for name, each in inner.items() if not is_aside(name) and not is_test_file(name))
 
 
-def _is_member(tree: Tree, folder: str, nested: str) -> bool:
+def is_member(tree: Tree, folder: str, nested: str) -> bool:
     """Of uv's workspace, or of the paths that pytest is configured with."""
     settings = "\n".join(tree.texts(join(folder, name) for name in MANIFESTS).values())
-    named = re.findall(r"[\w-]+", " ".join(_PYTEST_SECTION.findall(settings)))
+    named = re.findall(r"[\w-]+", " ".join(PYTEST_SECTION.findall(settings)))
     return nested in members(tree, folder) or posixpath.relpath(nested, folder).partition("/")[0] in named

@@ -11,29 +11,29 @@ from gauntlet.core.repo.tree import join
 from gauntlet.core.sandbox.policy import Sandbox
 
 
-async def prepare(bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    tree, lockfile = bench.tree, bench.root / folder / "Cargo.lock"
-    bench.which("cargo")
+async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+    tree, lockfile = environment.tree, environment.root / folder / "Cargo.lock"
+    environment.which("cargo")
 
     async def install(cached: Path, sandbox: Sandbox) -> str:
         if join(folder, "Cargo.toml") in tree:
             committed = lockfile.read_bytes() if lockfile.is_file() else None
             vendoring = ["cargo", "vendor", "--respect-source-config", str(cached / "crates")]
-            said = await bench.must(vendoring, bench.root / folder, sandbox)
+            said = await environment.must(vendoring, environment.root / folder, sandbox)
             # It ends with the settings that replace each registry and repository with the folder.
             (cached / "config.toml").write_text("".join(re.findall(r"(?ms)^\[source\..*", said)), "utf-8")
             if committed is not None:
                 lockfile.write_bytes(committed)
             elif lockfile.is_file():
                 shutil.move(lockfile, cached)
-        return await bench.must(["cargo", "--version"], bench.root / folder, sandbox)
+        return await environment.must(["cargo", "--version"], environment.root / folder, sandbox)
 
     # From the whole tree, since a workspace or a path dependency can be anywhere in it.
     manifests = tree.texts(path for path in tree.files if Path(path).name in ("Cargo.toml", "Cargo.lock"))
     needs = [re.sub(r"(?ms)^\[package\].*?(?=^\[|\Z)", "", text) for text in manifests.values()]
-    cached = await bench.dependencies("cargo", (folder, needs, identity("cargo", bench.sandbox)), install)
+    cached = await environment.dependencies("cargo", (folder, needs, identity("cargo", environment.sandbox)), install)
     # Cargo finds what changed by the files' times, so a build folder must stay with one worktree.
-    home, builds = bench.scratch / "cargo", bench.kept / f"cargo-{bench.root.parent.name}"
+    home, builds = environment.scratch / "cargo", environment.kept / f"cargo-{environment.root.parent.name}"
     home.mkdir(exist_ok=True)
     builds.mkdir(exist_ok=True)
     if (cached / "config.toml").is_file():
@@ -41,8 +41,10 @@ async def prepare(bench: TestEnvironment, folder: str, extra: Sequence[str]) -> 
     if (cached / "Cargo.lock").is_file() and not os.path.lexists(lockfile):
         shutil.copy(cached / "Cargo.lock", lockfile)  # Without one, Cargo refuses a vendored git dependency.
     variables = {"CARGO_HOME": str(home), "CARGO_TARGET_DIR": str(builds), "CARGO_NET_OFFLINE": "true"}
-    bench.sandbox = bench.sandbox.allowing(writable=[home, builds], env=variables)
+    environment.sandbox = environment.sandbox.allowing(writable=[home, builds], env=variables)
 
 
-async def relock(bench: TestEnvironment, folder: str, lockfile: str) -> None:
-    await bench.must(["cargo", "update", "--workspace"], bench.root / folder, bench.sandbox.for_installing())
+async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
+    await environment.must(
+        ["cargo", "update", "--workspace"], environment.root / folder, environment.sandbox.for_installing()
+    )

@@ -21,12 +21,12 @@ def _link_entries(source: Path, target: Path) -> None:
         try:
             draft.rename(target)
         except OSError:
-            shutil.rmtree(draft)  # Another bench was first.
+            shutil.rmtree(draft)  # Another environment was first.
 
 
-async def prepare(bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    bench.which("go")
-    tree, top = bench.tree, bench.tree.store.checkout.subfolder
+async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+    environment.which("go")
+    tree, top = environment.tree, environment.tree.store.checkout.subfolder
     # One command can test several modules, and Go takes a single folder of downloads.
     tested = [folder_of(path) for path in tree.under(top) if Path(path).name == "go.mod"]
     tested = [each for each in tested if not is_aside(f"{each}/") and not is_test_file(f"{each}/")]
@@ -40,24 +40,24 @@ async def prepare(bench: TestEnvironment, folder: str, extra: Sequence[str]) -> 
         (cached / "builds").mkdir()
         for module in modules:
             if module not in vendored:
-                await bench.must(["go", "mod", "download"], bench.root / module, sandbox)
+                await environment.must(["go", "mod", "download"], environment.root / module, sandbox)
             # Compiles what tests import, and runs none. The standard package serves if the project's are broken.
             warming = ["go", "test", "-exec=true", "./...", "unicode/utf16"]
-            await sandbox.run(warming, cwd=bench.root / module, timeout=INSTALL_SECONDS)
-        return await bench.must(["go", "env", "GOVERSION"], bench.root / folder, sandbox)
+            await sandbox.run(warming, cwd=environment.root / module, timeout=INSTALL_SECONDS)
+        return await environment.must(["go", "env", "GOVERSION"], environment.root / folder, sandbox)
 
     # From the whole tree, since `replace` and go.work lead anywhere in it.
     manifests = tree.texts(path for path in tree.files if Path(path).name in ("go.mod", "go.work"))
     needs = re.findall(r"(?m)^.*\S v\d.*|^(?:go|toolchain) .*", "\n".join(manifests.values()))
-    key = needs, modules, vendored, identity("go", bench.sandbox)
-    cached = await bench.dependencies("go", key, install)
+    key = needs, modules, vendored, identity("go", environment.sandbox)
+    cached = await environment.dependencies("go", key, install)
     # The compiler must write to its cache, so tests get one of their own that only links to the shared entries.
-    builds = bench.kept / cached.name
+    builds = environment.kept / cached.name
     await asyncio.to_thread(_link_entries, cached / "builds", builds)
     variables = {"GOMODCACHE": str(cached / "modules"), "GOCACHE": str(builds), "GOPROXY": "off"}
-    bench.sandbox = bench.sandbox.allowing(writable=[builds], env=variables)
+    environment.sandbox = environment.sandbox.allowing(writable=[builds], env=variables)
 
 
-async def relock(bench: TestEnvironment, folder: str, lockfile: str) -> None:
-    sandbox = bench.sandbox.for_installing().allowing(env={"GOFLAGS": "-mod=mod -modcacherw"})
-    await bench.must(["go", "list", "-deps", "-test", "./..."], bench.root / folder, sandbox)
+async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
+    sandbox = environment.sandbox.for_installing().allowing(env={"GOFLAGS": "-mod=mod -modcacherw"})
+    await environment.must(["go", "list", "-deps", "-test", "./..."], environment.root / folder, sandbox)

@@ -1,6 +1,6 @@
 """Node's dependencies, through npm, yarn, pnpm or bun.
 
-The installed packages are cached and read-only. Each bench gets `node_modules` folders of links to them.
+The installed packages are cached and read-only. Each environment gets `node_modules` folders of links to them.
 """
 
 import asyncio
@@ -12,7 +12,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from gauntlet.checks.ecosystems.node_manifests import _DEPENDENCIES, _MANAGERS, _is_workspace, _manager, _workspace_root
+from gauntlet.checks.ecosystems.node_manifests import (
+    DEPENDENCY_KEYS,
+    MANAGER_BY_LOCKFILE,
+    is_workspace,
+    package_manager,
+    workspace_root,
+)
 from gauntlet.checks.environment import TestEnvironment, identity
 from gauntlet.core.files import remove
 from gauntlet.core.repo.path_kinds import is_test_file
@@ -27,7 +33,7 @@ _INSTALL = {
     "bun": ["install", "--backend=copyfile"],
 }
 _RELOCK = {"npm": "--package-lock-only", "pnpm": "--lockfile-only", "bun": "--lockfile-only"}
-# Yarn 2 and later would use Plug'n'Play, which cannot be linked into a bench, and would freeze the lockfile in CI.
+# Yarn 2 and later would use Plug'n'Play, which cannot be linked to, and would freeze the lockfile in CI.
 _YARN_SETTINGS = {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
 # Each would look for the network before a script runs. From version 11, pnpm reads only its own prefix.
 _NPM_OFFLINE = {"npm_config_update_notifier": "false"}
@@ -35,7 +41,7 @@ _NPM_OFFLINE |= {"npm_config_fetch_retry_mintimeout": "500", "npm_config_fetch_r
 _PNPM_OFFLINE = {"npm_config_verify_deps_before_run": "false", "npm_config_manage_package_manager_versions": "false"}
 _PNPM_OFFLINE |= {"pnpm_config_verify_deps_before_run": "false", "pnpm_config_pm_on_fail": "ignore"}
 _IDENTITY = ("name", "version", "bin")
-_FOR_INSTALLER = {*_DEPENDENCIES, *_IDENTITY, "private", "workspaces", "overrides", "resolutions", "pnpm"}
+_FOR_INSTALLER = {*DEPENDENCY_KEYS, *_IDENTITY, "private", "workspaces", "overrides", "resolutions", "pnpm"}
 _FOR_INSTALLER |= {"peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager"}
 _INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-workspace\.yaml|(patches|\.yarn)/.*|.*\.tgz")
 
@@ -43,21 +49,21 @@ _INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-works
 def _installer_files(tree: Tree, top: str, extra: Sequence[str]) -> dict[str, str]:
     """All that an install depends on: manifests without the project's own scripts, and the blob ids of the rest."""
     root = tree.json(join(top, "package.json"))
-    has_members = _is_workspace(tree, top) or bool(re.search(r'"(file|link):', json.dumps(root)))
+    has_members = is_workspace(tree, top) or bool(re.search(r'"(file|link):', json.dumps(root)))
     files = {"package.json": ""}
     for path in tree.under(top):
         name = posixpath.relpath(path, top) if top != "." else path
-        if name in _MANAGERS or _INSTALLER_FILES.fullmatch(name):
+        if name in MANAGER_BY_LOCKFILE or _INSTALLER_FILES.fullmatch(name):
             files[name] = tree.files[path]
         elif has_members and name.endswith("/package.json") and not is_test_file(name) and "node_modules/" not in name:
             files[name] = ""
     for name in [name for name in files if name.endswith("package.json")]:
         manifest = {key: value for key, value in tree.json(join(top, name)).items() if key in _FOR_INSTALLER}
-        if any(not isinstance(manifest.get(key, {}), dict) for key in _DEPENDENCIES):
+        if any(not isinstance(manifest.get(key, {}), dict) for key in DEPENDENCY_KEYS):
             raise BadManifest(join(top, name), "its dependencies must be names with versions")
         for request in extra if name == "package.json" else ():
             package, version = re.findall(r"(@?[^@<>=~ ]+)@?(.*)", request)[0]
-            if not any(package in manifest.get(key, {}) for key in _DEPENDENCIES):
+            if not any(package in manifest.get(key, {}) for key in DEPENDENCY_KEYS):
                 manifest["devDependencies"] = {**manifest.get("devDependencies", {}), package: version or "*"}
         if not has_members:  # So that a release, or a project with the same needs, finds the cache.
             manifest = {key: value for key, value in manifest.items() if key not in _IDENTITY}
@@ -85,19 +91,19 @@ def _link_packages(source: Path, target: Path, cached: Path, checkout: Path) -> 
             link.symlink_to(entry, entry.is_dir())
 
 
-async def prepare(bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    tree, top = bench.tree, _workspace_root(bench.tree, folder)
-    programs = [bench.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
-    manager, files = _manager(tree, top), _installer_files(tree, top, extra)
-    bench.sandbox = bench.sandbox.allowing(env=_YARN_SETTINGS, path=programs)
+async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+    tree, top = environment.tree, workspace_root(environment.tree, folder)
+    programs = [environment.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
+    manager, files = package_manager(tree, top), _installer_files(tree, top, extra)
+    environment.sandbox = environment.sandbox.allowing(env=_YARN_SETTINGS, path=programs)
     manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
-    if any(manifest.get(key) for manifest in manifests for key in (*_DEPENDENCIES, "workspaces")):
-        await _supply(bench, top, manager, files)
-    bench.sandbox = bench.sandbox.allowing(env=_PNPM_OFFLINE if manager == "pnpm" else _NPM_OFFLINE)
+    if any(manifest.get(key) for manifest in manifests for key in (*DEPENDENCY_KEYS, "workspaces")):
+        await _supply(environment, top, manager, files)
+    environment.sandbox = environment.sandbox.allowing(env=_PNPM_OFFLINE if manager == "pnpm" else _NPM_OFFLINE)
 
 
-async def _supply(bench: TestEnvironment, top: str, manager: str, files: dict[str, str]) -> None:
-    bench.which(manager)
+async def _supply(environment: TestEnvironment, top: str, manager: str, files: dict[str, str]) -> None:
+    environment.which(manager)
 
     async def install(cached: Path, sandbox: Sandbox) -> str:
         for name, text in files.items():
@@ -105,28 +111,32 @@ async def _supply(bench: TestEnvironment, top: str, manager: str, files: dict[st
             if name.endswith("package.json"):
                 (cached / name).write_text(text, "utf-8")
             else:
-                shutil.copyfile(bench.root / top / name, cached / name)
-        await bench.must([manager, *_INSTALL[manager]], cached, sandbox)
-        return await bench.must(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
+                shutil.copyfile(environment.root / top / name, cached / name)
+        await environment.must([manager, *_INSTALL[manager]], cached, sandbox)
+        return await environment.must(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
 
-    cached = await bench.dependencies("node", (files, manager, identity("node", bench.sandbox)), install)
+    cached = await environment.dependencies("node", (files, manager, identity("node", environment.sandbox)), install)
     members = [folder_of(name) for name in files if name.endswith("package.json")]
     # Next refuses a link that leads out of the project, and Vitest writes into its own package to test types.
     copied = any((cached / member / "node_modules/next").exists() for member in members)
-    copied |= "vitest" in bench.recipes and any(re.search(r"\.(test|spec)-d\.", path) for path in bench.tree.files)
+    copied |= "vitest" in environment.recipes and any(
+        re.search(r"\.(test|spec)-d\.", path) for path in environment.tree.files
+    )
     for member in members:
         source, target = cached / member / "node_modules", join(top, f"{member}/node_modules")
-        if source.is_dir() and not bench.tree.under(target):
-            remove(bench.root / target)
+        if source.is_dir() and not environment.tree.under(target):
+            remove(environment.root / target)
             if copied:
-                await asyncio.to_thread(shutil.copytree, source, bench.root / target, symlinks=True)
+                await asyncio.to_thread(shutil.copytree, source, environment.root / target, symlinks=True)
             else:
-                _link_packages(source, bench.root / target, cached, bench.root / top)
+                _link_packages(source, environment.root / target, cached, environment.root / top)
 
 
-async def relock(bench: TestEnvironment, folder: str, lockfile: str) -> None:
-    manager = _MANAGERS[lockfile]
+async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
+    manager = MANAGER_BY_LOCKFILE[lockfile]
     command = [manager, *_INSTALL[manager], "--ignore-scripts", *filter(None, [_RELOCK.get(manager)])]
-    if manager == "yarn" and "\n__metadata:" in bench.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
+    if manager == "yarn" and "\n__metadata:" in environment.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
         command = ["yarn", "install", "--mode=update-lockfile"]
-    await bench.must(command, bench.root / folder, bench.sandbox.for_installing().allowing(env=_YARN_SETTINGS))
+    await environment.must(
+        command, environment.root / folder, environment.sandbox.for_installing().allowing(env=_YARN_SETTINGS)
+    )

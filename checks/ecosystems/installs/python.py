@@ -1,6 +1,6 @@
 """Python's dependencies, through uv.
 
-They live in a cached, read-only venv. Each bench gets a thin copy of it that adds the judged tree.
+They live in a cached, read-only venv. Each environment gets a thin copy of it that adds the judged tree.
 """
 
 import asyncio
@@ -12,12 +12,12 @@ from pathlib import Path
 
 from gauntlet.checks.ecosystems.python_manifests import (
     MANIFESTS,
-    _is_member,
-    _nested,
+    is_member,
     left_to_uv,
     locked,
     metadata,
     name_of,
+    nested_projects,
     python_range,
     requirements,
 )
@@ -50,9 +50,9 @@ def _shared_cache() -> Path:
     return cache.use("uv/packages", writing=True).parent
 
 
-def _own_cache(bench: TestEnvironment) -> Path:
+def _own_cache(environment: TestEnvironment) -> Path:
     """For steps that run the project's own build code, which must not reach what other projects install from."""
-    return cache.use(f"builds/{digest(bench.tree.store.checkout.root)}", writing=True)
+    return cache.use(f"builds/{digest(environment.tree.store.checkout.root)}", writing=True)
 
 
 def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
@@ -63,8 +63,8 @@ def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
     )
 
 
-async def _install_project(bench: TestEnvironment, folder: str, venv: Path, site: Path) -> None:
-    tree, project = bench.tree, metadata(bench.tree, folder)
+async def _install_project(environment: TestEnvironment, folder: str, venv: Path, site: Path) -> None:
+    tree, project = environment.tree, metadata(environment.tree, folder)
     version, noted = str(project.get("version", "0")), None
     if not _has_build_steps(tree, folder):
         if project.get("dynamic"):
@@ -73,16 +73,16 @@ async def _install_project(bench: TestEnvironment, folder: str, venv: Path, site
                 {join(folder, "pyproject.toml"), *await asyncio.to_thread(tree.mentioning, "__version__", "VERSION")}
             )
             telling += [path for path in tree.files if "version" in path.lower()]
-            noted = bench.kept.with_name(f"version-{digest(folder, [tree.files.get(path) for path in telling])}")
+            noted = environment.kept.with_name(f"version-{digest(folder, [tree.files.get(path) for path in telling])}")
         if noted is None or noted.exists():
             if "name" in project:
-                _link_project(bench, folder, venv, site, noted.read_text("utf-8") if noted else version)
+                _link_project(environment, folder, venv, site, noted.read_text("utf-8") if noted else version)
             return
-    before = set(bench.untracked())
-    installing = _with_uv(bench.sandbox.for_installing(), _own_cache(bench)).allowing(writable=[venv])
+    before = set(environment.untracked())
+    installing = _with_uv(environment.sandbox.for_installing(), _own_cache(environment)).allowing(writable=[venv])
     command = [uv_program(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
-    await bench.must(command, bench.root / folder, installing)
-    generated = [name for name in set(bench.untracked()) - before if not name.endswith(".egg-info/")]
+    await environment.must(command, environment.root / folder, installing)
+    generated = [name for name in set(environment.untracked()) - before if not name.endswith(".egg-info/")]
     if noted and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
         write_atomically(noted, installed[0].stem.partition("-")[2])
 
@@ -123,13 +123,15 @@ def _thin_copy(cached: Path, venv: Path) -> Path:
     return site
 
 
-def _link_project(bench: TestEnvironment, folder: str, venv: Path, site: Path, version: str) -> None:
+def _link_project(environment: TestEnvironment, folder: str, venv: Path, site: Path, version: str) -> None:
     """What an editable install of a pure Python project leaves, without the second that its build backend takes."""
-    project = metadata(bench.tree, folder)
+    project = metadata(environment.tree, folder)
     name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", version)
-    has_src = any(path.endswith(".py") and not is_test_file(path) for path in bench.tree.under(join(folder, "src")))
-    in_src = has_src and join(folder, "src/__init__.py") not in bench.tree
-    (site / f"_{name}.pth").write_text(str(bench.root / folder / ("src" if in_src else "")), "utf-8")
+    has_src = any(
+        path.endswith(".py") and not is_test_file(path) for path in environment.tree.under(join(folder, "src"))
+    )
+    in_src = has_src and join(folder, "src/__init__.py") not in environment.tree
+    (site / f"_{name}.pth").write_text(str(environment.root / folder / ("src" if in_src else "")), "utf-8")
     info = site / f"{name}-{version}.dist-info"
     info.mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: {version}\n", "utf-8")
@@ -145,55 +147,57 @@ def _link_project(bench: TestEnvironment, folder: str, venv: Path, site: Path, v
             path.chmod(0o755)
 
 
-async def prepare(bench: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    tree = bench.tree
-    folders = [folder, *(each for each in _nested(tree, folder) if _is_member(tree, folder, each))]
-    lines = requirements(tree, folders, bench.recipes)
+async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+    tree = environment.tree
+    folders = [folder, *(each for each in nested_projects(tree, folder) if is_member(tree, folder, each))]
+    lines = requirements(tree, folders, environment.recipes)
     folders += [line[3:] for line in lines if line.startswith("-e ")]
     interpreters = cache.use(cache.INTERPRETERS)
-    cached = await _dependencies(bench, folders, [*lines, *extra])
-    venv = bench.scratch / f"venv-{len(list(bench.scratch.glob('venv-*')))}"
+    cached = await _dependencies(environment, folders, [*lines, *extra])
+    venv = environment.scratch / f"venv-{len(list(environment.scratch.glob('venv-*')))}"
     site = _thin_copy(cached / "venv", venv)
     variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
     variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
     readable = [venv, interpreters, Path(uv_program())]
-    bench.sandbox = bench.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
-    if ".venv" in bench.recipes and not (link := bench.root / folder / ".venv").exists():
+    environment.sandbox = environment.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
+    if ".venv" in environment.recipes and not (link := environment.root / folder / ".venv").exists():
         link.symlink_to(venv, target_is_directory=True)
     for each in folders:
-        await _install_project(bench, each, venv, site)
+        await _install_project(environment, each, venv, site)
 
 
-async def _dependencies(bench: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
-    tree, folder, uv = bench.tree, folders[0], uv_program()
+async def _dependencies(environment: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
+    tree, folder, uv = environment.tree, folders[0], uv_program()
     local = sorted({name_of(metadata(tree, each).get("name", "")) for each in folders} - {""})
-    tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", bench.recipes) for tool in each}
+    tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", environment.recipes) for tool in each}
     wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
     constraints = [line[3:] for line in lines if re.match(r"-c \w", line)] + locked(tree, folder, wanted)
-    computed = [word for each in folders for word in left_to_uv(tree, each, bench.recipes, folder)]
+    computed = [word for each in folders for word in left_to_uv(tree, each, environment.recipes, folder)]
     request = python_range(tree, folder)
 
     async def install(cached: Path, sandbox: Sandbox) -> str:
-        shared, own = _with_uv(sandbox, _shared_cache()), _with_uv(sandbox, _own_cache(bench))
+        shared, own = _with_uv(sandbox, _shared_cache()), _with_uv(sandbox, _own_cache(environment))
         venv = str(cached / "venv")
-        await bench.must([uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared)
+        await environment.must(
+            [uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared
+        )
         if wanted or computed:
             command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
             for option, listed in {"requirements": wanted, "constraints": constraints, "excludes": local}.items():
                 (cached / f"{option}.txt").write_text("\n".join(listed), "utf-8")
                 command += [f"--{option}", str(cached / f"{option}.txt")]
-            await bench.must(command, bench.root / folder, own if computed else shared)
+            await environment.must(command, environment.root / folder, own if computed else shared)
         return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
 
     sources = tree.texts(join(each, name) for each in folders if computed for name in MANIFESTS)
     archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
     indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
-    python = request, identity("python3", bench.sandbox)
+    python = request, identity("python3", environment.sandbox)
     key = wanted, constraints, local, computed, sources, archives, indexes, python
-    return await bench.dependencies("python", key, install)
+    return await environment.dependencies("python", key, install)
 
 
-async def relock(bench: TestEnvironment, folder: str, lockfile: str) -> None:
+async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
     command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
-    sandbox = _with_uv(bench.sandbox.for_installing(locking=True), bench.kept / "uv")
-    await bench.must([uv_program(), *command], bench.root / folder, sandbox)
+    sandbox = _with_uv(environment.sandbox.for_installing(locking=True), environment.kept / "uv")
+    await environment.must([uv_program(), *command], environment.root / folder, sandbox)

@@ -16,7 +16,7 @@ def _from_bun(test: TestResult) -> TestResult:
     return test.model_copy(update={"asserted": test.asserted and not reworded_crash})
 
 
-def read_results(bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+def read_results(environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
     files = sorted(reports.glob("bun*.xml"), key=os.path.getmtime)
-    tests = [_from_bun(test) for file in files for test in read_junit(file, bench.root, bench.tree, folder)]
+    tests = [_from_bun(test) for file in files for test in read_junit(file, environment.root, environment.tree, folder)]
     return tests if files else None

@@ -58,8 +58,8 @@ def _asserted(message: str, folder: str, sources: dict[str, str]) -> bool:
     return is_doctest or (in_test and not re.match(r"called `|attempt to|index out of", panic[3]))
 
 
-def read_results(bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-    tree, targets = bench.tree, list(_TARGET.finditer(output))
+def read_results(environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    tree, targets = environment.tree, list(_TARGET.finditer(output))
     if not targets:
         errors = re.findall(r"(?ms)^(error\S*: [^\n]*\n *--> (\S+?):\d+.*?)\n\n", output)
         files = {join(folder, name): text for text, name in reversed(errors)}

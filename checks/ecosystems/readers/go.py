@@ -50,9 +50,9 @@ def _package_results(text: str, places: dict[str, tuple[str, int]], package: str
     return results
 
 
-def read_results(bench: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-    module = re.search(r'(?m)^module\s+"?([^\s"]+)', bench.tree.text(join(folder, "go.mod")))
-    places = _places(bench.tree, folder)
+def read_results(environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
+    module = re.search(r'(?m)^module\s+"?([^\s"]+)', environment.tree.text(join(folder, "go.mod")))
+    places = _places(environment.tree, folder)
     output = re.sub(r'(?m)^\{"(Time|ImportPath)":.*\}\n', lambda event: json.loads(event[0]).get("Output", ""), output)
     tests, at, seen = [], 0, False
     for end in re.finditer(r"(?m)^(ok  |FAIL|\?   )\t(\S+)(.*)$", output):
