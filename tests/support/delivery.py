@@ -1,8 +1,9 @@
-"""Made-up secrets, built at run time so that this repository holds none."""
+"""Samples for the tests of delivery: made-up secrets, a receipt with every part filled, and a script that builds."""
 
 import base64
 import random
 import string
+from typing import NamedTuple
 
 from gauntlet.core.records.receipt import Receipt
 
@@ -11,8 +12,14 @@ UPPER = string.ascii_uppercase + "234567"
 HEX = "0123456789abcdef"
 
 
+class Secret(NamedTuple):
+    value: str
+    line: str
+    """Code or configuration that holds the value."""
+
+
 def made_up_secrets(seed=0):
-    """Each kind's name, with a value and a line of code or configuration that holds it."""
+    """Return a secret of each kind, by the kind's name. They are built at run time, so this repository holds none."""
     rng = random.Random(seed)
 
     def chars(count, alphabet=ALNUM):
@@ -67,12 +74,13 @@ def made_up_secrets(seed=0):
         "driver url": (chars(20), 'connect("postgresql+asyncpg://app:{}@db/app")'),
         "mongodb url": (chars(20), 'connect("mongodb+srv://app:{}@cluster0.mongodb.net/app")'),
     }
-    return {kind: (value, line.format(value)) for kind, (value, line) in kinds.items()}
+    return {kind: Secret(value, line.format(value)) for kind, (value, line) in kinds.items()}
 
 
 def full_receipt(text="Totals are wrong", account="api", **changes):
-    """A receipt with something in every part, and `text` wherever a model or a repository has a say."""
-    tree, commit = "a" * 40, "b" * 40
+    """Return a receipt with something in every part, and `text` wherever a model or a repository has a say."""
+    tree = "a" * 40
+    commit = "b" * 40
     finding = {"title": text, "file": text, "line": 3, "detail": text, "requirement": text}
     proof = {"path": "tests/test_bug.py", "content": text}
     waiver = {"subject": text, "reason": text, "granted_by": text}
@@ -124,14 +132,14 @@ def full_receipt(text="Totals are wrong", account="api", **changes):
         "gates": [
             {
                 "role": role,
-                "iteration": n,
+                "iteration": iteration,
                 "tree": tree,
                 "verdict": "BLOCK",
                 "passed": False,
                 "summary": text,
                 "notes": [text],
             }
-            for n in (1, 2)
+            for iteration in (1, 2)
             for role in ("tester", "security", "qa")
         ],
         "cases": [
@@ -163,6 +171,7 @@ def full_receipt(text="Totals are wrong", account="api", **changes):
 
 
 def adding_test(left, right):
+    """Return a test file that checks one sum."""
     return f"from calc import add\n\n\ndef test_adds_{left}():\n    assert add({left}, {right}) == {left + right}\n"
 
 
@@ -170,7 +179,7 @@ CALC = {"calc.py": "def add(a, b):\n    return a + b\n", "test_calc.py": adding_
 
 
 def build_script():
-    """A replay script that builds CALC and ends clean."""
+    """Return a replay script that builds CALC and ends clean."""
     plan = {
         "requirements": [{"id": "R1", "text": "add returns the sum"}],
         "tasks": [{"id": "T1", "title": "Write add", "files": list(CALC), "covers": ["R1"]}],

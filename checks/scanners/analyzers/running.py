@@ -7,14 +7,15 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gauntlet.checks.cache import cancel_on_error
-from gauntlet.checks.scanners.analyzers.catalog import CATALOG, SEMGREP_RULES
-from gauntlet.checks.scanners.analyzers.programs import TIMEOUT_SECONDS, _locate
+from gauntlet.checks.scanners.analyzers.catalog import CATALOG, SEMGREP_RULES, Analyzer
+from gauntlet.checks.scanners.analyzers.programs import Program, find_program
 from gauntlet.core.processes.machine_faults import MachineFault
+from gauntlet.core.processes.process import Completed
 from gauntlet.core.records.answers import Finding, Severity
 from gauntlet.core.records.base import Record
 from gauntlet.core.repo.worktrees import Worktree
@@ -23,14 +24,25 @@ from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
 
 MAX_FINDINGS = 50
+TIMEOUT_SECONDS = 300
+_MAX_LINE_LENGTH = 2000
 _SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
+_VARIABLES = {
+    "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",  # Or pyright's launcher asks the network for a newer version.
+    "MYPYPATH": "src",
+    "PYTHONUTF8": "1",
+    "NO_COLOR": "1",
+}
 
 
 class Analysis(Record):
+    """What one analyzer found."""
+
     analyzer: str
     findings: list[Finding] = []
     """The most serious first, with paths from the repository's root."""
     omitted: int = 0
+    """How many more there were."""
     problem: str = ""
     """Why it could not run."""
 
@@ -38,60 +50,99 @@ class Analysis(Record):
 async def analyze(names: Sequence[str], worktree: Worktree, sandbox: Sandbox) -> list[Analysis]:
     """Run those of the analyzers that apply to the project. `sandbox` has the project's dependencies in reach."""
     subfolder = worktree.store.checkout.subfolder
-    files = set(await asyncio.to_thread(worktree.git.fields, "ls-files", "-z", "--", f":(literal){subfolder}"))
+    tracked = set(await asyncio.to_thread(worktree.git.fields, "ls-files", "-z", "--", f":(literal){subfolder}"))
     slots = asyncio.Semaphore(os.cpu_count() or 1)
 
-    async def run(name: str) -> Analysis:
+    async def run_in_turn(name: str) -> Analysis:
         async with slots:
             try:
-                return await _run(name, worktree, files, sandbox)
+                return await _run_analyzer(name, worktree, tracked, sandbox)
             except MachineFault:
                 raise
             except GauntletError as error:
                 return Analysis(analyzer=name, problem=str(error))
 
-    applicable = [name for name in dict.fromkeys(names) if any(file.endswith(CATALOG[name].needs) for file in files)]
-    return await cancel_on_error(map(run, applicable))
+    applicable = [name for name in dict.fromkeys(names) if _files_for(CATALOG[name], tracked)]
+    return await cancel_on_error(map(run_in_turn, applicable))
 
 
-async def _run(name: str, worktree: Worktree, files: Collection[str], sandbox: Sandbox) -> Analysis:
-    analyzer, project = CATALOG[name], worktree.path / worktree.store.checkout.subfolder
-    program, needed = await _locate(analyzer, project, sandbox)
-    python = shutil.which("python", path=sandbox.env["PATH"]) or os.path.realpath(sys.executable)
-    subjects = [Path(os.path.relpath(worktree.path / file, project)) for file in files if file.endswith(analyzer.needs)]
-    output: list[str] = []
-    ended, deadline = [], time.monotonic() + TIMEOUT_SECONDS
+def _files_for(analyzer: Analyzer, tracked: Collection[str]) -> list[str]:
+    return [file for file in tracked if file.endswith(analyzer.applies_to)]
+
+
+async def _run_analyzer(name: str, worktree: Worktree, tracked: Collection[str], sandbox: Sandbox) -> Analysis:
+    analyzer = CATALOG[name]
+    project = worktree.path / worktree.store.checkout.subfolder
+    program = await find_program(analyzer, project, sandbox)
+    files = [Path(os.path.relpath(worktree.path / file, project)) for file in _files_for(analyzer, tracked)]
     with tempfile.TemporaryDirectory(prefix="gauntlet-analyzer-") as scratch:
-        readable = (*sandbox.readable, *sandbox.writable, *worktree.readable, worktree.path, SEMGREP_RULES, *needed)
-        confined = replace(sandbox, readable=readable, writable=(Path(scratch),), network=False, ports=()).allowing(
-            # Without the first, pyright's launcher asks the network for a newer version.
-            env={"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1", "MYPYPATH": "src", "PYTHONUTF8": "1", "NO_COLOR": "1"}
-        )
-        options = [word.replace("{scratch}", scratch).replace("{python}", python) for word in analyzer.command[1:]]
-        for more in analyzer.runs(project, sorted(subjects)):
-            command, left = [program, *options, *more], deadline - time.monotonic()
-            ended.append(await confined.run(command, cwd=project, timeout=left, on_line=output.append))
-            if ended[-1].exit_code is None:
-                raise GauntletError(f"It did not finish in {TIMEOUT_SECONDS} seconds.")
-            if ended[-1].over_cap:
-                raise GauntletError(f"It used {ended[-1].over_cap}.")
-    lines = dict.fromkeys(analyzer.as_lines(output))
-    matches = [match for line in lines if (match := re.match(analyzer.pattern, line[:2000]))]
-    for done in ended:
-        if done.exit_code and not (matches and done.exit_code in analyzer.found):  # A crash can have the same code.
-            said = " ".join(output[:2] + done.output.splitlines()[-4:])
-            raise GauntletError(f"It exited with {done.exit_code}: {one_line(said, 400)}")
+        command = _command(analyzer, program, scratch, sandbox)
+        commands = [command + options for options in analyzer.options_by_run(project, sorted(files))]
+        runs, output = await _run_commands(commands, project, _confine(sandbox, worktree, program, scratch))
+
+    findings = _read_findings(analyzer, output, project, worktree.path)
+    for run in runs:
+        # A crash can have the same exit code as findings do, so that code counts only if some were printed.
+        if run.exit_code and not (findings and run.exit_code in analyzer.finding_exit_codes):
+            first_and_last_lines = " ".join(output[:2] + run.output.splitlines()[-4:])
+            raise GauntletError(f"It exited with {run.exit_code}: {one_line(first_and_last_lines, 400)}")
+
     # The files that git does not list are installed dependencies.
-    findings = [each for each in _read(matches, project, worktree.path) if each.file in files]
-    kept = sorted(findings, key=lambda each: _SEVERITIES.index(each.severity))[:MAX_FINDINGS]
-    return Analysis(analyzer=name, findings=kept, omitted=len(findings) - len(kept))
+    findings = [finding for finding in findings if finding.file in tracked]
+    findings.sort(key=lambda finding: _SEVERITIES.index(finding.severity))
+    return Analysis(analyzer=name, findings=findings[:MAX_FINDINGS], omitted=len(findings[MAX_FINDINGS:]))
 
 
-def _read(matches: list[re.Match[str]], project: Path, root: Path) -> Iterator[Finding]:
-    for match in matches:
-        yield Finding(
-            title=one_line(match["message"]),
-            severity=next((each for each in _SEVERITIES if match.groupdict().get(each)), _SEVERITIES[-1]),
-            file=Path(os.path.relpath(project / match["file"], root)).as_posix(),
-            line=int(match["line"]),
-        )
+def _command(analyzer: Analyzer, program: Program, scratch: str, sandbox: Sandbox) -> list[str]:
+    """Return the analyzer's command, with the program's path and its placeholders filled in."""
+    python = shutil.which("python", path=sandbox.env["PATH"]) or os.path.realpath(sys.executable)
+    options = [word.replace("{scratch}", scratch).replace("{python}", python) for word in analyzer.command[1:]]
+    return [program.path, *options]
+
+
+def _confine(sandbox: Sandbox, worktree: Worktree, program: Program, scratch: str) -> Sandbox:
+    """Return a sandbox that can write only to the scratch folder, and has no network whatever the tests may have."""
+    readable = (
+        *sandbox.readable,
+        *sandbox.writable,
+        *worktree.readable,
+        worktree.path,
+        SEMGREP_RULES,
+        *program.readable,
+    )
+    confined = replace(sandbox, readable=readable, writable=(Path(scratch),), network=False, ports=())
+    return confined.allowing(env=_VARIABLES)
+
+
+async def _run_commands(commands: list[list[str]], cwd: Path, sandbox: Sandbox) -> tuple[list[Completed], list[str]]:
+    """Run the commands under one time limit. Return how each ended, and every line that they printed."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    runs = []
+    output: list[str] = []
+    for command in commands:
+        run = await sandbox.run(command, cwd=cwd, timeout=deadline - time.monotonic(), on_line=output.append)
+        if run.exit_code is None:
+            raise GauntletError(f"It did not finish in {TIMEOUT_SECONDS} seconds.")
+        if run.over_cap:
+            raise GauntletError(f"It used {run.over_cap}.")
+        runs.append(run)
+    return runs, output
+
+
+def _read_findings(analyzer: Analyzer, output: list[str], project: Path, root: Path) -> list[Finding]:
+    findings = []
+    for line in dict.fromkeys(analyzer.to_lines(output)):  # Two runs may report the same thing.
+        match = re.match(analyzer.pattern, line[:_MAX_LINE_LENGTH])
+        if not match:
+            continue
+        file = Path(os.path.relpath(project / match["file"], root)).as_posix()
+        title = one_line(match["message"])
+        findings.append(Finding(title=title, severity=_severity(match), file=file, line=int(match["line"])))
+    return findings
+
+
+def _severity(match: re.Match[str]) -> Severity:
+    for severity in _SEVERITIES:
+        if match.groupdict().get(severity):
+            return severity
+    return "low"

@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from gauntlet.checks.scanners.secrets.filters import (
-    _is_secret,
-)
+from gauntlet.checks.scanners.secrets.filters import is_secret
 from gauntlet.checks.scanners.secrets.hits import Hit
 from gauntlet.core import cache
 from gauntlet.core.paths import SHIPPED, cache_folder
@@ -16,66 +14,96 @@ from gauntlet.core.paths import SHIPPED, cache_folder
 if TYPE_CHECKING:
     from kingfisher_sdk import Finding, Rules
 
-
 RULE_FILE = SHIPPED / "checks/data/secret-rules.yml"
-# Compiling takes seconds, so the result is kept with the bytecode, where it outlives a scratch home.
-BESIDE_CODE = SHIPPED / "checks/__pycache__/secret-rules"
-GIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+# Compiling the rules takes seconds, so the result is kept with the bytecode, where it outlives a scratch home.
+_CACHE_BESIDE_CODE = SHIPPED / "checks/__pycache__/secret-rules"
 
-# Most built-in rules want a quote or a space after a key, and so miss one beside a comma, a tag or a colour.
-_ENDINGS = b",)]}<>&|*" + bytes([*range(9), 11, 12, *range(14, 32), *range(127, 256)])
-_ENDINGS_TO_SPACES = bytes.maketrans(_ENDINGS, b" " * len(_ENDINGS))
-_PUNCTUATION = re.compile(rb"\.(?=\s|$)|\\[nrt]?| \[[0-9;]+m")
+# What stands around a rule's own name in an id such as `betterleaks.github-pat.1`.
+_RULE_ID_AFFIXES = re.compile(r"^(betterleaks\.|gauntlet\.|veles\.secrets/)|\.\d+$")
+
+# Every byte outside printable ASCII, but for tabs and line breaks.
+_UNPRINTABLE = bytes([*range(9), 11, 12, *range(14, 32), *range(127, 256)])
+_DELIMITERS = b",)]}<>&|*" + _UNPRINTABLE
+_DELIMITERS_TO_SPACES = bytes.maketrans(_DELIMITERS, b" " * len(_DELIMITERS))
+_PUNCTUATION = re.compile(
+    rb"""
+    \. (?=\s|$)         # a full stop
+    | \\ [nrt]?         # an escape, as in JSON
+    | \ \[ [0-9;]+ m    # a terminal colour, whose first byte has become a space already
+    """,
+    re.VERBOSE,
+)
 
 
 class Detector:
-    """Offline: nothing here builds Kingfisher's `Validator`, the only part of it that reaches a network."""
+    """Finds secrets by rule. It is offline: it never builds Kingfisher's `Validator`, which alone uses a network."""
 
     def __init__(self) -> None:
         from kingfisher_sdk import Scanner
 
-        # With no `policy`, inline ignore comments mean nothing.
+        # Given no `policy`, the scanner disregards comments such as `kingfisher:ignore`, which an agent could write.
         self._scanner = Scanner(_compiled_rules())
 
     def find(self, data: bytes, path: str = "") -> Iterator[Hit]:
-        from kingfisher_sdk import ScanInput
-
+        """Yield the secrets in the data. One secret may be yielded several times."""
         # Kingfisher takes text with NULs for UTF-16, which would move every offset.
         data = data.replace(b"\0", b" ")
-        # Given a path it applies rules for that kind of file, but skips lockfiles and images. So do both.
-        results = [self._scanner.scan(data)]
+        for match in self._matches(data, path):
+            if not match.visible:
+                continue
+            hit = _to_hit(match)
+            if is_secret(hit, data):
+                yield hit
+
+    def _matches(self, data: bytes, path: str) -> list["Finding"]:
+        from kingfisher_sdk import ScanInput
+
+        matches = list(self._scanner.scan(data))
+        # Given a path, Kingfisher adds the rules for that kind of file, but skips lockfiles and images. So do both.
         if path:
-            results.append(self._scanner.scan_input(ScanInput(path=path, data=data)))
-        spaced = _PUNCTUATION.sub(lambda match: b" " * len(match[0]), data.translate(_ENDINGS_TO_SPACES))
-        results.append([each for each in self._scanner.scan(spaced) if "configured-secret" not in each.rule_id])
-        hits = (_hit(each) for found in results for each in found if each.visible)
-        return (hit for hit in hits if _is_secret(hit, data))
+            matches += self._scanner.scan_input(ScanInput(path=path, data=data))
+        # Most built-in rules want a quote or a space after a key, and so miss one beside a comma, a tag or a colour.
+        for match in self._scanner.scan(_blank_out_punctuation(data)):
+            # Without its punctuation, a call such as `KEY=secrets.token_hex(32)` would pass for a setting.
+            if "configured-secret" not in match.rule_id:
+                matches.append(match)
+        return matches
+
+
+def _blank_out_punctuation(data: bytes) -> bytes:
+    """Put spaces in place of whatever may stand right after a key. No offset moves."""
+    spaced = data.translate(_DELIMITERS_TO_SPACES)
+    return _PUNCTUATION.sub(lambda match: b" " * len(match[0]), spaced)
 
 
 def _compiled_rules() -> "Rules":
-    """Kingfisher writes its cache atomically, checks its digest, and bypasses a folder that others could write to.
+    """Load the rules from a cache, or compile them into one: beside the code if possible, and else the user's.
 
+    Kingfisher writes its cache atomically, checks its digest, and bypasses a folder that others could write to.
     It also bypasses one that is full or is evicted meanwhile, at the price of compiling the rules again.
     """
     from kingfisher_sdk import Rules
 
-    of_user = cache_folder() / "secret-rules"
-    if not any(of_user.glob("*.vscdb")) and os.access(BESIDE_CODE.parent.parent, os.W_OK):
-        rules = Rules([RULE_FILE], confidence="low", cache_dir=BESIDE_CODE)
+    user_cache = cache_folder() / "secret-rules"
+    user_has_rules = any(user_cache.glob("*.vscdb"))
+    if not user_has_rules and os.access(SHIPPED / "checks", os.W_OK):
+        rules = Rules([RULE_FILE], confidence="low", cache_dir=_CACHE_BESIDE_CODE)
         if rules.cache_status != "bypassed":
             return rules
     with contextlib.suppress(OSError):
-        cache.use(of_user.name, writing=True)
-    return Rules([RULE_FILE], confidence="low", cache_dir=of_user)
+        cache.use(user_cache.name, writing=True)
+    return Rules([RULE_FILE], confidence="low", cache_dir=user_cache)
 
 
-def _hit(found: "Finding") -> Hit:
-    kind = re.sub(r"^(betterleaks\.|gauntlet\.|veles\.secrets/)|\.\d+$", "", found.rule_id)
-    where = found.location
-    start, end = where["start_offset"], where["end_offset"]
-    if kind == "mongodb-connection-string" and (password := found.captures.get("password")):
-        if not found.is_base64_encoded:
-            start += found.secret.index(f":{password}@") + 1
+def _to_hit(match: "Finding") -> Hit:
+    kind = _RULE_ID_AFFIXES.sub("", match.rule_id)
+    line = match.location["line"]
+    start = match.location["start_offset"]
+    end = match.location["end_offset"]
+    if kind == "mongodb-connection-string" and (password := match.captures.get("password")):
+        # This rule matches the whole address. Narrow it to the password, which is judged like that of any other URI.
+        if not match.is_base64_encoded:
+            start += match.secret.index(f":{password}@") + 1
             end = start + len(password)
-        return Hit("credential-uri", password, where["line"], start, end)
-    return Hit(kind.removeprefix("generic-"), found.secret, where["line"], start, end)
+        return Hit("credential-uri", password, line, start, end)
+    return Hit(kind.removeprefix("generic-"), match.secret, line, start, end)

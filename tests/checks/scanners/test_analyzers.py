@@ -1,3 +1,5 @@
+"""Running the real analyzers, and reading what they find."""
+
 import asyncio
 import os
 import re
@@ -7,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from gauntlet.checks.scanners.analyzers import ANALYZERS, analyze, programs
+from gauntlet.checks.scanners.analyzers import ANALYZERS, analyze
 from gauntlet.checks.scanners.analyzers.catalog import SEMGREP_RULES
+from gauntlet.checks.scanners.analyzers.programs import install_package
 from gauntlet.checks.scanners.analyzers.running import MAX_FINDINGS
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.store import Store
@@ -17,6 +20,7 @@ from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
 
 from support import git, repository
+from support.scratch import scratch_home
 from support.verifier import Subject
 
 FLAWED = """\
@@ -58,24 +62,22 @@ function handle(database, name: string) {
 }
 
 
-@pytest.fixture
-def analyses(tmp_path):
-    def run(names, files, subfolder=".", sandboxed=True, prepare=lambda folder: None):
-        repo = repository(tmp_path / "repo", files)
-        pool = Worktrees(Store(tmp_path / "store.git", Checkout.find(repo / subfolder)), tmp_path / "work")
+def run_analyzers(folder, names, files, subfolder=".", sandboxed=True, prepare=None):
+    """Return each analysis by its analyzer's name, once sure that the analyzers left the worktree as it was."""
+    repo = repository(folder / "repo", files)
+    pool = Worktrees(Store(folder / "store.git", Checkout.find(repo / subfolder)), folder / "work")
 
-        async def visit():
-            async with pool.open(git(repo, "rev-parse", "HEAD")) as worktree:
+    async def visit():
+        async with pool.open(git(repo, "rev-parse", "HEAD")) as worktree:
+            if prepare:
                 prepare(worktree.path)
-                before = git(worktree.path, "status", "--porcelain", "--ignored")
-                sandbox = Sandbox.create(SandboxSettings(enabled=sandboxed)).allowing(writable=[worktree.path])
-                found = await analyze(names, worktree, sandbox)
-                assert git(worktree.path, "status", "--porcelain", "--ignored") == before
-                return {each.analyzer: each for each in found}
+            before = git(worktree.path, "status", "--porcelain", "--ignored")
+            sandbox = Sandbox.create(SandboxSettings(enabled=sandboxed)).allowing(writable=[worktree.path])
+            analyses = await analyze(names, worktree, sandbox)
+            assert git(worktree.path, "status", "--porcelain", "--ignored") == before
+            return {analysis.analyzer: analysis for analysis in analyses}
 
-        return asyncio.run(visit())
-
-    return run
+    return asyncio.run(visit())
 
 
 def places(analysis):
@@ -84,12 +86,9 @@ def places(analysis):
 
 
 @pytest.mark.slow
-def test_each_python_analyzer_finds_its_own_kind_of_flaw(analyses):
-    file = "my app/src/pkg/flâwed.py"
-    files = {file: FLAWED.replace("\n", "\r\n"), "my app/src/pkg/__init__.py": "", "other/a.py": FLAWED}
-    found = analyses(set(ANALYZERS) - {"semgrep"}, files, "my app")
-    assert "No tool of this name" in found.pop("codegraph-unused").problem
-    assert {name: [place[1:] for place in places(each)] for name, each in found.items()} == {
+class TestAFlawedPythonProject:
+    FILE = "my app/src/pkg/flâwed.py"
+    FLAWS = {
         "ruff-refactor": [(3, "low")],
         "ruff-simplify": [(8, "low")],
         "ruff-dead-code": [(1, "low"), (5, "low")],
@@ -98,44 +97,71 @@ def test_each_python_analyzer_finds_its_own_kind_of_flaw(analyses):
         "pyright": [(6, "medium")],
         "vulture": [(1, "low"), (3, "low"), (5, "low"), (7, "low")],
     }
-    assert {finding.file for each in found.values() for finding in each.findings} == {file}
-    assert "not-a-real-one" not in str(found)
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def found(cls, tmp_path_factory):
+        files = {cls.FILE: FLAWED.replace("\n", "\r\n"), "my app/src/pkg/__init__.py": "", "other/a.py": FLAWED}
+        with scratch_home(tmp_path_factory):
+            return run_analyzers(tmp_path_factory.mktemp("flawed"), set(ANALYZERS) - {"semgrep"}, files, "my app")
+
+    def test_only_the_analyzers_for_python_are_run(self, found):
+        assert set(found) == {*self.FLAWS, "codegraph-unused"}
+
+    @pytest.mark.parametrize("name", FLAWS)
+    def test_each_analyzer_finds_its_own_kind_of_flaw(self, found, name):
+        assert places(found[name]) == [(self.FILE, line, severity) for line, severity in self.FLAWS[name]]
+
+    def test_an_analyzer_with_no_tool_says_so(self, found):
+        assert "No tool of this name" in found["codegraph-unused"].problem
+
+    def test_no_finding_quotes_the_password(self, found):
+        assert "not-a-real-one" not in str(found)
 
 
 @pytest.mark.slow
-def test_even_without_a_sandbox_a_project_that_turns_fixing_on_is_left_as_it_was(analyses):
+def test_even_without_a_sandbox_a_project_that_turns_fixing_on_is_left_as_it_was(tmp_path):
     files = {"a.py": "import json\n", "ruff.toml": "fix = true\nfix-only = true\n"}
-    found = analyses(["ruff-dead-code", "mypy"], files, sandboxed=False)
-    assert (places(found["ruff-dead-code"]), places(found["mypy"])) == ([("a.py", 1, "low")], [])
+    found = run_analyzers(tmp_path, ["ruff-dead-code", "mypy"], files, sandboxed=False)
+    assert places(found["ruff-dead-code"]) == [("a.py", 1, "low")]
+    assert places(found["mypy"]) == []
 
 
 @pytest.mark.slow
-def test_output_is_bounded_and_the_serious_findings_survive(analyses):
-    found = analyses(["bandit"], {"a.py": "import subprocess\n" * 300 + "subprocess.run(input(), shell=True)\n"})
+def test_output_is_bounded_and_the_serious_findings_survive(tmp_path):
+    found = run_analyzers(
+        tmp_path, ["bandit"], {"a.py": "import subprocess\n" * 300 + "subprocess.run(input(), shell=True)\n"}
+    )
     assert places(found["bandit"])[0] == ("a.py", 301, "high")
-    assert (len(found["bandit"].findings), found["bandit"].omitted) == (MAX_FINDINGS, 301 - MAX_FINDINGS)
+    assert len(found["bandit"].findings) == MAX_FINDINGS
+    assert found["bandit"].omitted == 301 - MAX_FINDINGS
 
 
 @pytest.mark.slow
-def test_an_analyzer_that_breaks_is_not_taken_for_one_that_found_nothing(analyses):
-    found = analyses(["ruff-simplify", "mypy", "bandit", "vulture"], {"a.py": "def (:\n", "ruff.toml": "no = 1\n"})
+def test_an_analyzer_that_breaks_is_not_taken_for_one_that_found_nothing(tmp_path):
+    found = run_analyzers(
+        tmp_path, ["ruff-simplify", "mypy", "bandit", "vulture"], {"a.py": "def (:\n", "ruff.toml": "no = 1\n"}
+    )
     assert "unknown field" in found["ruff-simplify"].problem
-    assert ["a.py" in found[name].problem for name in ("mypy", "vulture")] == [True, True]
-    assert [(each.file, each.title[:12]) for each in found["bandit"].findings] == [("a.py", "Not analyzed")]
+    assert "a.py" in found["mypy"].problem
+    assert "a.py" in found["vulture"].problem
+    (skipped,) = found["bandit"].findings
+    assert skipped.file == "a.py"
+    assert skipped.title.startswith("Not analyzed")
 
 
 @pytest.mark.slow
-def test_analysis_has_no_network_even_if_the_projects_tests_do(analyses, monkeypatch):
+def test_analysis_has_no_network_even_if_the_projects_tests_do(tmp_path, monkeypatch):
     create = Sandbox.create
     monkeypatch.setattr(Sandbox, "create", lambda settings: create(settings.model_copy(update={"network": True})))
     plugin = "import os, sys\nsys.exit(os.readlink('/proc/self/ns/net'))\n"
-    found = analyses(["mypy"], {"plugin.py": plugin, "mypy.ini": "[mypy]\nplugins = plugin.py\n"})
+    found = run_analyzers(tmp_path, ["mypy"], {"plugin.py": plugin, "mypy.ini": "[mypy]\nplugins = plugin.py\n"})
     assert "net:[" in found["mypy"].problem
     assert str(Path("/proc/self/ns/net").readlink()) not in found["mypy"].problem
 
 
 @pytest.mark.slow
-def test_the_projects_own_tsc_checks_what_each_configuration_refers_to(analyses):
+def test_the_projects_own_tsc_checks_what_each_configuration_refers_to(tmp_path):
     def install(folder):
         subprocess.run(["npm", "install", "--silent", "--no-audit", "typescript@7"], cwd=folder, check=True)
 
@@ -145,16 +171,17 @@ def test_the_projects_own_tsc_checks_what_each_configuration_refers_to(analyses)
         "web/tsconfig.app.json": "{}",
         "web/a b.ts": "\nconst n: number = 'one';\n",
     }
-    found = analyses(["tsc", "mypy"], files, prepare=install)
-    assert {name: places(each) for name, each in found.items()} == {"tsc": [("web/a b.ts", 2, "medium")]}
+    found = run_analyzers(tmp_path, ["tsc", "mypy"], files, prepare=install)
+    assert list(found) == ["tsc"]
+    assert places(found["tsc"]) == [("web/a b.ts", 2, "medium")]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [{"pyproject.toml": '[tool.bandit]\nskips = ["B404"]'}, {".bandit": "[bandit]\nskips=B404"}]
 )
-def test_bandit_skips_what_the_project_tells_it_to(analyses, settings):
-    found = analyses(["bandit"], {"a.py": "import subprocess\nassert eval(input())\n", **settings})
+def test_bandit_skips_what_the_project_tells_it_to(tmp_path, settings):
+    found = run_analyzers(tmp_path, ["bandit"], {"a.py": "import subprocess\nassert eval(input())\n", **settings})
     assert [finding.title[:4] for finding in found["bandit"].findings] == ["B307"]
 
 
@@ -171,37 +198,50 @@ def test_the_projects_own_mypy_loads_its_plugins(tmp_path):
     assert places(*asyncio.run(visit())) == [("a.py", 1, "medium")]
 
 
-def test_a_missing_tool_is_named_with_its_remedy(analyses, monkeypatch):
-    folders = [each for each in os.get_exec_path() if not any(shutil.which(n, path=each) for n in ("tsc", "semgrep"))]
+@pytest.mark.parametrize(("name", "remedy"), [("semgrep", "uv tool install semgrep"), ("tsc", "devDependencies")])
+def test_a_missing_tool_is_named_with_its_remedy(tmp_path, monkeypatch, name, remedy):
+    folders = [folder for folder in os.get_exec_path() if not shutil.which(name, path=folder)]
     monkeypatch.setenv("PATH", os.pathsep.join(folders))
-    found = analyses(["semgrep", "tsc"], {"a.ts": "", "tsconfig.json": "{}"})
-    assert "uv tool install semgrep" in found["semgrep"].problem
-    assert "devDependencies" in found["tsc"].problem
+    found = run_analyzers(tmp_path, [name], {"a.ts": "", "tsconfig.json": "{}"})
+    assert remedy in found[name].problem
 
 
 @pytest.mark.slow
-def test_a_failed_install_is_named_and_not_remembered(analyses, monkeypatch, tmp_path):
+def test_a_failed_install_is_named_and_not_remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("GAUNTLET_CACHE", str(tmp_path / "cache"))
     with monkeypatch.context() as offline:
         offline.setenv("UV_DEFAULT_INDEX", (tmp_path / "no-index").as_uri())
-        assert "could not be installed" in analyses(["vulture"], {"a.py": "import os\n"})["vulture"].problem
-    shutil.rmtree(tmp_path / "work")
-    assert places(analyses(["vulture"], {})["vulture"]) == [("a.py", 1, "low")]
+        failed = run_analyzers(tmp_path / "offline", ["vulture"], {"a.py": "import os\n"})
+    assert "could not be installed" in failed["vulture"].problem
+
+    retried = run_analyzers(tmp_path / "online", ["vulture"], {"a.py": "import os\n"})
+    assert places(retried["vulture"]) == [("a.py", 1, "low")]
+
+
+def marked_flaws():
+    """Return the file, line and rule of each comment in INSECURE."""
+    flaws = set()
+    for file, source in INSECURE.items():
+        for number, line in enumerate(source.splitlines(), 1):
+            if comment := re.search(r"(?:#|//) (.+)", line):
+                flaws.add((file, number, comment[1]))
+    return flaws
+
+
+def test_each_semgrep_rule_has_a_flaw_to_find():
+    rules = re.findall(r"id: (.+)", SEMGREP_RULES.read_text("utf-8"))
+    assert {rule for _, _, rule in marked_flaws()} == set(rules)
 
 
 @pytest.mark.slow
-def test_each_semgrep_rule_finds_its_flaw_and_spares_the_safe_form(analyses, monkeypatch, tmp_path):
-    installing = programs._provide("semgrep>=1.190,<2", Sandbox.create(SandboxSettings(enabled=True)))
+def test_each_semgrep_rule_finds_its_flaw_and_spares_the_safe_form(tmp_path, monkeypatch):
+    venv = asyncio.run(install_package("semgrep>=1.190,<2", Sandbox.create(SandboxSettings(enabled=True))))
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/semgrep").symlink_to(asyncio.run(installing) / "bin/semgrep")
+    (tmp_path / "bin/semgrep").symlink_to(venv / "bin/semgrep")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    found = analyses(["semgrep"], INSECURE)["semgrep"]
-    expected = {
-        (file, number, rule)
-        for file, source in INSECURE.items()
-        for number, line in enumerate(source.splitlines(), 1)
-        for rule in re.findall(r"(?:#|//) (.+)", line)
-    }
-    assert found.problem == ""
-    assert {(each.file, each.line, each.title.partition(":")[0]) for each in found.findings} == expected
-    assert {rule for *_, rule in expected} == set(re.findall(r"id: (.+)", SEMGREP_RULES.read_text("utf-8")))
+
+    analysis = run_analyzers(tmp_path, ["semgrep"], INSECURE)["semgrep"]
+
+    assert analysis.problem == ""
+    found = {(finding.file, finding.line, finding.title.partition(":")[0]) for finding in analysis.findings}
+    assert found == marked_flaws()

@@ -1,39 +1,41 @@
+"""When the trading rules apply, and the hints that Security gets."""
+
 import re
 
 import pytest
 
-from gauntlet.checks.scanners.trading import MAX_LEADS_OF_A_KIND, code_concerns_money, concerns_money, trading_leads
+from gauntlet.checks.scanners.trading import MAX_HINTS_OF_A_KIND, code_concerns_money, concerns_money, trading_leads
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.store import Store
 
 from support import git, repository
 
-# A line that must get a lead says so: `lead N` names the rule.
+# A line that must get a hint says so: `hint N` names the rule.
 CARELESS_PYTHON = """\
-API_KEY = "not-a-real-one"  # lead 1
-client = connect(password="not-a-real-one")  # lead 1
-def total(unit_price: float, count):  # lead 2
-    fee = 0.25  # lead 2
-    tip = Decimal(0.1)  # lead 2
-    return unit_price * 1.2  # lead 2
-def place_order(symbol, row):  # lead 3, lead 4, lead 6
+API_KEY = "not-a-real-one"  # hint 1
+client = connect(password="not-a-real-one")  # hint 1
+def total(unit_price: float, count):  # hint 2
+    fee = 0.25  # hint 2
+    tip = Decimal(0.1)  # hint 2
+    return unit_price * 1.2  # hint 2
+def place_order(symbol, row):  # hint 3, hint 4, hint 6
     try:
         check_limits(symbol)
-    except Exception:  # lead 5
+    except Exception:  # hint 5
         pass
-    broker.send(symbol, float(row["price"]))  # lead 2
+    broker.send(symbol, float(row["price"]))  # hint 2
 """
 CARELESS_SCRIPT = """\
-const apiKey = "not-a-real-one"; // lead 1
-const options = { password: "not-a-real-one" }; // lead 1
-const submitOrder = async (row) => { // lead 3, lead 4, lead 6
-  const price = parseFloat(row.text); // lead 2
+const apiKey = "not-a-real-one"; // hint 1
+const options = { password: "not-a-real-one" }; // hint 1
+const submitOrder = async (row) => { // hint 3, hint 4, hint 6
+  const price = parseFloat(row.text); // hint 2
   try {
     await checkRisk(row);
-  } catch (error) { // lead 5
+  } catch (error) { // hint 5
     console.log(error);
   }
-  return send(row.amount * 1.2); // lead 2
+  return send(row.amount * 1.2); // hint 2
 };
 """
 CAREFUL_PYTHON = """\
@@ -63,6 +65,8 @@ function placeOrder(idempotencyKey, priceCents, paper = true) {
 
 @pytest.fixture
 def stored(tmp_path):
+    """Commits files, and gives the store and the commit."""
+
     def store(files, subfolder="."):
         repo = repository(tmp_path / "repo", files)
         return Store(tmp_path / "store.git", Checkout.find(repo / subfolder)), git(repo, "rev-parse", "HEAD")
@@ -107,7 +111,7 @@ def test_money_and_orders_are_recognised(text):
         "Balance the tree, exchange keys, and print $1 at the expense of speed",
     ],
 )
-def test_other_meanings_of_the_same_words_are_not(text):
+def test_other_meanings_of_the_same_words_are_not_taken_for_money(text):
     assert not concerns_money(text)
 
 
@@ -128,29 +132,40 @@ def test_code_is_judged_by_what_it_defines_and_imports(stored, files, expected):
     assert code_concerns_money(*stored(files)) is expected
 
 
-@pytest.mark.parametrize("name", ["bøt.py", "bot.js", "bot.ts", "bot.tsx"])
-def test_each_breach_gets_a_lead_at_its_line(stored, name):
-    source = CARELESS_PYTHON if name.endswith(".py") else CARELESS_SCRIPT
-    leads = trading_leads(*stored({name: "\ufeff" + source.replace("\n", "\r\n")}))
-    lines = enumerate(source.splitlines(), 1)
-    expected = {f"{name}:{number}: rule {rule}" for number, line in lines for rule in re.findall(r"lead (\d)", line)}
-    assert {lead.rpartition(":")[0] for lead in leads} == expected
-    assert "not-a-real-one" not in str(leads)
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("bøt.py", CARELESS_PYTHON),
+        ("bot.js", CARELESS_SCRIPT),
+        ("bot.ts", CARELESS_SCRIPT),
+        ("bot.tsx", CARELESS_SCRIPT),
+    ],
+    ids=["py", "js", "ts", "tsx"],
+)
+def test_each_breach_gets_a_hint_at_its_line_that_quotes_no_code(stored, name, source):
+    expected = set()
+    for number, line in enumerate(source.splitlines(), 1):
+        expected.update(f"{name}:{number}: rule {rule}" for rule in re.findall(r"hint (\d)", line))
+
+    hints = trading_leads(*stored({name: "\ufeff" + source.replace("\n", "\r\n")}))
+
+    assert {hint.rpartition(":")[0] for hint in hints} == expected
+    assert "not-a-real-one" not in str(hints)
 
 
 @pytest.mark.parametrize("files", [{"bot.py": CAREFUL_PYTHON}, {"bot.ts": CAREFUL_SCRIPT}, {"a.py": b"def (\xff"}])
-def test_careful_or_unreadable_code_gets_none(stored, files):
+def test_careful_or_unreadable_code_gets_no_hint(stored, files):
     assert trading_leads(*stored(files)) == []
 
 
 def test_a_flood_of_one_kind_is_counted_and_hides_no_other(stored):
-    leads = trading_leads(*stored({"a.py": "price = 1.5\n" * 500, "z.py": "def buy(): audit(paper)\n"}))
-    assert len(leads) == MAX_LEADS_OF_A_KIND + 1
-    assert leads[-2].endswith("(and 490 more like it)")
-    assert leads[-1].startswith("z.py:1: rule 3")
+    hints = trading_leads(*stored({"a.py": "price = 1.5\n" * 500, "z.py": "def buy(): audit(paper)\n"}))
+    assert len(hints) == MAX_HINTS_OF_A_KIND + 1
+    assert hints[-2].endswith("(and 490 more like it)")
+    assert hints[-1].startswith("z.py:1: rule 3")
 
 
 def test_a_project_in_a_subfolder_is_judged_alone(stored):
     store, commit = stored({"shop/a.py": CARELESS_PYTHON, "examples/notes/b.py": "cost = 0.5\n"}, "examples/notes")
     assert not code_concerns_money(store, commit)
-    assert [lead.split(": ")[0] for lead in trading_leads(store, commit)] == ["examples/notes/b.py:1"]
+    assert [hint.split(": ")[0] for hint in trading_leads(store, commit)] == ["examples/notes/b.py:1"]

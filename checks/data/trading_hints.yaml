@@ -1,4 +1,6 @@
-# ast-grep rules for tasks/trading_rules.md. Each lead has one rule for Python and one for JavaScript and TypeScript.
+# ast-grep rules for tasks/trading_rules.md. Each hint has one rule for Python and one for JavaScript and TypeScript.
+
+# Parts that the rules below refer to.
 shared:
   - &money
     regex: (?i)price|amount|balance|cost|cash|notional|pnl|profit|commission|quantity|qty|subtotal|(\b|_)(fee|tax)e?s?(\b|_)
@@ -14,7 +16,7 @@ shared:
   - &keyed
     regex: (?i)idempoten|client_?(order_?)?o?id|cl_?ord_?id|request_?id|dedup
 
-leads:
+hints:
   - says: "rule 1: a secret's name is given a literal value"
     python:
       any:
@@ -83,7 +85,7 @@ leads:
           - {kind: try_statement, has: {field: body, <<: *risky}}
           - inside: {stopBy: end, any: [kind: function_declaration, kind: method_definition], has: {field: name, <<: *risky}}
 
-# Said once, at the first order, when no source file has the words.
+# Where an order is sent.
 orders:
   python:
     any:
@@ -94,7 +96,9 @@ orders:
       - any: [kind: function_declaration, kind: method_definition, kind: variable_declarator]
         has: {field: name, <<: *sends_order}
       - {kind: call_expression, has: {field: function, has: {field: property, <<: *sends_order}}}
-missing:
+
+# Each is said once, at the first order, when no source file has its words.
+safeguards:
   - says: "rule 4: orders are sent, and no source file mentions a paper mode"
     words: (?i)paper|dry.?run|sandbox|simulat|testnet
   - says: "rule 6: orders are sent, and no source file mentions an audit log"
