@@ -1,6 +1,8 @@
 // A reporter for Jest.
-const { emit, identify, selected, finished, unfinished } = require("./report.cjs");
+const { MAX_MESSAGE } = require("./failures.cjs");
+const { unfinished, emit, identify, isSelected, reportResult } = require("./report.cjs");
 
+// To Jest, a "test" in the name of a hook is a whole file.
 module.exports = class Observer {
   constructor() {
     emit({ runner: "jest" });
@@ -12,13 +14,29 @@ module.exports = class Observer {
 
   onTestResult(_, { testFilePath: file, testResults, testExecError, failureMessage }) {
     unfinished.delete(file);
-    if (testExecError) finished(identify(file), "error", { message: failureMessage || testExecError.message });
-    for (const each of testResults) {
-      const test = identify(file, [...each.ancestorTitles, each.title]);
-      const outcome = { passed: each.failing ? "skipped" : "passed", failed: "failed" }[each.status] || "skipped";
-      const message = each.failureMessages.join("\n").slice(0, 4000);
-      const details = { milliseconds: each.duration, message, line: each.location?.line, retried: each.invocations > 1 };
-      if (outcome !== "skipped" || selected(test)) finished(test, outcome, details);
+    if (testExecError) {
+      reportResult(identify(file), "error", { message: failureMessage || testExecError.message });
     }
+    for (const result of testResults) reportTest(file, result);
   }
 };
+
+function reportTest(file, result) {
+  const test = identify(file, [...result.ancestorTitles, result.title]);
+  const outcome = outcomeOf(result);
+  // Jest lists the tests that were not selected as skipped.
+  if (outcome === "skipped" && !isSelected(test)) return;
+  reportResult(test, outcome, {
+    milliseconds: result.duration,
+    message: result.failureMessages.join("\n").slice(0, MAX_MESSAGE),
+    line: result.location?.line,
+    retried: result.invocations > 1,
+  });
+}
+
+function outcomeOf({ status, failing }) {
+  if (status === "failed") return "failed";
+  // A test marked `failing` passes by failing, which proves nothing.
+  if (status === "passed" && !failing) return "passed";
+  return "skipped";
+}

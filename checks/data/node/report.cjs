@@ -1,65 +1,90 @@
-// What the Node observers share.
+// What the Node observers share: reading the request, naming tests and writing their results.
 const fs = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
+const { isFailedAssertion } = require("./failures.cjs");
 
-const folder = process.env.GAUNTLET_OBSERVE;
-const request = JSON.parse(fs.readFileSync(path.join(folder, "request.json"), "utf8"));
+const COMPILED_FILE = /^(?<above>.*?)\b(?:dist|build|out)\/(?<stem>.*)\.(?<moduleType>[cm]?)js$/; // dist/a.test.js
+
+const reports = process.env.GAUNTLET_OBSERVE;
+const request = JSON.parse(fs.readFileSync(path.join(reports, "request.json"), "utf8"));
+const selectedIds = request.ids && new Set([...request.ids, ...request.ids.map(withoutRepeatNumber)]);
 // Opened and bound now, since a test may replace the functions of `fs`.
-const results = fs.openSync(path.join(folder, "results.jsonl"), "a");
+const results = fs.openSync(path.join(reports, "results.jsonl"), "a");
 const { writeSync } = fs;
-const ids = request.ids && new Set(request.ids.map((id) => id.replace(/\[\d+\]$/, "")).concat(request.ids));
+
+/** The tests or files in progress, by any key. A call of process.exit(0) must not hide them and those after them. */
+const unfinished = new Map();
+process.on("exit", () => {
+  for (const test of unfinished.values()) emit({ ...test, outcome: "started" });
+});
 
 function emit(fields) {
   writeSync(results, `${JSON.stringify(fields)}\n`);
 }
 
-function fromRoot(file) {
-  const plain = file.startsWith("file:") ? fileURLToPath(file) : file;
-  const name = path.relative(request.root, plain).split(path.sep).join("/");
-  // A test that was compiled from TypeScript goes by its source.
-  const [, outer, inner, kind] = name.match(/^(.*?)\b(?:dist|build|out)\/(.*)\.([cm]?)js$/) || [];
-  const sources = inner ? ["", "src/"].map((folder) => `${outer}${folder}${inner}.${kind}ts`) : [];
-  return sources.find((source) => fs.existsSync(path.join(request.root, source))) || name;
+/** Keeps a runner that a test starts from being taken for the project's. */
+function markInsideTest() {
+  process.env.GAUNTLET_INSIDE_TEST = "1";
 }
 
-function identify(file, titles = []) {
-  return { id: [fromRoot(file), ...titles].join("::"), file: fromRoot(file) };
+/** Gauntlet tells tests of the same title apart by a number, as in `adds[2]`, which the runner does not know. */
+function withoutRepeatNumber(id) {
+  return id.replace(/\[\d+\]$/, "");
 }
 
-function selected({ id, file }) {
-  return (!request.files || request.files.includes(file)) && (!ids || !id || ids.has(id));
+/** Returns a file's path from the repository's root. One that was compiled from TypeScript goes by its source. */
+function fromRoot(fileOrUrl) {
+  const file = fileOrUrl.startsWith("file:") ? fileURLToPath(fileOrUrl) : fileOrUrl;
+  const name = path.relative(request.root, file).split(path.sep).join("/");
+  return typeScriptSource(name) || name;
 }
 
-/** The text of an error, starting with its type and message. */
-function describe(error) {
-  if (!error || typeof error !== "object") return String(error ?? "");
-  const summary = `${error.name || "Error"}: ${error.message}`;
-  const stack = String(error.stack || "");
-  return (stack.includes(error.message) ? stack : `${summary}\n${stack}`).slice(0, 4000);
+function typeScriptSource(name) {
+  const { above, stem, moduleType } = name.match(COMPILED_FILE)?.groups || {};
+  if (!stem) return undefined;
+  const candidates = [`${above}${stem}.${moduleType}ts`, `${above}src/${stem}.${moduleType}ts`];
+  return candidates.find((source) => fs.existsSync(path.join(request.root, source)));
 }
 
-/** Whether a failure's text shows that the test itself found a wrong result. */
-function asserted(text, file) {
-  const plain = text.replace(/\x1b\[[0-9;]*m/g, "");
-  if (/unwanted (exception|rejection)|not\.toThrow|promise rejected|(to not|not to) throw|Node\.js v\d|got 5\d\d "/.test(plain)) return false;
-  if (/^\W*(\w*AssertionError|TestingLibraryElementError|(Error: )?(expect\(|expected |promise resolved |Snapshot |assert[.(]))/.test(plain)) {
-    const own = (plain.match(/^\s+at .*$/gm) || []).find((frame) => !/node_modules|node:|<anonymous>\)?$/.test(frame));
-    return !own || own.includes(file) || /test|spec/i.test(own.replace(request.root, ""));
-  }
-  return /^Error: /.test(plain) && (plain.match(/^\s+at .*$/m) || [""])[0].includes(file);
+/** Returns a test's `id` and `file`. `titles` are its suites' and its own; with none, it stands for the whole file. */
+function identify(fileOrUrl, titles = []) {
+  const file = fromRoot(fileOrUrl);
+  return { id: [file, ...titles].join("::"), file };
 }
 
-/** `retried` is for a test that the runner itself ran again after a failure. */
-function finished(test, outcome, { milliseconds, message = "", line, retried } = {}) {
-  const isCheck = outcome === "failed" && asserted(message, test.file);
-  const flaky = outcome === "passed" && Boolean(retried);
-  emit({ ...test, outcome, seconds: (milliseconds || 0) / 1000, message, line: line || 0, asserted: isCheck, flaky });
-  return isCheck;
+/** Returns whether this run is for the test. Given no `id`, it goes by the file alone. */
+function isSelected({ id, file }) {
+  if (request.files && !request.files.includes(file)) return false;
+  return !selectedIds || !id || selectedIds.has(id);
 }
 
-/** The tests or files in progress. A call of process.exit(0) must not hide them and those that come after. */
-const unfinished = new Map();
-process.on("exit", () => unfinished.forEach((test) => emit({ ...test, outcome: "started" })));
+/**
+ * Reports how a test ended, and returns the result as it was written.
+ * `retried` says that the runner itself ran the test again after a failure.
+ */
+function reportResult(test, outcome, { milliseconds, message = "", line, retried } = {}) {
+  const result = {
+    ...test,
+    outcome,
+    seconds: (milliseconds || 0) / 1000,
+    message,
+    line: line || 0,
+    asserted: outcome === "failed" && isFailedAssertion(message, test.file, request.root),
+    flaky: outcome === "passed" && Boolean(retried),
+  };
+  emit(result);
+  return result;
+}
 
-module.exports = { request, emit, fromRoot, identify, selected, describe, finished, unfinished };
+module.exports = {
+  request,
+  unfinished,
+  emit,
+  markInsideTest,
+  withoutRepeatNumber,
+  fromRoot,
+  identify,
+  isSelected,
+  reportResult,
+};

@@ -1,52 +1,71 @@
 // Listens to each test that tape queues. A subtest counts as part of the outermost test.
-const { request, emit, identify, finished, unfinished } = require("./report.cjs");
+const { inspect } = require("node:util");
+const { firstProjectFrame } = require("./failures.cjs");
+const { request, unfinished, emit, markInsideTest, identify, reportResult } = require("./report.cjs");
 
+const FILE_IN_FRAME = /(?:\(|at )([^(]*?):\d+:\d+\)?$/; // at Object.<anonymous> (/app/test/fees.js:3:1)
+// Bound now, since a test may replace the clock.
 const { now } = Date;
 
-/** tape turns a crash or a time-out into a failed assertion too. */
-function describe({ operator, name, error, expected, actual }) {
-  if (["fail", "error"].includes(operator) || error?.message !== name) return error?.stack || name;
-  const { inspect } = require("node:util");
-  return `AssertionError: ${name}\nexpected: ${inspect(expected)}\nactual: ${inspect(actual)}`;
-}
+module.exports = function attach(Results) {
+  const { push } = Results.prototype;
+  Results.prototype.push = function (tapeTest) {
+    // tape does not know a test's file, so take it from the stack, less the message and this function's own frame.
+    const frames = new Error().stack.split("\n").slice(2);
+    const caller = firstProjectFrame(frames)?.match(FILE_IN_FRAME);
+    watch(tapeTest, caller ? caller[1] : process.argv[1]);
+    if (request.probing) catchThrows(tapeTest);
+    return push.call(this, tapeTest);
+  };
+};
 
-function watch(root, file) {
-  const test = identify(file, [root.name]);
+function watch(tapeTest, file) {
+  const test = identify(file, [tapeTest.name]);
   const failures = [];
   let started;
-  (function listen(each) {
-    each.on("test", listen);
-    each.on("result", (result) => result.ok === false && !result.todo && failures.push(describe(result)));
-  })(root);
-  root.once("prerun", () => {
-    if (!process.env.GAUNTLET_INSIDE_TEST) emit({ runner: "tape" });
-    process.env.GAUNTLET_INSIDE_TEST = "1";
-    unfinished.set(root, test);
+  collectFailures(tapeTest, failures);
+  tapeTest.once("prerun", () => {
+    if (!process.env.GAUNTLET_INSIDE_TEST) emit({ runner: "tape" }); // Only before the first test.
+    markInsideTest();
+    unfinished.set(tapeTest, test);
     started = now();
   });
-  root.once("end", () => {
-    unfinished.delete(root);
-    const outcome = failures.length ? "failed" : root._skip || root._todo || !root._cb ? "skipped" : "passed";
-    finished(test, outcome, { milliseconds: now() - started, message: failures[0] });
+  tapeTest.once("end", () => {
+    unfinished.delete(tapeTest);
+    reportResult(test, outcomeOf(tapeTest, failures), { milliseconds: now() - started, message: failures[0] });
   });
-  if (!request.probing) return;
-  // A throw would end the process, and hide what the later tests make of an edit.
-  const { run } = root;
-  root.run = () => {
+}
+
+/** Adds a message to `failures` for each assertion that fails in the test or its subtests. */
+function collectFailures(tapeTest, failures) {
+  tapeTest.on("test", (subtest) => collectFailures(subtest, failures));
+  tapeTest.on("result", (result) => {
+    if (result.ok === false && !result.todo) failures.push(describeFailure(result));
+  });
+}
+
+/** Makes a throw fail its test. It would end the process, and hide what the later tests make of a mutant. */
+function catchThrows(outermost) {
+  const { run } = outermost;
+  outermost.run = () => {
     try {
-      run.call(root);
+      run.call(outermost);
     } catch (error) {
-      root.end(error);
+      outermost.end(error);
     }
   };
 }
 
-module.exports = (Results) => {
-  const { push } = Results.prototype;
-  Results.prototype.push = function (test) {
-    const frames = new Error().stack.split("\n").slice(2);
-    const own = frames.find((frame) => !/node_modules|node:|<anonymous>\)?$/.test(frame)) || "";
-    watch(test, (own.match(/(?:\(|at )([^(]*?):\d+:\d+\)?$/) || process.argv)[1]);
-    return push.call(this, test);
-  };
-};
+function outcomeOf({ _skip: skip, _todo: todo, _cb: body }, failures) {
+  if (failures.length) return "failed";
+  if (skip || todo || !body) return "skipped";
+  return "passed";
+}
+
+/** Returns a message that starts with AssertionError only for a failed check. To tape, a crash or time-out is one. */
+function describeFailure({ operator, name, error, expected, actual }) {
+  // For a check, tape makes the error itself, from the check's name.
+  const isCheck = !["fail", "error"].includes(operator) && error?.message === name;
+  if (!isCheck) return error?.stack || name;
+  return `AssertionError: ${name}\nexpected: ${inspect(expected)}\nactual: ${inspect(actual)}`;
+}

@@ -1,40 +1,61 @@
 // A reporter for Vitest.
 import fs from "node:fs";
+import failures from "./failures.cjs";
 import report from "./report.cjs";
 
-const { emit, identify, selected, describe, finished } = report;
+const { describeError } = failures;
+const { emit, identify, isSelected, reportResult } = report;
 
 export default class Observer {
   onInit({ projects = [] }) {
     emit({ runner: "vitest" });
     // Vite refuses files outside the project, and the packages are links to such files.
-    for (const project of projects) (project.vite || project.server).config.server.fs.strict = false;
+    for (const project of projects) {
+      const vite = project.vite || project.server;
+      vite.config.server.fs.strict = false;
+    }
   }
 
   // Since version 3.
   onTestRunEnd(modules) {
-    this.onFinished(modules.map((each) => each.task));
+    this.onFinished(modules.map((module) => module.task));
   }
 
+  // Before version 4. Version 3 calls both hooks.
   onFinished(files = []) {
-    if (this.done) return;
-    this.done = true;
-    for (const file of files) {
-      const inline = fs.readFileSync(file.filepath, "utf8").includes("import.meta.vitest");
-      walk(file, [], (titles) => ({ ...identify(file.filepath, titles), inline }));
+    if (this.hasReported) return;
+    this.hasReported = true;
+    for (const task of files) {
+      const inline = fs.readFileSync(task.filepath, "utf8").includes("import.meta.vitest");
+      reportTask(task, { path: task.filepath, inline }, []);
     }
   }
 }
 
-function walk(task, titles, named) {
+/** Reports a test, or all the tests in a file or suite. `titles` lead from the file to the task. */
+function reportTask(task, file, titles) {
   const { state, errors = [], duration, retryCount } = task.result || {};
-  const message = errors.map(describe).join("\n");
+  const message = errors.map(describeError).join("\n");
   if (task.tasks) {
-    if (state === "fail" && errors.length) finished(named([]), "error", { message });
-    for (const child of task.tasks) walk(child, [...titles, child.name], named);
-  } else {
-    const outcome = task.fails ? "skipped" : { pass: "passed", fail: "failed" }[state] || "skipped";
-    const details = { milliseconds: duration, message, retried: retryCount };
-    if (outcome !== "skipped" || selected(named(titles))) finished(named(titles), outcome, details);
+    // An error outside any test, as in loading or in a hook, goes to the whole file.
+    if (state === "fail" && errors.length) reportResult(identifyIn(file, []), "error", { message });
+    for (const child of task.tasks) reportTask(child, file, [...titles, child.name]);
+    return;
   }
+  const test = identifyIn(file, titles);
+  const outcome = outcomeOf(task);
+  // Vitest lists the tests that were not selected as skipped.
+  if (outcome === "skipped" && !isSelected(test)) return;
+  reportResult(test, outcome, { milliseconds: duration, message, retried: retryCount });
+}
+
+function identifyIn(file, titles) {
+  return { ...identify(file.path, titles), inline: file.inline };
+}
+
+function outcomeOf({ fails, result }) {
+  if (fails) return "skipped"; // A test marked `fails` passes by failing, which proves nothing.
+  if (result?.state === "pass") return "passed";
+  if (result?.state === "fail") return "failed";
+  return "skipped";
 }

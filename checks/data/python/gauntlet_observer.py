@@ -1,21 +1,48 @@
-"""Loaded at the start of every Python process of a test run. It waits for a runner to be imported."""
+"""Loaded at the start of every Python process of a test run. It waits for a test runner to be imported.
+
+It also holds `wrong`, which mutants call, since this is the one module that every such process can import.
+"""
 
 import os
 import sys
 
-FOLDER = os.environ.get("GAUNTLET_OBSERVE")
+REPORTS = os.environ.get("GAUNTLET_OBSERVE")
 INSIDE_TEST = "GAUNTLET_INSIDE_TEST"
+_MAX_DEPTH = 3
 
 
-class _AfterImport:
-    """Importing the runners here would slow every process, and change what a test finds in sys.modules."""
+def _attach_to_unittest(suite_module):
+    import gauntlet_unittest
+
+    gauntlet_unittest.attach(suite_module)
+
+
+def _attach_to_pytest(config_module):
+    # An essential plugin is one that `-p no:NAME` cannot turn off.
+    config_module.essential_plugins += ("gauntlet_pytest",)
+    config_module.default_plugins += ("gauntlet_pytest",)
+
+
+# One of each runner's modules, and what to call with it once it has been imported.
+RUNNERS = {
+    "unittest.suite": _attach_to_unittest,
+    "_pytest.config": _attach_to_pytest,
+}
+
+
+class _RunnerFinder:
+    """An import hook that attaches an observer to each runner as it is imported.
+
+    Importing the runners here instead would slow every process, and change what a test finds in sys.modules.
+    """
 
     def __init__(self):
-        self.waiting = {"unittest.suite": "gauntlet_unittest", "_pytest.config": "gauntlet_pytest"}
+        self.waiting = dict(RUNNERS)
 
     def find_spec(self, name, path=None, target=None):
-        observer = self.waiting.pop(name, None)
-        if observer is None:
+        # Taken off the list first, since the search below asks this finder again.
+        attach = self.waiting.pop(name, None)
+        if attach is None:
             return None
         import importlib.util
 
@@ -24,50 +51,66 @@ class _AfterImport:
 
         def execute_and_attach(module):
             execute(module)
-            if observer == "gauntlet_pytest":
-                module.essential_plugins += (observer,)
-                module.default_plugins += (observer,)
-            else:
-                __import__(observer).attach(module)
+            attach(module)
 
         spec.loader.exec_module = execute_and_attach
         return spec
 
 
-def _note_crash(*error, report=sys.excepthook):
-    """A test that starts a program sees its crash as a failed assertion on the exit code."""
-    with open(os.path.join(FOLDER, "crashed-" + os.environ.get(INSIDE_TEST, "")), "w"):
-        report(*error)
+def crash_marker(test_mark):
+    """Return the path of the file which shows that a program started by this test has crashed."""
+    return os.path.join(REPORTS, "crashed-" + test_mark)
+
+
+def _mark_crash(*error, print_error=sys.excepthook):
+    """Leave a marker for the test that started this program, which sees only a wrong exit code or output."""
+    with open(crash_marker(os.environ.get(INSIDE_TEST, "")), "w"):
+        print_error(*error)
 
 
 def wrong(value, depth=0):
-    """A different value of the same type, so that only a test that looks at it can tell."""
+    """Return a different value of the same type, so that only a test that looks at it can tell.
+
+    A value of a type that is not known here is returned as it is.
+    """
     kind = type(value)
     if kind is bool:
         return not value
     if kind in (int, float, complex) or kind.__name__ in ("Decimal", "Fraction"):
         return value + 1
-    if kind in (str, bytes):
-        mark = "?" if kind is str else b"?"
-        return mark + value[1:] + mark
-    if depth > 3:
+    if kind is str:
+        return "?" + value[1:] + "?"
+    if kind is bytes:
+        return b"?" + value[1:] + b"?"
+    if depth > _MAX_DEPTH:
         return value
-    if kind in (list, tuple):
-        changed = kind(wrong(item, depth + 1) for item in value)
-        return value[:-1] if kind is list and all(a is b for a, b in zip(changed, value)) else changed
+    return _with_wrong_contents(value, depth + 1)
+
+
+def _with_wrong_contents(value, depth):
+    kind = type(value)
+    if kind is list:
+        changed = [wrong(item, depth) for item in value]
+        if all(new is old for new, old in zip(changed, value)):
+            return value[:-1]  # No item could be made wrong, so one goes missing.
+        return changed
+    if kind is tuple:
+        return tuple(wrong(item, depth) for item in value)
     if kind in (set, frozenset):
         return kind(list(value)[1:])
     if kind is dict:
-        return {key: wrong(item, depth + 1) for key, item in value.items()}
+        return {key: wrong(item, depth) for key, item in value.items()}
     if hasattr(kind, "__dataclass_fields__") and hasattr(value, "__dict__"):
-        changed = __import__("copy").copy(value)
-        changed.__dict__.update(wrong(dict(vars(value)), depth + 1))
+        import copy
+
+        changed = copy.copy(value)
+        changed.__dict__.update(wrong(dict(vars(value)), depth))
         return changed
     return value
 
 
-if FOLDER and os.path.isdir(FOLDER):
+if REPORTS and os.path.isdir(REPORTS):
     if INSIDE_TEST in os.environ:
-        sys.excepthook = _note_crash
+        sys.excepthook = _mark_crash
     else:
-        sys.meta_path.insert(0, _AfterImport())
+        sys.meta_path.insert(0, _RunnerFinder())

@@ -2,56 +2,72 @@
 
 import pytest
 
-from gauntlet_report import FILES, REQUEST, Running, describe, emit, from_root, inside_test, line_of, selected
+from gauntlet_report import (
+    FAILING,
+    REQUEST,
+    SELECTED_FILES,
+    RunningTest,
+    describe,
+    emit,
+    from_root,
+    is_inside_test,
+    is_selected,
+    line_of,
+)
+
+_NO_TESTS_COLLECTED = 5
+_MAX_ERROR_TEXT = 4000
+_MAX_SKIP_REASON = 500
 
 
 def pytest_configure(config):
-    if not inside_test():
-        emit(runner="pytest")
-        config.option.continue_on_collection_errors = True
-        config.option.maxfail = 0
-        config.pluginmanager.register(Observer(config), "gauntlet-observer")
-        coverage = config.pluginmanager.get_plugin("_cov")
-        if coverage and (REQUEST["probing"] or FILES is not None):
-            coverage.options.cov_fail_under = 0
-
-
-def _identify(node):
-    file = from_root(getattr(node, "path", None) or node.fspath)
-    return file + "".join(node.nodeid.partition("::")[1:]), file
+    if is_inside_test():
+        return
+    emit(runner="pytest")
+    # Whatever the project's settings say, one failure must not hide the other tests' results.
+    config.option.continue_on_collection_errors = True
+    config.option.maxfail = 0
+    config.pluginmanager.register(Observer(), "gauntlet-observer")
+    coverage = config.pluginmanager.get_plugin("_cov")
+    if coverage and (REQUEST["probing"] or SELECTED_FILES is not None):
+        coverage.options.cov_fail_under = 0  # The floor is for the whole suite on the real code.
 
 
 class Observer:
-    def __init__(self, config):
-        self.config = config
-        self.result = self.running = None
+    def __init__(self):
+        self.running = None
+        self.result = None
+        """The fields to report for the running test. Its setup, call and teardown each add to them."""
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector):
-        file = _identify(collector)[1]
+        """Import only the selected files, and report those that cannot load or are skipped whole."""
+        file = _identify(collector)["file"]
+        # Before pytest 8, a package is a Module too.
         is_module = isinstance(collector, pytest.Module) and not file.endswith("__init__.py")
-        if is_module and FILES is not None and file not in FILES:
+        if is_module and SELECTED_FILES is not None and file not in SELECTED_FILES:
             collector.collect = list
         report = (yield).get_result()
         if report.failed:
-            error = getattr(getattr(getattr(report, "call", None), "excinfo", None), "value", None)
-            text = report.longreprtext
-            message = describe(error.__cause__ or error, text) if error else text[-4000:]
-            emit(id=file, file=file, outcome="error", message=message)
+            emit(id=file, file=file, outcome="error", message=_describe_load_error(report))
         elif report.skipped:
-            emit(id=file, file=file, outcome="skipped", message=report.longreprtext[-500:])
+            emit(id=file, file=file, outcome="skipped", message=report.longreprtext[-_MAX_SKIP_REASON:])
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items):
-        items[:] = [item for item in items if selected(*_identify(item))]
+        items[:] = [item for item in items if is_selected(_identify(item))]
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item):
-        test_id, file = _identify(item)
-        test = {"id": test_id, "file": file, "line": line_of(getattr(item, "function", None), file)}
-        test["inline"] = not isinstance(item, pytest.Function) and file.endswith(".py")  # A doctest, or a linter's.
-        self.result = result = dict(test, outcome="skipped", seconds=0, message="It was not run.")
-        with Running(**test) as self.running:
+        """Report a test's start, and its result once all its phases have run."""
+        test = _identify(item)
+        test["line"] = line_of(getattr(item, "function", None), test["file"])
+        # An item that is no function is a doctest or a linter's check, so its file is not a test file.
+        test["inline"] = not isinstance(item, pytest.Function) and test["file"].endswith(".py")
+        result = dict(test, outcome="skipped", seconds=0, message="It was not run.")
+        self.result = result
+        self.running = RunningTest(test)
+        with self.running:
             yield
         self.result = None
         emit(**result)
@@ -60,29 +76,56 @@ class Observer:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call):
-        # Read before other hooks can clear it.
-        raised = call.excinfo
+        raised = call.excinfo  # Read before other hooks can clear it.
         report = (yield).get_result()
-        result, error = self.result, (raised or call.excinfo) and (raised or call.excinfo).value
-        if result is None:
-            return
+        raised = raised or call.excinfo
+        if self.result is not None:
+            self._add_phase(call.when, report, raised.value if raised else None)
+
+    def pytest_sessionfinish(self, session):
+        if SELECTED_FILES is not None and session.exitstatus == _NO_TESTS_COLLECTED:
+            session.exitstatus = 0  # The selected tests may belong to the command's next runner.
+
+    def _add_phase(self, phase, report, error):
+        """Add the running test's setup, call or teardown to its result. The first failure stands."""
+        result = self.result
         result["seconds"] += report.duration
-        if call.when == "setup" and result["outcome"] in ("failed", "error"):
-            result.update(outcome="skipped", flaky=True)  # A plugin is running it again.
-        if result["outcome"] in ("failed", "error"):
-            return
+        if result["outcome"] in FAILING:
+            if phase != "setup":
+                return
+            result.update(outcome="skipped", flaky=True)  # A second setup: a plugin is running the test again.
         if report.skipped:
             result.update(outcome="skipped", message=getattr(report, "wasxfail", "") or str(error or ""))
         elif report.failed or error is not None:
-            detail = report.longreprtext if report.failed else "A hook reported this failure as a pass."
-            result.update(
-                outcome="failed" if call.when == "call" else "error",
-                message=detail if error is None else describe(error, detail),
-                asserted=call.when == "call" and error is not None and self.running.asserted(error),
-            )
-        elif call.when == "call":
-            result.update(outcome="passed", message=result["message"] if result.get("flaky") else "")
+            self._add_failure(phase, report, error)
+        elif phase == "call":
+            result["outcome"] = "passed"
+            if not result.get("flaky"):  # A flaky test keeps the message of its failure.
+                result["message"] = ""
 
-    def pytest_sessionfinish(self, session):
-        if FILES is not None and session.exitstatus == 5:
-            session.exitstatus = 0  # The chosen tests may belong to the command's next runner.
+    def _add_failure(self, phase, report, error):
+        message = report.longreprtext if report.failed else "A hook reported this failure as a pass."
+        if error is not None:
+            message = describe(error, message)
+        if phase == "call":
+            asserted = error is not None and self.running.is_failed_assertion(error)
+            self.result.update(outcome="failed", message=message, asserted=asserted)
+        else:
+            self.result.update(outcome="error", message=message, asserted=False)
+
+
+def _identify(node):
+    """Return a node's `id` and `file` from the repository's root, which need not be pytest's own root."""
+    file = from_root(getattr(node, "path", None) or node.fspath)  # `path` came with pytest 7.
+    _, separator, name = node.nodeid.partition("::")
+    return {"id": file + separator + name, "file": file}
+
+
+def _describe_load_error(report):
+    call = getattr(report, "call", None)
+    raised = getattr(call, "excinfo", None)
+    error = getattr(raised, "value", None)
+    if not error:
+        return report.longreprtext[-_MAX_ERROR_TEXT:]
+    # pytest wraps an import error in one of its own.
+    return describe(error.__cause__ or error, report.longreprtext)

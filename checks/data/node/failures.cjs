@@ -1,0 +1,52 @@
+// Putting a failure into words, and telling from those words whether a check failed or something crashed.
+const MAX_MESSAGE = 4000;
+
+const COLOUR = /\x1b\[[0-9;]*m/g;
+const STACK_FRAME = /^\s+at .*$/gm;
+const LIBRARY_FRAME = /node_modules|node:|<anonymous>\)?$/;
+
+// Failed assertions that say only that the code under test crashed.
+const REWORDED_CRASHES = [
+  /unwanted (exception|rejection)/, // assert.doesNotThrow and assert.doesNotReject
+  /not\.toThrow/, // Jest
+  /promise rejected/, // `resolves`, in Jest and Vitest
+  /(to not|not to) throw/, // Chai and should.js
+  /Node\.js v\d/, // The last words of a crashed program that the test started
+  /got 5\d\d "/, // SuperTest, for a server's error
+];
+// How the message of a failed assertion begins.
+const ASSERTIONS = [
+  /^\W*\w*AssertionError/,
+  /^\W*TestingLibraryElementError/,
+  /^\W*(Error: )?(expect\(|expected |promise resolved |Snapshot |assert[.(])/,
+];
+
+/** Returns the text of an error, starting with its type and message. */
+function describeError(error) {
+  if (!error || typeof error !== "object") return String(error ?? "");
+  const summary = `${error.name || "Error"}: ${error.message}`;
+  const stack = String(error.stack || "");
+  const text = stack.includes(error.message) ? stack : `${summary}\n${stack}`;
+  return text.slice(0, MAX_MESSAGE);
+}
+
+/** Returns whether a failure's message shows that the test in `file` found a wrong result. */
+function isFailedAssertion(message, file, root) {
+  const text = message.replace(COLOUR, "");
+  if (REWORDED_CRASHES.some((pattern) => pattern.test(text))) return false;
+  const frames = text.match(STACK_FRAME) || [];
+  if (ASSERTIONS.some((pattern) => pattern.test(text))) {
+    // An assertion inside the code under test is a crash too, so the frame must be in test code.
+    const frame = firstProjectFrame(frames);
+    return !frame || frame.includes(file) || /test|spec/i.test(frame.replace(root, ""));
+  }
+  // A plain `throw new Error(...)` is a check if the test itself throws it.
+  return text.startsWith("Error: ") && (frames[0] || "").includes(file);
+}
+
+/** Returns the innermost stack frame that is in the project, and not in Node or a package. */
+function firstProjectFrame(frames) {
+  return frames.find((frame) => !LIBRARY_FRAME.test(frame));
+}
+
+module.exports = { MAX_MESSAGE, describeError, isFailedAssertion, firstProjectFrame };

@@ -1,0 +1,130 @@
+// How to tell that a process is a test runner, and how to give that runner its observer and the selected tests.
+const fs = require("node:fs");
+const path = require("node:path");
+const { pathToFileURL } = require("node:url");
+const { request, fromRoot, isSelected, withoutRepeatNumber, markInsideTest } = require("./report.cjs");
+
+const LINTERS = "eslint|standard|xo|prettier|biome|oxlint|tsd";
+const MOCHA_CLI = /\/mocha\/lib\/cli\/cli\.c?js$/;
+const NAME_PATTERN_OPTION = /^(-t$|--testNamePattern)/;
+// With this many tests selected, their files are run whole, since their titles would make too long a pattern.
+const TOO_MANY_TITLES = 200;
+
+// The first that matches the process's main script is attached. preload.cjs sees to tape, which has no program.
+const RUNNERS = [
+  {
+    matches: () => Boolean(process.env.NODE_TEST_CONTEXT),
+    attach: attachToNodeTestFile,
+  },
+  {
+    matches: (script) => isProgram(script, "jest|jest-cli") || script.endsWith("/react-scripts/scripts/test.js"),
+    attach: attachToJest,
+  },
+  {
+    matches: (script) => isProgram(script, "vitest"),
+    attach: attachToVitest,
+  },
+  {
+    matches: (script) => isProgram(script, "_?mocha") || MOCHA_CLI.test(script),
+    attach: attachToMocha,
+  },
+  {
+    matches: (script) => isProgram(script, "ava"),
+    attach: attachToAva,
+  },
+];
+
+function attachObserver(script) {
+  if (request.probing && isProgram(script, LINTERS)) {
+    process.exit(0); // It would reject a mutant before any test saw it.
+  }
+  RUNNERS.find((runner) => runner.matches(script))?.attach(script);
+}
+
+/** node:test runs each file in a process of its own, such as this. Its reporter, builtin.cjs, is in the parent. */
+function attachToNodeTestFile(script) {
+  markInsideTest();
+  if (!script) return;
+  if (!isSelected({ file: fromRoot(process.argv[1]) })) process.exit(0);
+  // Node says which file defines a test, but not which file was run. It does say which file printed a line.
+  process.stdout.write("\n");
+}
+
+function attachToJest() {
+  markInsideTest();
+  const byTitle = titleOptions();
+  // The files come first, or an option that takes a list would take them too. Jest reads them as patterns.
+  process.argv.splice(2, 0, ...selectedFiles().map(escapeRegExp));
+  process.argv.push("--reporters=default", `--reporters=${observerPath("jest.cjs")}`);
+  process.argv.push("--testLocationInResults", ...byTitle);
+  if (request.files) process.argv.push("--passWithNoTests");
+  if (request.files || request.probing) process.argv.push("--coverageThreshold={}");
+}
+
+function attachToVitest() {
+  markInsideTest();
+  const byTitle = titleOptions();
+  process.argv.push("--reporter=default", `--reporter=${reexportInsideProject("vitest.mjs")}`);
+  // The files come last, or an option such as --silent would take the first for its value.
+  process.argv.push(...byTitle, ...selectedFiles());
+  if (request.files && !process.argv.includes("--passWithNoTests")) process.argv.push("--passWithNoTests");
+}
+
+/** Mocha may start itself again, or start workers, so its observer marks the process only once tests run. */
+function attachToMocha() {
+  const observer = observerPath("mocha.cjs");
+  if (process.argv.some((word) => word.endsWith(observer))) return;
+  // As one word, or a .mocharc.js that reads the arguments would take it for a file to test.
+  process.argv.push(`--require=${observer}`);
+}
+
+function attachToAva() {
+  markInsideTest();
+  require("./ava.cjs");
+}
+
+/** Returns the script that Node was started with, with forward slashes. */
+function mainScript() {
+  return (process.argv[1] || "").split(path.sep).join("/");
+}
+
+/** Returns whether the script is the program of one of these packages, whose names are given as a pattern. */
+function isProgram(script, names) {
+  const link = `\\.bin/(${names})`; // .bin/jest
+  const inPackage = `(${names})/((bin|entrypoints)/[^/]+|[^/]+\\.m?js)`; // jest/bin/jest.js, vitest/vitest.mjs
+  return new RegExp(`/node_modules/(${link}|${inPackage})$`).test(script);
+}
+
+function selectedFiles() {
+  return (request.files || []).map((file) => path.join(request.root, file));
+}
+
+/** Returns the option that has Jest or Vitest run only the selected tests, unless the command has such an option. */
+function titleOptions() {
+  const ids = request.ids || [];
+  if (ids.length === 0 || ids.length >= TOO_MANY_TITLES) return [];
+  if (process.argv.some((word) => NAME_PATTERN_OPTION.test(word))) return [];
+  const titles = ids.map((id) => withoutRepeatNumber(id.split("::").pop()));
+  return [`--testNamePattern=${titles.map(escapeRegExp).join("|")}`];
+}
+
+function escapeRegExp(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+function observerPath(name) {
+  return path.join(__dirname, name);
+}
+
+/**
+ * Writes a module into node_modules that exports the observer, and returns its path.
+ * Vite may refuse to load a file from outside the project, but it leaves one in node_modules to Node.
+ */
+function reexportInsideProject(name) {
+  const file = path.resolve("node_modules", `gauntlet-${name}`);
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(file, `export { default } from "${pathToFileURL(observerPath(name))}";\n`);
+  return file;
+}
+
+module.exports = { attachObserver, mainScript };
