@@ -1,4 +1,13 @@
-"""One module for each language and its tools."""
+"""What the verifier knows of each language and its tools.
+
+| To support                                  | Write                                | Register it in            |
+|---------------------------------------------|--------------------------------------|---------------------------|
+| A test runner for Python or Node            | An observer in checks/data/          | See the README there      |
+| A test runner that cannot load an observer  | A reader of its output in `readers/` | Its ecosystem's `results` |
+| A language                                  | An `Ecosystem`, as in `go.py`        | `ECOSYSTEMS`, below       |
+
+`installs/` supplies each ecosystem's dependencies.
+"""
 
 from gauntlet.checks.ecosystems.base import Ecosystem
 from gauntlet.checks.ecosystems.cargo import Cargo

@@ -1,4 +1,4 @@
-"""What the verifier needs to know of a language and its tools."""
+"""The interface that every ecosystem implements."""
 
 import os
 import re
@@ -17,49 +17,64 @@ CommandKind = Literal["test", "build", "lint", "typecheck"]
 
 @dataclass(frozen=True)
 class Command:
+    """One of a project's commands, as a shell would run it."""
+
     text: str
     source: str
+    """Where it was found, such as `package.json`."""
     recipe: str = ""
     """The script or make rule that it runs."""
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The tests that a run is for. A runner that cannot choose so finely runs more."""
+    """The tests that a run is for. None means all, and a runner that cannot choose so finely runs more."""
 
     files: tuple[str, ...] | None = None
     ids: tuple[str, ...] | None = None
     stop_early: bool = False
-    """One failed assertion is enough."""
+    """The run may end at the first failed assertion."""
 
     @classmethod
     def of(cls, tests: Sequence[TestResult], stop_early: bool = False) -> "Selection":
+        """Select these tests. If one of them stands for a whole file, all the files are run whole."""
         files = tuple(sorted({test.file for test in tests}))
-        whole_files = any(test.id == test.file for test in tests)
-        return cls(files, None if whole_files else tuple(sorted(test.id for test in tests)), stop_early)
+        if any(test.id == test.file for test in tests):
+            return cls(files, None, stop_early)
+        return cls(files, tuple(sorted(test.id for test in tests)), stop_early)
 
 
 class Ecosystem(ABC):
+    """A language and its tools: how to find a project's commands, install for them, and see what its tests did."""
+
     name: str
     manifests: tuple[str, ...]
     lockfiles: tuple[str, ...]
     suffixes: tuple[str, ...]
+    """Of its source files."""
     programs: tuple[str, ...]
     """A command that names one of these uses this ecosystem."""
     registry: str = ""
-    """The prefix of its packages in an author's request."""
+    """The prefix of its packages in an author's request, as in `npm:left-pad`."""
     reads_output = False
+    """Its results are read from what the test command prints, so all of that must be kept."""
+
+    # Finding commands
 
     def used_by(self, recipes: str) -> bool:
-        return bool(re.search(rf"(?<![\w.-])({'|'.join(self.programs)})(?![\w-])", recipes, re.IGNORECASE))
+        """Return whether these commands and scripts name one of its programs."""
+        any_program = "|".join(self.programs)
+        return bool(re.search(rf"(?<![\w.-])({any_program})(?![\w-])", recipes, re.IGNORECASE))
 
     @abstractmethod
     def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
-        """What the project in this folder declares, or what its layout implies."""
+        """Return the commands that the project in this folder declares, or that its layout implies."""
 
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
-        """Whether the manifest in `nested` is a member of the project in `folder`."""
+        """Return whether the manifest in `nested` is a member of the project in `folder`."""
         return False
+
+    # Installing
 
     @abstractmethod
     async def prepare(self, environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
@@ -69,25 +84,29 @@ class Ecosystem(ABC):
     async def relock(self, environment: TestEnvironment, folder: str, lockfile: str) -> None:
         """Bring the lockfile in line with its manifest."""
 
+    # Seeing what the tests did
+
     def observe(self, environment: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
-        """The variables that make its runners report each test. See checks/data/README.md."""
+        """Return the variables that make its runners report each test. `reports` is a folder that they may write to."""
         return {}
 
     def results(self, environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-        """The results that are not in the observers' own format. None if no such runner was seen."""
+        """Read the results of the runners that have no observer. Return None if no such runner was seen."""
         return None
 
+    # Running the base's tests on new code
+
     def mixes_tests_in(self, path: str) -> bool:
-        """Whether the file can hold tests or their settings beside other things."""
+        """Return whether the file can hold tests or their settings beside other things, as `pyproject.toml` can."""
         return False
 
     def with_tests_of(self, path: str, old: str, new: str) -> str:
-        """For such a file: `new`, with the tests or settings that `old` has."""
+        """Return the `new` text of such a file, with the tests or test settings that the `old` text has."""
         return new
 
 
 def intercept(environment: TestEnvironment, reports: Path, program: str, script: str) -> dict[str, str]:
-    """The variables under which a shell script runs before each start of the program. Not for Windows."""
+    """Return the variables under which a shell script runs before each start of the program. Not for Windows."""
     shim = reports / "bin" / program
     shim.parent.mkdir(exist_ok=True)
     write_shim(shim, script, environment.which(program))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem
 from gauntlet.checks.ecosystems.installs import cargo as installs
-from gauntlet.checks.ecosystems.readers.cargo import _test_items, read_results
+from gauntlet.checks.ecosystems.readers.cargo import inline_test_spans, read_cargo_output
 from gauntlet.checks.environment import TestEnvironment
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.tree import Tree, join
@@ -20,31 +20,36 @@ class Cargo(Ecosystem):
     reads_output = True
 
     def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
-        if not (manifest := tree.first(folder, "Cargo.toml")):
+        manifest = tree.first(folder, "Cargo.toml")
+        if not manifest:
             return {}
-        # Without --no-fail-fast, one failing target would hide the others' results.
         members = " --workspace" if "workspace" in tree.toml(manifest) else ""
+        # Without --no-fail-fast, one failing target would hide the others' results.
         return {"test": Command(f"cargo test{members} --no-fail-fast", manifest)}
 
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
         return "workspace" in tree.toml(join(folder, "Cargo.toml"))
 
     async def prepare(self, environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-        await installs.prepare(environment, folder, extra)
+        await installs.prepare(environment, folder)
 
     async def relock(self, environment: TestEnvironment, folder: str, lockfile: str) -> None:
-        await installs.relock(environment, folder, lockfile)
+        await installs.relock(environment, folder)
 
     def results(self, environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-        return read_results(environment, folder, output, reports)
+        return read_cargo_output(output, environment.tree, folder)
 
     def mixes_tests_in(self, path: str) -> bool:
         return path.endswith(".rs")
 
     def with_tests_of(self, path: str, old: str, new: str) -> str:
-        before, now = ([text[start:end] for start, end in _test_items(text)] for text in (old, new))
-        if before == now:
+        """Cut the tests out of the new source, and add the old source's at its end."""
+        new_spans = inline_test_spans(new)
+        old_tests = [old[start:end] for start, end in inline_test_spans(old)]
+        new_tests = [new[start:end] for start, end in new_spans]
+        if old_tests == new_tests:
             return new
-        for start, end in reversed(_test_items(new)):
-            new = new[:start] + new[end:]
-        return "\n".join([new, *before, ""])
+        code = new
+        for start, end in reversed(new_spans):  # From the end, so that the earlier spans stay where they are.
+            code = code[:start] + code[end:]
+        return "\n".join([code, *old_tests, ""])

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from gauntlet.checks.ecosystems.base import Command, CommandKind, Ecosystem, Selection, intercept
 from gauntlet.checks.ecosystems.installs import go as installs
-from gauntlet.checks.ecosystems.readers.go import _TEST_FUNCTION, read_results
+from gauntlet.checks.ecosystems.readers.go import TEST_FUNCTION, read_go_output
 from gauntlet.checks.environment import TestEnvironment
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.tree import Tree
 
-_MOST_NAMES = 500
+_TOO_MANY_NAMES = 500
+"""With this many tests selected, all are run, since their names would make too long a command."""
 
 
 class Go(Ecosystem):
@@ -24,27 +25,43 @@ class Go(Ecosystem):
 
     def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
         manifest = tree.first(folder, "go.mod")
-        return {"test": Command("go test ./...", manifest)} if manifest else {}
+        if not manifest:
+            return {}
+        return {"test": Command("go test ./...", manifest)}
 
     async def prepare(self, environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-        await installs.prepare(environment, folder, extra)
+        await installs.prepare(environment, folder)
 
     async def relock(self, environment: TestEnvironment, folder: str, lockfile: str) -> None:
-        await installs.relock(environment, folder, lockfile)
+        await installs.relock(environment, folder)
 
     def observe(self, environment: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
+        """Have `go test` print each test, pass by its cache of results, and run only the selected tests."""
         # Under these names, only `go test` takes them: plain -v would also change what `go run` prints in a test.
         flags = "-test.v -test.count=1"
-        if selection.ids is not None:
-            names = {each.partition("::")[2].partition("/")[0] for each in selection.ids}
-        else:
-            names = set(_TEST_FUNCTION.findall("\n".join(environment.tree.texts(selection.files or ()).values())))
-        if selection.files is not None and len(names) < _MOST_NAMES:
-            flags += f" -test.run=^({'|'.join(sorted(filter(str.isidentifier, names)))})$"
+        if selection.files is not None:
+            names = _selected_functions(environment.tree, selection)
+            if len(names) < _TOO_MANY_NAMES:
+                # The names go into a shell script, so nothing but an identifier may pass.
+                any_name = "|".join(sorted(name for name in names if name.isidentifier()))
+                flags += f" -test.run=^({any_name})$"
         if os.name == "nt":
             return {"GOFLAGS": flags}
-        # Makefiles often set GOFLAGS, or paste it into commands.
+        # Makefiles often set GOFLAGS, or paste it into commands. So the flags are added only as `go` starts.
         return intercept(environment, reports, "go", f"export GOFLAGS=\"$GOFLAGS \"'{flags}'")
 
     def results(self, environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-        return read_results(environment, folder, output, reports)
+        return read_go_output(output, environment.tree, folder)
+
+
+def _selected_functions(tree: Tree, selection: Selection) -> set[str]:
+    """Return the names of the test functions that the selection is for."""
+    names = set()
+    if selection.ids is None:
+        for source in tree.texts(selection.files or ()).values():
+            names.update(TEST_FUNCTION.findall(source))
+    else:
+        for test_id in selection.ids:
+            name = test_id.partition("::")[2]  # TestFee/round_sum
+            names.add(name.partition("/")[0])
+    return names

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ast_grep_py import SgRoot
 
@@ -18,22 +19,29 @@ from gauntlet.checks.ecosystems.node_manifests import (
     package_manager,
     script_recipe,
 )
-from gauntlet.checks.ecosystems.readers.bun import read_results
+from gauntlet.checks.ecosystems.readers.bun import read_bun_reports
 from gauntlet.checks.environment import DATA, TestEnvironment
 from gauntlet.core.documents import parse_json
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.path_kinds import is_test_file
 from gauntlet.core.repo.tree import Tree, dig, join
 
-_SCRIPTS: dict[CommandKind, tuple[str, ...]] = {
+_SCRIPT_NAMES: dict[CommandKind, tuple[str, ...]] = {
     "test": ("test",),
     "build": ("build",),
     "lint": ("lint",),
     "typecheck": ("typecheck", "type-check", "check-types"),
 }
 _RUNNER_KEYS = ("jest", "mocha", "vitest", "ava")
-_KEEP_OBSERVERS = 'case $NODE_OPTIONS in *preload.cjs*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "{};; esac'
-_OWN_BUN_REPORT = """if [ "$1" = test ] && [ -n "$BUN_OPTIONS" ]; then unset BUN_OPTIONS
+"""Where package.json may hold a test runner's settings."""
+_FILE_WITH_TEST_SETTINGS = re.compile(r"(^|/)(package\.json|vite\.config\.\w+)$")
+
+_TURBOREPO_SETTINGS = {
+    "TURBO_ENV_MODE": "loose",  # Or it withholds the observers' variables.
+    "TURBO_FORCE": "true",  # Or it replays a log in place of a run.
+}
+_RESTORE_NODE_OPTIONS = 'case $NODE_OPTIONS in *preload.cjs*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "{};; esac'
+_ONE_BUN_REPORT_FOR_EACH_RUN = """if [ "$1" = test ] && [ -n "$BUN_OPTIONS" ]; then unset BUN_OPTIONS
 set -- "$@" --reporter=junit --reporter-outfile="$GAUNTLET_OBSERVE/bun-$$.xml"; fi"""
 
 
@@ -46,28 +54,27 @@ class Node(Ecosystem):
     registry = "npm"
 
     def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
-        path, manager = join(folder, "package.json"), package_manager(tree, folder)
-        scripts = {name: str(script) for name, script in dig(tree.json(path), "scripts").items()}
+        manifest = join(folder, "package.json")
+        manager = package_manager(tree, folder)
+        scripts = {name: str(script) for name, script in dig(tree.json(manifest), "scripts").items()}
         if "no test specified" in scripts.get("test", ""):
             del scripts["test"]  # What `npm init` writes.
         commands = {}
-        for kind, names in _SCRIPTS.items():
-            if name := next((each for each in names if scripts.get(each)), None):
+        for kind, names in _SCRIPT_NAMES.items():
+            if name := next((name for name in names if scripts.get(name)), None):
                 text = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
-                commands[kind] = Command(text, path, script_recipe(scripts, name))
+                commands[kind] = Command(text, manifest, script_recipe(scripts, name))
         if "test" not in commands:
-            tests = tree.texts(
-                path for path in tree.under(folder) if path.endswith(self.suffixes) and is_test_file(path)
-            )
+            test_files = [path for path in tree.under(folder) if path.endswith(self.suffixes) and is_test_file(path)]
+            tests = tree.texts(test_files)
             for module, text in (("node:test", "node --test"), ("bun:test", "bun test")):
                 if source := next((path for path, code in tests.items() if module in code), None):
                     commands["test"] = Command(text, source)
         return commands
 
     def includes(self, tree: Tree, folder: str, nested: str) -> bool:
-        if join(nested, "package.json") in tree and not {*DEPENDENCY_KEYS, "scripts"} & set(
-            tree.json(join(nested, "package.json"))
-        ):
+        manifest = join(nested, "package.json")
+        if manifest in tree and tree.json(manifest).keys().isdisjoint([*DEPENDENCY_KEYS, "scripts"]):
             return True  # It only sets the module type.
         return is_workspace(tree, folder) and "test" in dig(tree.json(join(folder, "package.json")), "scripts")
 
@@ -78,57 +85,92 @@ class Node(Ecosystem):
         await installs.relock(environment, folder, lockfile)
 
     def observe(self, environment: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
-        # Node wants a destination for every reporter, the project's own included.
-        own = len(re.findall(r"--test-reporter[= ]", environment.recipes))
-        lacking = max(0, own - environment.recipes.count("--test-reporter-destination"))
-        reporters = [(DATA / "node/builtin.cjs").as_uri(), *([] if own else ["spec"])]
-        options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
-        options += [f"--test-reporter={each}" for each in reporters]
-        options += ["--test-reporter-destination=stdout"] * (len(reporters) + lacking)
-        # Turborepo would withhold the observers' variables, or replay a log in place of a run.
-        variables = {"NODE_OPTIONS": " ".join(options), "TURBO_ENV_MODE": "loose", "TURBO_FORCE": "true"}
+        """Have every Node process load the observers, and bun write JUnit reports."""
+        options = _node_options(environment.recipes)
+        variables = {"NODE_OPTIONS": options, **_TURBOREPO_SETTINGS}
         if "NODE_OPTIONS" in environment.recipes and os.name != "nt":  # A script that sets it would drop the observers.
-            variables |= intercept(environment, reports, "node", _KEEP_OBSERVERS.format(shlex.quote(" ".join(options))))
+            variables |= intercept(environment, reports, "node", _RESTORE_NODE_OPTIONS.format(shlex.quote(options)))
         if re.search(r"\bbun test\b", environment.recipes):
             variables["BUN_OPTIONS"] = f'--reporter=junit "--reporter-outfile={reports.as_posix()}/bun.xml"'
             if os.name != "nt":  # A second `bun test` would write over the report of the first.
-                variables |= intercept(environment, reports, "bun", _OWN_BUN_REPORT)
+                variables |= intercept(environment, reports, "bun", _ONE_BUN_REPORT_FOR_EACH_RUN)
         return variables
 
     def results(self, environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-        return read_results(environment, folder, output, reports)
+        return read_bun_reports(reports, environment.root, environment.tree, folder)
 
     def mixes_tests_in(self, path: str) -> bool:
-        return bool(re.search(r"(^|/)(package\.json|vite\.config\.\w+)$", path))
+        return bool(_FILE_WITH_TEST_SETTINGS.search(path))
 
     def with_tests_of(self, path: str, old: str, new: str) -> str:
-        if not path.endswith(".json"):
-            was, now = (_vitest_settings(text) for text in (old, new))
-            return new.replace(now, was or "test: {}") if now else old if was else new
-        try:
-            before, after = parse_json(old), parse_json(new)
-            scripts = dig(before, "scripts")
-            checks = "\n".join(
-                script_recipe(scripts, name) for kind in _SCRIPTS if kind != "build" for name in _SCRIPTS[kind]
-            )
-            merged = {key: value for key, value in after.items() if key not in _RUNNER_KEYS}
-            merged |= {key: before[key] for key in _RUNNER_KEYS if key in before}
-        except (ValueError, AttributeError, TypeError):
-            return new
-        own = {
-            name: script
-            for name, script in dig(after, "scripts").items()
-            if name in scripts or not re.match("pre|post", name)
-        }
-        own |= {
-            name: script
-            for name, script in scripts.items()
-            if str(script) in checks.split("\n") and "build" not in name
-        }
-        merged |= {"scripts": own} if own else {}
-        return new if merged == after else json.dumps(merged, indent=2) + "\n"
+        if path.endswith(".json"):
+            return _manifest_with_tests_of(old, new)
+        return _vite_config_with_tests_of(old, new)
 
 
-def _vitest_settings(text: str) -> str:
-    found = SgRoot(text, "typescript").root().find(kind="pair", regex=r"^test\s*:\s*\{")
+def _node_options(recipes: str) -> str:
+    """Return the options that load preload.cjs, and that add our reporter to node:test beside the project's own."""
+    own_reporters = len(re.findall(r"--test-reporter[= ]", recipes))
+    own_destinations = recipes.count("--test-reporter-destination")
+    reporters = [(DATA / "node/builtin.cjs").as_uri()]
+    if not own_reporters:
+        reporters.append("spec")  # Naming any reporter turns off the default one.
+    # Node wants a destination for every reporter, the project's own included.
+    destinations = len(reporters) + max(0, own_reporters - own_destinations)
+    options = [f"--require {json.dumps(str(DATA / 'node/preload.cjs'))}"]
+    options += [f"--test-reporter={reporter}" for reporter in reporters]
+    options += ["--test-reporter-destination=stdout"] * destinations
+    return " ".join(options)
+
+
+def _vite_config_with_tests_of(old: str, new: str) -> str:
+    """Put the old `test: {...}` into the new configuration."""
+    old_settings = _vitest_settings(old)
+    new_settings = _vitest_settings(new)
+    if new_settings:
+        return new.replace(new_settings, old_settings or "test: {}")
+    if old_settings:
+        return old  # The new one has no place to put them.
+    return new
+
+
+def _vitest_settings(config: str) -> str:
+    found = SgRoot(config, "typescript").root().find(kind="pair", regex=r"^test\s*:\s*\{")
     return found.text() if found else ""
+
+
+def _manifest_with_tests_of(old: str, new: str) -> str:
+    """Put the old runner settings and checking scripts into the new package.json."""
+    try:
+        old_manifest = parse_json(old)
+        new_manifest = parse_json(new)
+        merged = {key: value for key, value in new_manifest.items() if key not in _RUNNER_KEYS}
+        merged |= {key: old_manifest[key] for key in _RUNNER_KEYS if key in old_manifest}
+    except (ValueError, AttributeError, TypeError):
+        return new  # One of them is not a JSON object.
+    if scripts := _scripts_with_checks_of(dig(old_manifest, "scripts"), dig(new_manifest, "scripts")):
+        merged["scripts"] = scripts
+    if merged == new_manifest:
+        return new
+    return json.dumps(merged, indent=2) + "\n"
+
+
+def _scripts_with_checks_of(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Return the new scripts, with the old form of each that tests, lints or checks types.
+
+    Build scripts stay new, since the new code may need them so.
+    """
+    checking_lines = set()
+    for kind in ("test", "lint", "typecheck"):
+        for name in _SCRIPT_NAMES[kind]:
+            checking_lines.update(script_recipe(old, name).split("\n"))
+    scripts = {}
+    for name, script in new.items():
+        # A hook that was added, such as `pretest`, would run with the old scripts and could change what they do.
+        is_new_hook = name not in old and name.startswith(("pre", "post"))
+        if not is_new_hook:
+            scripts[name] = script
+    for name, script in old.items():
+        if str(script) in checking_lines and "build" not in name:
+            scripts[name] = script
+    return scripts

@@ -5,18 +5,27 @@ import re
 
 from gauntlet.core.repo.tree import Tree, folder_of, join
 
-MANAGER_BY_LOCKFILE = {"bun.lock": "bun", "bun.lockb": "bun", "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
-MANAGER_BY_LOCKFILE |= {"package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
+# Where a project has several lockfiles, the first of these decides.
+MANAGER_BY_LOCKFILE = {
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
 DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+_CALLED_SCRIPT = re.compile(r"(?:run(?:-[sp])?|yarn|pnpm|npm-run-all) +([\w:-]+)")  # npm run test:unit
 
 
 def script_recipe(scripts: dict[str, str], name: str) -> str:
-    """The script, and those that run with it or from it."""
+    """Return the text of a script, and of those that run with it or from it, one to a line."""
     names = [name]
-    for each in names:
-        called = re.findall(r"(?:run(?:-[sp])?|yarn|pnpm|npm-run-all) +([\w:-]+)", str(scripts.get(each, "")))
-        names += [other for other in (f"pre{each}", f"post{each}", *called) if other in scripts and other not in names]
-    return "\n".join(str(scripts[each]) for each in names if each in scripts)
+    for current in names:  # The list grows as scripts are found.
+        called = _CALLED_SCRIPT.findall(str(scripts.get(current, "")))
+        related = (f"pre{current}", f"post{current}", *called)
+        names += [other for other in related if other in scripts and other not in names]
+    return "\n".join(str(scripts[found]) for found in names if found in scripts)
 
 
 def is_workspace(tree: Tree, folder: str) -> bool:
@@ -24,22 +33,21 @@ def is_workspace(tree: Tree, folder: str) -> bool:
 
 
 def workspace_root(tree: Tree, folder: str) -> str:
+    """Return the workspace above the folder, or the folder itself if there is none or a lockfile comes first."""
     outer = folder
     while outer != "." and not tree.first(outer, *MANAGER_BY_LOCKFILE):
-        if is_workspace(tree, outer := folder_of(outer)):
+        outer = folder_of(outer)
+        if is_workspace(tree, outer):
             return outer
     return folder
 
 
 def package_manager(tree: Tree, folder: str) -> str:
+    """Return npm, yarn, pnpm or bun, by the project's lockfile or else its `packageManager`."""
     top = workspace_root(tree, folder)
     if lockfile := tree.first(top, *MANAGER_BY_LOCKFILE):
         return MANAGER_BY_LOCKFILE[posixpath.basename(lockfile)]
     named = str(tree.json(join(top, "package.json")).get("packageManager")).partition("@")[0]
-    return (
-        named
-        if named in MANAGER_BY_LOCKFILE.values()
-        else "pnpm"
-        if join(top, "pnpm-workspace.yaml") in tree
-        else "npm"
-    )
+    if named in MANAGER_BY_LOCKFILE.values():
+        return named
+    return "pnpm" if join(top, "pnpm-workspace.yaml") in tree else "npm"

@@ -20,6 +20,7 @@ from gauntlet.checks.environment import DATA, TestEnvironment
 from gauntlet.core.repo.path_kinds import is_aside
 from gauntlet.core.repo.tree import Tree, folder_of, is_under, join
 
+# A test that unittest would not find, or an import of pytest.
 _PYTEST_STYLE = re.compile(r"(?m)^((async )?def test|(import|from) pytest\b|class Test\w*(\(\))?:)")
 
 
@@ -32,13 +33,13 @@ class Python(Ecosystem):
     registry = "pypi"
 
     def commands(self, tree: Tree, folder: str) -> dict[CommandKind, Command]:
-        apart = [each for each in nested_projects(tree, folder) if not self.includes(tree, folder, each)]
-        tests = [path for path in _test_modules(tree, folder) if not any(is_under(path, each) for each in apart)]
+        apart = [nested for nested in nested_projects(tree, folder) if not self.includes(tree, folder, nested)]
+        tests = [path for path in _test_modules(tree, folder) if not any(is_under(path, nested) for nested in apart)]
         settings = tree.texts(join(folder, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
         pytest = "python -m pytest"
         if join(folder, "uv.lock") in tree:  # Tests that are run with -m may count on it to import from this folder.
             pytest = f"uv run {pytest if '-m pytest' in ''.join(settings.values()) else 'pytest'}"
-        pytest += "".join(f" --ignore={shlex.quote(posixpath.relpath(each, folder))}" for each in apart)
+        pytest += "".join(f" --ignore={shlex.quote(posixpath.relpath(nested, folder))}" for nested in apart)
         configured = tree.first(folder, "pytest.ini", ".pytest.ini", "pytest.toml")
         if apart and not tests:
             return {}
@@ -74,15 +75,22 @@ class Python(Ecosystem):
         await installs.relock(environment, folder, lockfile)
 
     def observe(self, environment: TestEnvironment, selection: Selection, reports: Path) -> dict[str, str]:
-        # The venv loads the observer by itself. This is for a command that names another interpreter.
+        """Put the observers on the path of a command that names another interpreter. The venv loads them by itself."""
         return {"PYTHONPATH": str(DATA / "python")}
 
     def mixes_tests_in(self, path: str) -> bool:
         return Path(path).name in ("pyproject.toml", "setup.cfg")
 
     def with_tests_of(self, path: str, old: str, new: str) -> str:
-        before, now = ([section.strip() for section in PYTEST_SECTION.findall(text)] for text in (old, new))
-        return new if before == now else "\n".join([PYTEST_SECTION.sub("", new), *before, ""])
+        """Cut pytest's sections out of the new file, and add the old file's at its end."""
+        old_sections = _pytest_sections(old)
+        if old_sections == _pytest_sections(new):
+            return new
+        return "\n".join([PYTEST_SECTION.sub("", new), *old_sections, ""])
+
+
+def _pytest_sections(text: str) -> list[str]:
+    return [section.strip() for section in PYTEST_SECTION.findall(text)]
 
 
 def _test_modules(tree: Tree, folder: str) -> list[str]:
@@ -90,6 +98,7 @@ def _test_modules(tree: Tree, folder: str) -> list[str]:
 
 
 def _import_root(tree: Tree, folder: str, top: str) -> str:
+    """Return the nearest folder at or above this one that is not a package, going no higher than `top`."""
     while folder != top and join(folder, "__init__.py") in tree:
         folder = folder_of(folder)
     return folder

@@ -15,6 +15,7 @@ from gauntlet.core.repo.path_kinds import is_aside, is_test_file
 from gauntlet.core.repo.tree import BadManifest, Tree, dig, folder_of, join
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py", "pytest.ini", "tox.ini")
+# From `[pytest]`, `[tool:pytest]` or `[tool.pytest...]` to the next section.
 PYTEST_SECTION = re.compile(r"(?ms)^\[(?:tool[.:])?pytest\b[^\n]*\n.*?(?=^\[[\w\[]|\Z)")
 _FOR_CHECKS = re.compile(r"(?i)dev(elop(ment)?)?|test(s|ing)?|lint(ing)?|typ(es|ing|echeck)")
 _PATH = re.compile(r"(?:[\w.-]+ *@ *)?(?:file:)?(\.[^\[;]*?|[\w-]+/[^\[;]*?)(\[.*\])? *(;.*)?")
@@ -31,16 +32,18 @@ _REQUIREMENT_FILES = [
 
 
 def name_of(line: str) -> str:
+    """Return the canonical name of the package in a requirement such as `Flask>=3`."""
     return canonicalize_name(re.split(r"[^\w.-]", line, maxsplit=1)[0])
 
 
 def metadata(tree: Tree, folder: str) -> dict[str, Any]:
-    """The `[project]` table, or Poetry's older one."""
+    """Return the `[project]` table, or Poetry's older one."""
     manifest = tree.toml(join(folder, "pyproject.toml"))
     return dig(manifest, "project") or dig(manifest, "tool", "poetry")
 
 
 def python_range(tree: Tree, folder: str) -> str:
+    """Return the versions of Python that the project accepts, as uv's `--python` takes them."""
     if pinned := re.search(r"(?m)^\d+\.\d+", tree.text(join(folder, ".python-version"))):
         return pinned[0]
     project = metadata(tree, folder)
@@ -49,19 +52,20 @@ def python_range(tree: Tree, folder: str) -> str:
 
 
 def members(tree: Tree, folder: str) -> list[str]:
-    """The folders that uv takes as part of this project: its workspace, and sources given by path."""
+    """Return the folders that uv takes as part of this project: its workspace, and sources given by path."""
     uv = _uv(tree, folder)
     listed = dig(uv, "workspace").get("members")
     paths = [dig(uv, "sources", name).get("path") for name in dig(uv, "sources")]
-    patterns = [f"/{join(folder, str(each))}" for each in paths + (listed if isinstance(listed, list) else []) if each]
+    patterns = [f"/{join(folder, str(path))}" for path in paths + (listed if isinstance(listed, list) else []) if path]
     found = [folder_of(path) for path in tree.files if patterns and path.endswith(("/pyproject.toml", "/setup.py"))]
-    return [each for each in found if any(map(PurePosixPath("/", each).match, patterns))]
+    return [project for project in found if any(map(PurePosixPath("/", project).match, patterns))]
 
 
 def requirements(tree: Tree, folders: list[str], recipes: str = "") -> list[str]:
-    """Lines for a requirements file in the first folder. The tree's own projects never come from an index.
+    """Return the lines of a requirements file for the projects in `folders`, with paths from the first.
 
-    Those in `folders` are left out, and any other that is needed is given as `-e FOLDER`, from the tree's root.
+    The tree's own projects never come from an index. Those in `folders` are left out, and any other that is needed is
+    given as `-e FOLDER`, from the tree's root.
     """
     lines: list[str] = []
     homes: dict[str, str] = {}
@@ -73,27 +77,32 @@ def requirements(tree: Tree, folders: list[str], recipes: str = "") -> list[str]
             if home is None or home.endswith((".whl", ".tar.gz", ".zip")):
                 lines.append(f"./{posixpath.relpath(home, folders[0])}" if home else line)
                 continue
-            folder, extras = home, dig(metadata(tree, home), "optional-dependencies")
-            more = [each for name in re.findall(r"[\w.-]+", line.partition("[")[2]) for each in extras.get(name, [])]
+            folder = home
+            extras = dig(metadata(tree, home), "optional-dependencies")
+            more = [
+                needed for name in re.findall(r"[\w.-]+", line.partition("[")[2]) for needed in extras.get(name, [])
+            ]
             if home not in projects:
                 projects.append(home)
                 homes |= _homes(tree, home)
                 more += _declared(tree, home, recipes if home in folders else "")
-            waiting += [(home, each) for each in more if (home, each) not in waiting]
+            waiting += [(home, needed) for needed in more if (home, needed) not in waiting]
     except (TypeError, AttributeError, KeyError):
         raise BadManifest(join(folder, "pyproject.toml"), "its dependencies are not lists of requirements") from None
     # Files that were compiled at different times pin different versions. The one that is listed first decides.
     pins = {name_of(line): line for line in reversed(lines) if _PINNED.fullmatch(line)}
     lines = [pins[name_of(line)] if _PINNED.fullmatch(line) else line for line in lines]
-    return [*dict.fromkeys(lines), *(f"-e {each}" for each in projects if each not in folders)]
+    return [*dict.fromkeys(lines), *(f"-e {project}" for project in projects if project not in folders)]
 
 
 def left_to_uv(tree: Tree, folder: str, recipes: str, cwd: str) -> list[str]:
-    """Options that have uv read a manifest itself, for what only a build backend or `tool.uv.sources` can tell."""
-    path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
-    has_sources = any("sources" in _uv(tree, each) for each in (folder, _workspace(tree, folder)))
+    """Return options that have uv read a manifest itself, for what only a build or `tool.uv.sources` can tell."""
+    path = join(folder, "pyproject.toml")
+    project = metadata(tree, folder)
+    has_sources = any("sources" in _uv(tree, project) for project in (folder, _workspace(tree, folder)))
     if project and (has_sources or "dependencies" in project.get("dynamic", [])):
-        (extras, groups), path = _chosen(tree, folder, recipes), posixpath.relpath(path, cwd)
+        extras, groups = _chosen(tree, folder, recipes)
+        path = posixpath.relpath(path, cwd)
         return [f"-r{path}", *(f"--extra={name}" for name in extras), *(f"--group={path}:{name}" for name in groups)]
     text = tree.text(join(folder, "setup.py")) + tree.text(join(folder, "setup.cfg"))
     if project or not re.search(r"install_requires|extras_require", text):
@@ -109,25 +118,27 @@ def _uv(tree: Tree, folder: str) -> dict[str, Any]:
 
 
 def _workspace(tree: Tree, folder: str) -> str:
-    """Where the uv workspace starts that the project belongs to, if any."""
-    outer = [str(each) for each in PurePosixPath(folder).parents if "workspace" in _uv(tree, str(each))]
-    return next((each for each in outer if folder in members(tree, each)), folder)
+    """Return the root of the uv workspace that the project belongs to, or else its own folder."""
+    outer = [str(parent) for parent in PurePosixPath(folder).parents if "workspace" in _uv(tree, str(parent))]
+    return next((parent for parent in outer if folder in members(tree, parent)), folder)
 
 
 def _homes(tree: Tree, folder: str) -> dict[str, str]:
-    """For this project, the packages that are in the tree, by name."""
+    """Return the folder of each package that this project takes from the tree, by the package's name."""
     top = _workspace(tree, folder)
-    homes = {metadata(tree, each).get("name"): each for each in (*members(tree, top), top, folder)}
-    for each in (top, folder):
-        sources = dig(_uv(tree, each), "sources")
-        homes |= {name: join(each, source["path"]) for name, source in sources.items() if "path" in source}
+    homes = {metadata(tree, project).get("name"): project for project in (*members(tree, top), top, folder)}
+    for project in (top, folder):
+        sources = dig(_uv(tree, project), "sources")
+        homes |= {name: join(project, source["path"]) for name, source in sources.items() if "path" in source}
     return {name_of(name): home for name, home in homes.items() if name}
 
 
 def _chosen(tree: Tree, folder: str, recipes: str) -> tuple[list[str], list[str]]:
-    """The extras and the groups that checks need."""
-    manifest, uv = tree.toml(join(folder, "pyproject.toml")), _uv(tree, folder)
-    extras, groups = list(dig(manifest, "project", "optional-dependencies")), list(dig(manifest, "dependency-groups"))
+    """Return the extras and the groups that checks need."""
+    manifest = tree.toml(join(folder, "pyproject.toml"))
+    uv = _uv(tree, folder)
+    extras = list(dig(manifest, "project", "optional-dependencies"))
+    groups = list(dig(manifest, "dependency-groups"))
     # A project that installs every extra to work on itself has tests that count on them.
     tasks = tree.texts(join(folder, name) for name in _TASK_FILES)
     if "--all-extras" not in "\n".join([recipes, *(() if "conflicts" in uv else tasks.values())]):
@@ -138,14 +149,14 @@ def _chosen(tree: Tree, folder: str, recipes: str) -> tuple[list[str], list[str]
 
 
 def _asked(tree: Tree, folder: str, recipes: str, names: list[str], usual: Sequence[str] = ()) -> list[str]:
-    """Those that are named for checks, or that a command or tox's default environment asks for."""
+    """Return those of the names that are usual for checks, or that a command or tox asks for."""
     by_tox = [_tox(tree, folder, key) for key in ("extras", "dependency_groups")]
     named = re.findall(r"[\w-]+", " ".join([*_ASKING.findall(recipes), *by_tox, *usual]))
     return [name for name in names if name in named or _FOR_CHECKS.fullmatch(name)]
 
 
 def _tox(tree: Tree, folder: str, key: str) -> str:
-    """A setting of `[testenv]`, without the lines for one of tox's factors and those that need its substitutions."""
+    """Return a setting of `[testenv]`, less the lines for one of tox's factors or with its substitutions."""
     tox = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         tox.read_string(tree.text(join(folder, "tox.ini")))
@@ -156,6 +167,7 @@ def _tox(tree: Tree, folder: str, key: str) -> str:
 
 
 def _declared(tree: Tree, folder: str, recipes: str) -> Iterator[str]:
+    """Yield the requirements of the project's every manifest and requirements file."""
     manifest = tree.toml(join(folder, "pyproject.toml"))
     yield from _standard(manifest, _chosen(tree, folder, recipes))
     yield from _poetry(dig(manifest, "tool", "poetry"))
@@ -168,7 +180,8 @@ def _declared(tree: Tree, folder: str, recipes: str) -> Iterator[str]:
 
 
 def _standard(manifest: dict[str, Any], chosen: tuple[list[str], list[str]]) -> Iterator[str]:
-    project, groups = dig(manifest, "project"), dig(manifest, "dependency-groups")
+    project = dig(manifest, "project")
+    groups = dig(manifest, "dependency-groups")
     waiting = [project.get("dependencies", []), dig(manifest, "tool", "uv").get("dev-dependencies", [])]
     for table, names in zip((dig(project, "optional-dependencies"), groups), chosen, strict=True):
         waiting += [table[name] for name in names]
@@ -184,9 +197,9 @@ def _standard(manifest: dict[str, Any], chosen: tuple[list[str], list[str]]) -> 
 
 def _pdm_and_hatch(tool: dict[str, Any], environments: dict[str, Any]) -> Iterator[str]:
     groups = [*dig(tool, "pdm", "dev-dependencies").items()]
-    for name, each in (dig(tool, "hatch", "envs") | environments).items():
-        listed = [*each.get("dependencies", []), *each.get("extra-dependencies", [])]
-        groups.append((name, listed + [f".[{extra}]" for extra in each.get("features", [])]))
+    for name, settings in (dig(tool, "hatch", "envs") | environments).items():
+        listed = [*settings.get("dependencies", []), *settings.get("extra-dependencies", [])]
+        groups.append((name, listed + [f".[{extra}]" for extra in settings.get("features", [])]))
     for name, listed in groups:
         if name in ("default", "hatch-test", "dev", "test", "tests"):
             yield from (line for line in listed if "{" not in line and line[:1] != "-")  # Those need the tool itself.
@@ -198,8 +211,8 @@ def _poetry(poetry: dict[str, Any]) -> Iterator[str]:
     groups = [dig(group, "dependencies") for group in dig(poetry, "group").values() if not group.get("optional")]
     for table in (dig(poetry, "dependencies"), dig(poetry, "dev-dependencies"), *groups):
         for name, value in table.items():
-            for each in value if isinstance(value, list) else [value]:
-                spec = {"version": each} if isinstance(each, str) else each
+            for option in value if isinstance(value, list) else [value]:
+                spec = {"version": option} if isinstance(option, str) else option
                 if name != "python" and not spec.get("optional"):
                     yield _poetry_line(name, spec)
 
@@ -220,7 +233,7 @@ def _poetry_line(name: str, spec: dict[str, Any]) -> str:
 
 
 def _poetry_range(version: str) -> str:
-    """As a standard specifier, which cannot say "or"."""
+    """Return one of Poetry's version ranges as a standard specifier. One with an "or" becomes empty."""
     clauses = []
     for sign, number in re.findall(r"([\^~<>=!]*)\s*(\d[\w.*+]*)", "" if "|" in version else version):
         if sign in ("^", "~"):
@@ -234,12 +247,14 @@ def _poetry_range(version: str) -> str:
 
 
 def _listed(tree: Tree, text: str, folder: str, seen: set[str]) -> Iterator[str]:
+    """Yield the lines of a requirements file, and of those that it includes. A constraint starts with `-c`."""
     for raw in text.replace("\\\n", " ").splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
         if included := re.fullmatch(r"(-r|--requirement|-c|--constraint)[ =]*(\S+)", line):
             if (path := join(folder, included[2])) not in seen:
-                lines, binding = _listed(tree, tree.text(path), folder_of(path), seen | {path}), "-c" in included[1]
-                yield from (f"-c {each.removeprefix('-c ')}" if binding else each for each in lines)
+                lines = _listed(tree, tree.text(path), folder_of(path), seen | {path})
+                binding = "-c" in included[1]
+                yield from (f"-c {entry.removeprefix('-c ')}" if binding else entry for entry in lines)
         elif editable := re.fullmatch(r"(?:-e|--editable)[ =]*(.+)", line):
             yield editable[1] if ":" in editable[1] else f"./{editable[1]}"
         elif line:
@@ -247,7 +262,7 @@ def _listed(tree: Tree, text: str, folder: str, seen: set[str]) -> Iterator[str]
 
 
 def locked(tree: Tree, folder: str, wanted: list[str]) -> list[str]:
-    """The lockfile's versions, as constraints. Where the manifest has moved on, the manifest wins."""
+    """Return the lockfile's versions as constraints, or none if the manifest has moved on from them."""
     path = tree.first(folder, "uv.lock", "poetry.lock")
     packages = tree.toml(path).get("package", []) if path else []
     listings = Counter(package.get("name") for package in packages)
@@ -267,14 +282,14 @@ def locked(tree: Tree, folder: str, wanted: list[str]) -> list[str]:
 
 
 def nested_projects(tree: Tree, folder: str) -> list[str]:
-    """The folders inside this one that have a manifest of their own."""
+    """Return the folders inside this one that have a manifest of their own."""
     found = {folder_of(path) for path in tree.under(folder) if posixpath.basename(path) in MANIFESTS}
-    inner = {f"{posixpath.relpath(each, folder)}/": each for each in found - {folder}}
-    return sorted(each for name, each in inner.items() if not is_aside(name) and not is_test_file(name))
+    inner = {f"{posixpath.relpath(nested, folder)}/": nested for nested in found - {folder}}
+    return sorted(nested for name, nested in inner.items() if not is_aside(name) and not is_test_file(name))
 
 
 def is_member(tree: Tree, folder: str, nested: str) -> bool:
-    """Of uv's workspace, or of the paths that pytest is configured with."""
+    """Return whether `nested` is in uv's workspace, or among the paths that pytest is configured with."""
     settings = "\n".join(tree.texts(join(folder, name) for name in MANIFESTS).values())
     named = re.findall(r"[\w-]+", " ".join(PYTEST_SECTION.findall(settings)))
     return nested in members(tree, folder) or posixpath.relpath(nested, folder).partition("/")[0] in named

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from gauntlet.checks.environment import TestEnvironment, identity
@@ -11,17 +10,19 @@ from gauntlet.core.repo.tree import join
 from gauntlet.core.sandbox.policy import Sandbox
 
 
-async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    tree, lockfile = environment.tree, environment.root / folder / "Cargo.lock"
+async def prepare(environment: TestEnvironment, folder: str) -> None:
+    """Vendor the project's crates into the cache, and point Cargo at them and at a build folder of its own."""
+    tree = environment.tree
+    lockfile = environment.root / folder / "Cargo.lock"
     environment.which("cargo")
 
     async def install(cached: Path, sandbox: Sandbox) -> str:
         if join(folder, "Cargo.toml") in tree:
             committed = lockfile.read_bytes() if lockfile.is_file() else None
             vendoring = ["cargo", "vendor", "--respect-source-config", str(cached / "crates")]
-            said = await environment.must(vendoring, environment.root / folder, sandbox)
+            printed = await environment.must(vendoring, environment.root / folder, sandbox)
             # It ends with the settings that replace each registry and repository with the folder.
-            (cached / "config.toml").write_text("".join(re.findall(r"(?ms)^\[source\..*", said)), "utf-8")
+            (cached / "config.toml").write_text("".join(re.findall(r"(?ms)^\[source\..*", printed)), "utf-8")
             if committed is not None:
                 lockfile.write_bytes(committed)
             elif lockfile.is_file():
@@ -33,7 +34,8 @@ async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str
     needs = [re.sub(r"(?ms)^\[package\].*?(?=^\[|\Z)", "", text) for text in manifests.values()]
     cached = await environment.dependencies("cargo", (folder, needs, identity("cargo", environment.sandbox)), install)
     # Cargo finds what changed by the files' times, so a build folder must stay with one worktree.
-    home, builds = environment.scratch / "cargo", environment.kept / f"cargo-{environment.root.parent.name}"
+    home = environment.scratch / "cargo"
+    builds = environment.kept / f"cargo-{environment.root.parent.name}"
     home.mkdir(exist_ok=True)
     builds.mkdir(exist_ok=True)
     if (cached / "config.toml").is_file():
@@ -44,7 +46,6 @@ async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str
     environment.sandbox = environment.sandbox.allowing(writable=[home, builds], env=variables)
 
 
-async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
-    await environment.must(
-        ["cargo", "update", "--workspace"], environment.root / folder, environment.sandbox.for_installing()
-    )
+async def relock(environment: TestEnvironment, folder: str) -> None:
+    sandbox = environment.sandbox.for_installing()
+    await environment.must(["cargo", "update", "--workspace"], environment.root / folder, sandbox)

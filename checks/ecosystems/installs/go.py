@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from gauntlet.checks.environment import INSTALL_SECONDS, TestEnvironment, identity
@@ -13,26 +12,17 @@ from gauntlet.core.repo.tree import folder_of, join
 from gauntlet.core.sandbox.policy import Sandbox
 
 
-def _link_entries(source: Path, target: Path) -> None:
-    if not target.exists():
-        draft = target.with_name(f"{target.name}-{os.urandom(4).hex()}")
-        link = shutil.copyfile if os.name == "nt" else os.symlink
-        shutil.copytree(source, draft, ignore=shutil.ignore_patterns("*.txt"), copy_function=link)
-        try:
-            draft.rename(target)
-        except OSError:
-            shutil.rmtree(draft)  # Another environment was first.
-
-
-async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+async def prepare(environment: TestEnvironment, folder: str) -> None:
+    """Download and compile the modules' dependencies into the cache, and point Go at them."""
     environment.which("go")
-    tree, top = environment.tree, environment.tree.store.checkout.subfolder
+    tree = environment.tree
+    top = environment.tree.store.checkout.subfolder
     # One command can test several modules, and Go takes a single folder of downloads.
     tested = [folder_of(path) for path in tree.under(top) if Path(path).name == "go.mod"]
-    tested = [each for each in tested if not is_aside(f"{each}/") and not is_test_file(f"{each}/")]
-    tested = [each for each in tested if any(path.endswith("_test.go") for path in tree.under(each))]
-    modules = sorted(each for each in {folder, *tested} if join(each, "go.mod") in tree)
-    vendored = [each for each in modules if join(each, "vendor/modules.txt") in tree]
+    tested = [module for module in tested if not is_aside(f"{module}/") and not is_test_file(f"{module}/")]
+    tested = [module for module in tested if any(path.endswith("_test.go") for path in tree.under(module))]
+    modules = sorted(module for module in {folder, *tested} if join(module, "go.mod") in tree)
+    vendored = [module for module in modules if join(module, "vendor/modules.txt") in tree]
 
     async def install(cached: Path, sandbox: Sandbox) -> str:
         folders = {"GOMODCACHE": str(cached / "modules"), "GOCACHE": str(cached / "builds")}
@@ -58,6 +48,18 @@ async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str
     environment.sandbox = environment.sandbox.allowing(writable=[builds], env=variables)
 
 
-async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
+async def relock(environment: TestEnvironment, folder: str) -> None:
     sandbox = environment.sandbox.for_installing().allowing(env={"GOFLAGS": "-mod=mod -modcacherw"})
     await environment.must(["go", "list", "-deps", "-test", "./..."], environment.root / folder, sandbox)
+
+
+def _link_entries(source: Path, target: Path) -> None:
+    """Make `target` a folder of links to the files in `source`, unless it is there already."""
+    if not target.exists():
+        draft = target.with_name(f"{target.name}-{os.urandom(4).hex()}")
+        link = shutil.copyfile if os.name == "nt" else os.symlink
+        shutil.copytree(source, draft, ignore=shutil.ignore_patterns("*.txt"), copy_function=link)
+        try:
+            draft.rename(target)
+        except OSError:
+            shutil.rmtree(draft)  # Another environment was first.

@@ -35,66 +35,45 @@ _INSTALL = {
 _RELOCK = {"npm": "--package-lock-only", "pnpm": "--lockfile-only", "bun": "--lockfile-only"}
 # Yarn 2 and later would use Plug'n'Play, which cannot be linked to, and would freeze the lockfile in CI.
 _YARN_SETTINGS = {"YARN_NODE_LINKER": "node-modules", "YARN_ENABLE_IMMUTABLE_INSTALLS": "0"}
-# Each would look for the network before a script runs. From version 11, pnpm reads only its own prefix.
-_NPM_OFFLINE = {"npm_config_update_notifier": "false"}
-_NPM_OFFLINE |= {"npm_config_fetch_retry_mintimeout": "500", "npm_config_fetch_retry_maxtimeout": "500"}  # Not 70 s.
-_PNPM_OFFLINE = {"npm_config_verify_deps_before_run": "false", "npm_config_manage_package_manager_versions": "false"}
-_PNPM_OFFLINE |= {"pnpm_config_verify_deps_before_run": "false", "pnpm_config_pm_on_fail": "ignore"}
+# Each would look for the network before a script runs.
+_NPM_OFFLINE = {
+    "npm_config_update_notifier": "false",
+    # So that a script that needs the registry fails soon, and not after 70 seconds.
+    "npm_config_fetch_retry_mintimeout": "500",
+    "npm_config_fetch_retry_maxtimeout": "500",
+}
+_PNPM_OFFLINE = {
+    "npm_config_verify_deps_before_run": "false",
+    "npm_config_manage_package_manager_versions": "false",
+    # From version 11, pnpm reads only its own prefix.
+    "pnpm_config_verify_deps_before_run": "false",
+    "pnpm_config_pm_on_fail": "ignore",
+}
 _IDENTITY = ("name", "version", "bin")
-_FOR_INSTALLER = {*DEPENDENCY_KEYS, *_IDENTITY, "private", "workspaces", "overrides", "resolutions", "pnpm"}
-_FOR_INSTALLER |= {"peerDependenciesMeta", "trustedDependencies", "patchedDependencies", "packageManager"}
+# The keys of package.json that an install depends on.
+_FOR_INSTALLER = {
+    *DEPENDENCY_KEYS,
+    *_IDENTITY,
+    "private",
+    "workspaces",
+    "overrides",
+    "resolutions",
+    "pnpm",
+    "peerDependenciesMeta",
+    "trustedDependencies",
+    "patchedDependencies",
+    "packageManager",
+}
 _INSTALLER_FILES = re.compile(r"\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|pnpm-workspace\.yaml|(patches|\.yarn)/.*|.*\.tgz")
 
 
-def _installer_files(tree: Tree, top: str, extra: Sequence[str]) -> dict[str, str]:
-    """All that an install depends on: manifests without the project's own scripts, and the blob ids of the rest."""
-    root = tree.json(join(top, "package.json"))
-    has_members = is_workspace(tree, top) or bool(re.search(r'"(file|link):', json.dumps(root)))
-    files = {"package.json": ""}
-    for path in tree.under(top):
-        name = posixpath.relpath(path, top) if top != "." else path
-        if name in MANAGER_BY_LOCKFILE or _INSTALLER_FILES.fullmatch(name):
-            files[name] = tree.files[path]
-        elif has_members and name.endswith("/package.json") and not is_test_file(name) and "node_modules/" not in name:
-            files[name] = ""
-    for name in [name for name in files if name.endswith("package.json")]:
-        manifest = {key: value for key, value in tree.json(join(top, name)).items() if key in _FOR_INSTALLER}
-        if any(not isinstance(manifest.get(key, {}), dict) for key in DEPENDENCY_KEYS):
-            raise BadManifest(join(top, name), "its dependencies must be names with versions")
-        for request in extra if name == "package.json" else ():
-            package, version = re.findall(r"(@?[^@<>=~ ]+)@?(.*)", request)[0]
-            if not any(package in manifest.get(key, {}) for key in DEPENDENCY_KEYS):
-                manifest["devDependencies"] = {**manifest.get("devDependencies", {}), package: version or "*"}
-        if not has_members:  # So that a release, or a project with the same needs, finds the cache.
-            manifest = {key: value for key, value in manifest.items() if key not in _IDENTITY}
-        if "patch-package" in str(dig(tree.json(join(top, name)), "scripts").get("postinstall")):
-            manifest["scripts"] = {"postinstall": "patch-package"}  # It edits the packages, so it cannot wait.
-        files[name] = json.dumps(manifest, sort_keys=True)
-    return files
-
-
-def _link_packages(source: Path, target: Path, cached: Path, checkout: Path) -> None:
-    """A real folder of links, since tools write their caches there. The workspace's own packages are the tree's."""
-    target.mkdir(parents=True)
-    for entry in source.iterdir():
-        link = target / entry.name
-        if entry.is_symlink():
-            leads_to = Path(os.path.normpath(entry.parent / entry.readlink()))
-            local = leads_to.is_relative_to(cached) and "node_modules" not in leads_to.relative_to(cached).parts
-            to_tree = local or (source.name == ".bin" and leads_to.is_relative_to(cached))
-            link.symlink_to(checkout / leads_to.relative_to(cached) if to_tree else entry, entry.is_dir())
-        elif entry.name.startswith("@") or entry.name == ".bin":
-            _link_packages(entry, link, cached, checkout)
-        elif source.name == ".bin":
-            shutil.copy(entry, link)  # pnpm's scripts find their packages from where they stand.
-        elif entry.name != ".cache":
-            link.symlink_to(entry, entry.is_dir())
-
-
 async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    tree, top = environment.tree, workspace_root(environment.tree, folder)
-    programs = [environment.root / each / "node_modules/.bin" for each in dict.fromkeys((folder, top))]
-    manager, files = package_manager(tree, top), _installer_files(tree, top, extra)
+    """Supply the project's packages, put their programs on PATH, and keep the package manager offline."""
+    tree = environment.tree
+    top = workspace_root(tree, folder)
+    programs = [environment.root / package / "node_modules/.bin" for package in dict.fromkeys((folder, top))]
+    manager = package_manager(tree, top)
+    files = _installer_files(tree, top, extra)
     environment.sandbox = environment.sandbox.allowing(env=_YARN_SETTINGS, path=programs)
     manifests = [json.loads(text) for name, text in files.items() if name.endswith("package.json")]
     if any(manifest.get(key) for manifest in manifests for key in (*DEPENDENCY_KEYS, "workspaces")):
@@ -102,8 +81,19 @@ async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str
     environment.sandbox = environment.sandbox.allowing(env=_PNPM_OFFLINE if manager == "pnpm" else _NPM_OFFLINE)
 
 
+async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
+    manager = MANAGER_BY_LOCKFILE[lockfile]
+    command = [manager, *_INSTALL[manager], "--ignore-scripts", *filter(None, [_RELOCK.get(manager)])]
+    if manager == "yarn" and "\n__metadata:" in environment.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
+        command = ["yarn", "install", "--mode=update-lockfile"]
+    sandbox = environment.sandbox.for_installing().allowing(env=_YARN_SETTINGS)
+    await environment.must(command, environment.root / folder, sandbox)
+
+
 async def _supply(environment: TestEnvironment, top: str, manager: str, files: dict[str, str]) -> None:
+    """Install the packages into the cache if need be, and give each member of the workspace its `node_modules`."""
     environment.which(manager)
+    tree = environment.tree
 
     async def install(cached: Path, sandbox: Sandbox) -> str:
         for name, text in files.items():
@@ -119,12 +109,12 @@ async def _supply(environment: TestEnvironment, top: str, manager: str, files: d
     members = [folder_of(name) for name in files if name.endswith("package.json")]
     # Next refuses a link that leads out of the project, and Vitest writes into its own package to test types.
     copied = any((cached / member / "node_modules/next").exists() for member in members)
-    copied |= "vitest" in environment.recipes and any(
-        re.search(r"\.(test|spec)-d\.", path) for path in environment.tree.files
-    )
+    if "vitest" in environment.recipes and any(re.search(r"\.(test|spec)-d\.", path) for path in tree.files):
+        copied = True
     for member in members:
-        source, target = cached / member / "node_modules", join(top, f"{member}/node_modules")
-        if source.is_dir() and not environment.tree.under(target):
+        source = cached / member / "node_modules"
+        target = join(top, f"{member}/node_modules")
+        if source.is_dir() and not tree.under(target):
             remove(environment.root / target)
             if copied:
                 await asyncio.to_thread(shutil.copytree, source, environment.root / target, symlinks=True)
@@ -132,11 +122,50 @@ async def _supply(environment: TestEnvironment, top: str, manager: str, files: d
                 _link_packages(source, environment.root / target, cached, environment.root / top)
 
 
-async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
-    manager = MANAGER_BY_LOCKFILE[lockfile]
-    command = [manager, *_INSTALL[manager], "--ignore-scripts", *filter(None, [_RELOCK.get(manager)])]
-    if manager == "yarn" and "\n__metadata:" in environment.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
-        command = ["yarn", "install", "--mode=update-lockfile"]
-    await environment.must(
-        command, environment.root / folder, environment.sandbox.for_installing().allowing(env=_YARN_SETTINGS)
-    )
+def _installer_files(tree: Tree, top: str, extra: Sequence[str]) -> dict[str, str]:
+    """Return all that an install depends on: manifests without their scripts, and the blob ids of other files."""
+    root = tree.json(join(top, "package.json"))
+    has_members = is_workspace(tree, top) or bool(re.search(r'"(file|link):', json.dumps(root)))
+    files = {"package.json": ""}
+    for path in tree.under(top):
+        name = posixpath.relpath(path, top) if top != "." else path
+        if name in MANAGER_BY_LOCKFILE or _INSTALLER_FILES.fullmatch(name):
+            files[name] = tree.files[path]
+        elif has_members and name.endswith("/package.json") and not is_test_file(name) and "node_modules/" not in name:
+            files[name] = ""
+    for name in [name for name in files if name.endswith("package.json")]:
+        manifest = {key: value for key, value in tree.json(join(top, name)).items() if key in _FOR_INSTALLER}
+        if any(not isinstance(manifest.get(key, {}), dict) for key in DEPENDENCY_KEYS):
+            raise BadManifest(join(top, name), "its dependencies must be names with versions")
+        if name == "package.json":
+            for request in extra:
+                package, version = re.findall(r"(@?[^@<>=~ ]+)@?(.*)", request)[0]
+                if not any(package in manifest.get(key, {}) for key in DEPENDENCY_KEYS):
+                    manifest["devDependencies"] = {**manifest.get("devDependencies", {}), package: version or "*"}
+        if not has_members:  # So that a release, or a project with the same needs, finds the cache.
+            manifest = {key: value for key, value in manifest.items() if key not in _IDENTITY}
+        if "patch-package" in str(dig(tree.json(join(top, name)), "scripts").get("postinstall")):
+            manifest["scripts"] = {"postinstall": "patch-package"}  # It edits the packages, so it cannot wait.
+        files[name] = json.dumps(manifest, sort_keys=True)
+    return files
+
+
+def _link_packages(source: Path, target: Path, cached: Path, checkout: Path) -> None:
+    """Make `target` a folder of links to the packages in `source`. The workspace's own packages link to the tree.
+
+    It is a real folder, and not one link, since tools write their caches there.
+    """
+    target.mkdir(parents=True)
+    for entry in source.iterdir():
+        link = target / entry.name
+        if entry.is_symlink():
+            leads_to = Path(os.path.normpath(entry.parent / entry.readlink()))
+            local = leads_to.is_relative_to(cached) and "node_modules" not in leads_to.relative_to(cached).parts
+            to_tree = local or (source.name == ".bin" and leads_to.is_relative_to(cached))
+            link.symlink_to(checkout / leads_to.relative_to(cached) if to_tree else entry, entry.is_dir())
+        elif entry.name.startswith("@") or entry.name == ".bin":
+            _link_packages(entry, link, cached, checkout)
+        elif source.name == ".bin":
+            shutil.copy(entry, link)  # pnpm's scripts find their packages from where they stand.
+        elif entry.name != ".cache":
+            link.symlink_to(entry, entry.is_dir())

@@ -30,9 +30,19 @@ from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.text import digest
 
 _BIN = "Scripts" if os.name == "nt" else "bin"
-# Supplied when a command names them and no manifest does.
-_TOOLS = {name: [name] for name in ("pytest", "coverage", "poetry", "ruff", "mypy", "flake8", "black")}
-_TOOLS |= {"tox": ["tox", "tox-current-env"], "pytest.* -n": ["pytest-xdist"], "pytest.* --cov": ["pytest-cov"]}
+# The packages to supply when a command matches the pattern, and no manifest names them.
+_TOOLS = {
+    "pytest": ["pytest"],
+    "coverage": ["coverage"],
+    "poetry": ["poetry"],
+    "ruff": ["ruff"],
+    "mypy": ["mypy"],
+    "flake8": ["flake8"],
+    "black": ["black"],
+    "tox": ["tox", "tox-current-env"],
+    "pytest.* -n": ["pytest-xdist"],
+    "pytest.* --cov": ["pytest-cov"],
+}
 _PLAIN_BACKENDS = (
     "setuptools.build_meta",
     "hatchling.build",
@@ -45,17 +55,83 @@ _BUILD_STEPS = re.compile(
 )
 
 
+async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
+    """Give the environment a venv that has the project's dependencies, and the project itself from the tree."""
+    tree = environment.tree
+    folders = [folder, *(nested for nested in nested_projects(tree, folder) if is_member(tree, folder, nested))]
+    lines = requirements(tree, folders, environment.recipes)
+    folders += [line[3:] for line in lines if line.startswith("-e ")]
+    interpreters = cache.use(cache.INTERPRETERS)
+    cached = await _dependencies(environment, folders, [*lines, *extra])
+    venv = environment.scratch / f"venv-{len(list(environment.scratch.glob('venv-*')))}"
+    site = _thin_copy(cached / "venv", venv)
+    variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
+    variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
+    readable = [venv, interpreters, Path(uv_program())]
+    environment.sandbox = environment.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
+    if ".venv" in environment.recipes and not (link := environment.root / folder / ".venv").exists():
+        link.symlink_to(venv, target_is_directory=True)
+    for project in folders:
+        await _install_project(environment, project, venv, site)
+
+
+async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
+    command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
+    sandbox = _with_uv(environment.sandbox.for_installing(locking=True), environment.kept / "uv")
+    await environment.must([uv_program(), *command], environment.root / folder, sandbox)
+
+
+async def _dependencies(environment: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
+    """Return the cached folder whose `venv` holds these requirements. It is filled on first use."""
+    tree = environment.tree
+    folder = folders[0]
+    uv = uv_program()
+    local = sorted({name_of(metadata(tree, project).get("name", "")) for project in folders} - {""})
+    tools = set()
+    for pattern, packages in _TOOLS.items():
+        if re.search(rf"\b{pattern}", environment.recipes):
+            tools.update(packages)
+    wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
+    constraints = [line[3:] for line in lines if re.match(r"-c \w", line)] + locked(tree, folder, wanted)
+    computed = [word for project in folders for word in left_to_uv(tree, project, environment.recipes, folder)]
+    request = python_range(tree, folder)
+
+    async def install(cached: Path, sandbox: Sandbox) -> str:
+        shared = _with_uv(sandbox, _shared_cache())
+        own = _with_uv(sandbox, _own_cache(environment))
+        venv = str(cached / "venv")
+        await environment.must(
+            [uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared
+        )
+        if wanted or computed:
+            command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
+            for option, listed in {"requirements": wanted, "constraints": constraints, "excludes": local}.items():
+                (cached / f"{option}.txt").write_text("\n".join(listed), "utf-8")
+                command += [f"--{option}", str(cached / f"{option}.txt")]
+            await environment.must(command, environment.root / folder, own if computed else shared)
+        return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
+
+    sources = tree.texts(join(project, name) for project in folders if computed for name in MANIFESTS)
+    archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
+    indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
+    python = request, identity("python3", environment.sandbox)
+    key = wanted, constraints, local, computed, sources, archives, indexes, python
+    return await environment.dependencies("python", key, install)
+
+
 def _shared_cache() -> Path:
+    """Return the folder for uv's downloads that all projects share."""
     cache.use(cache.INTERPRETERS, writing=True)
     return cache.use("uv/packages", writing=True).parent
 
 
 def _own_cache(environment: TestEnvironment) -> Path:
-    """For steps that run the project's own build code, which must not reach what other projects install from."""
+    """Return the folder for steps that run the project's build code, which must not reach the shared one."""
     return cache.use(f"builds/{digest(environment.tree.store.checkout.root)}", writing=True)
 
 
 def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
+    """Return a sandbox in which uv can run, and keeps its packages and interpreters in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     variables = {"UV_CACHE_DIR": str(folder / "packages"), "UV_PYTHON_INSTALL_DIR": str(folder / "python")}
     return sandbox.allowing(
@@ -64,32 +140,39 @@ def _with_uv(sandbox: Sandbox, folder: Path) -> Sandbox:
 
 
 async def _install_project(environment: TestEnvironment, folder: str, venv: Path, site: Path) -> None:
-    tree, project = environment.tree, metadata(environment.tree, folder)
-    version, noted = str(project.get("version", "0")), None
+    """Make the project importable from the tree, with no build if its manifest says enough."""
+    tree = environment.tree
+    project = metadata(tree, folder)
+    version = str(project.get("version", "0"))
+    version_file = None
     if not _has_build_steps(tree, folder):
         if project.get("dynamic"):
             # Only a build can tell the version, but one build tells it for every tree that says the same about it.
-            telling = sorted(
+            sources = sorted(
                 {join(folder, "pyproject.toml"), *await asyncio.to_thread(tree.mentioning, "__version__", "VERSION")}
             )
-            telling += [path for path in tree.files if "version" in path.lower()]
-            noted = environment.kept.with_name(f"version-{digest(folder, [tree.files.get(path) for path in telling])}")
-        if noted is None or noted.exists():
+            sources += [path for path in tree.files if "version" in path.lower()]
+            blobs = [tree.files.get(path) for path in sources]
+            version_file = environment.kept.with_name(f"version-{digest(folder, blobs)}")
+        if version_file is None or version_file.exists():
             if "name" in project:
-                _link_project(environment, folder, venv, site, noted.read_text("utf-8") if noted else version)
+                _link_project(
+                    environment, folder, venv, site, version_file.read_text("utf-8") if version_file else version
+                )
             return
     before = set(environment.untracked())
     installing = _with_uv(environment.sandbox.for_installing(), _own_cache(environment)).allowing(writable=[venv])
     command = [uv_program(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
     await environment.must(command, environment.root / folder, installing)
     generated = [name for name in set(environment.untracked()) - before if not name.endswith(".egg-info/")]
-    if noted and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
-        write_atomically(noted, installed[0].stem.partition("-")[2])
+    if version_file and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
+        write_atomically(version_file, installed[0].stem.partition("-")[2])
 
 
 def _has_build_steps(tree: Tree, folder: str) -> bool:
-    """False where the manifest says all that an editable install would do, but perhaps for the version."""
-    path, project = join(folder, "pyproject.toml"), metadata(tree, folder)
+    """Return whether an editable install would do more than the manifest says, apart from finding the version."""
+    path = join(folder, "pyproject.toml")
+    project = metadata(tree, folder)
     if "setup(" in tree.text(join(folder, "setup.py")) or "[metadata]" in tree.text(join(folder, "setup.cfg")):
         return True
     backend = dig(tree.toml(path), "build-system").get("build-backend", _PLAIN_BACKENDS[0])
@@ -103,7 +186,7 @@ def _has_build_steps(tree: Tree, folder: str) -> bool:
 
 
 def _thin_copy(cached: Path, venv: Path) -> Path:
-    """Copy the venv but for its packages, which the copy finds through a .pth file. Returns its site-packages."""
+    """Copy the venv but for its packages, which the copy finds through a .pth file. Return its site-packages."""
 
     def copy_or_link(source: str, target: str) -> None:
         small = Path(source).stat().st_size < 100_000 or os.name == "nt"
@@ -124,9 +207,10 @@ def _thin_copy(cached: Path, venv: Path) -> Path:
 
 
 def _link_project(environment: TestEnvironment, folder: str, venv: Path, site: Path, version: str) -> None:
-    """What an editable install of a pure Python project leaves, without the second that its build backend takes."""
+    """Write what an editable install of a pure Python project leaves, without the second that a build takes."""
     project = metadata(environment.tree, folder)
-    name, version = re.sub(r"\W", "_", str(project["name"])), re.sub(r"[^\w.+!]", "", version)
+    name = re.sub(r"\W", "_", str(project["name"]))
+    version = re.sub(r"[^\w.+!]", "", version)
     has_src = any(
         path.endswith(".py") and not is_test_file(path) for path in environment.tree.under(join(folder, "src"))
     )
@@ -145,59 +229,3 @@ def _link_project(environment: TestEnvironment, folder: str, venv: Path, site: P
             code = f"import sys\nfrom {call[1]} import {call[2].split('.')[0]}\nsys.exit({call[2]}())\n"
             path.write_text(f"#!{venv / _BIN / 'python'}\n{code}", "utf-8")
             path.chmod(0o755)
-
-
-async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str]) -> None:
-    tree = environment.tree
-    folders = [folder, *(each for each in nested_projects(tree, folder) if is_member(tree, folder, each))]
-    lines = requirements(tree, folders, environment.recipes)
-    folders += [line[3:] for line in lines if line.startswith("-e ")]
-    interpreters = cache.use(cache.INTERPRETERS)
-    cached = await _dependencies(environment, folders, [*lines, *extra])
-    venv = environment.scratch / f"venv-{len(list(environment.scratch.glob('venv-*')))}"
-    site = _thin_copy(cached / "venv", venv)
-    variables = {"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"}
-    variables |= {"TOXENV": "py", "TOX_CURRENT_ENV": "1", "RUFF_OUTPUT_FORMAT": "concise"}
-    readable = [venv, interpreters, Path(uv_program())]
-    environment.sandbox = environment.sandbox.allowing(readable=readable, path=[venv / _BIN], env=variables)
-    if ".venv" in environment.recipes and not (link := environment.root / folder / ".venv").exists():
-        link.symlink_to(venv, target_is_directory=True)
-    for each in folders:
-        await _install_project(environment, each, venv, site)
-
-
-async def _dependencies(environment: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
-    tree, folder, uv = environment.tree, folders[0], uv_program()
-    local = sorted({name_of(metadata(tree, each).get("name", "")) for each in folders} - {""})
-    tools = {tool for use, each in _TOOLS.items() if re.search(rf"\b{use}", environment.recipes) for tool in each}
-    wanted = sorted({line for line in lines if line[:3] not in ("-c ", "-e ")} | tools - set(map(name_of, lines)))
-    constraints = [line[3:] for line in lines if re.match(r"-c \w", line)] + locked(tree, folder, wanted)
-    computed = [word for each in folders for word in left_to_uv(tree, each, environment.recipes, folder)]
-    request = python_range(tree, folder)
-
-    async def install(cached: Path, sandbox: Sandbox) -> str:
-        shared, own = _with_uv(sandbox, _shared_cache()), _with_uv(sandbox, _own_cache(environment))
-        venv = str(cached / "venv")
-        await environment.must(
-            [uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared
-        )
-        if wanted or computed:
-            command = [uv, "pip", "install", "--compile-bytecode", "--python", venv, *computed]
-            for option, listed in {"requirements": wanted, "constraints": constraints, "excludes": local}.items():
-                (cached / f"{option}.txt").write_text("\n".join(listed), "utf-8")
-                command += [f"--{option}", str(cached / f"{option}.txt")]
-            await environment.must(command, environment.root / folder, own if computed else shared)
-        return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
-
-    sources = tree.texts(join(each, name) for each in folders if computed for name in MANIFESTS)
-    archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
-    indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
-    python = request, identity("python3", environment.sandbox)
-    key = wanted, constraints, local, computed, sources, archives, indexes, python
-    return await environment.dependencies("python", key, install)
-
-
-async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
-    command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
-    sandbox = _with_uv(environment.sandbox.for_installing(locking=True), environment.kept / "uv")
-    await environment.must([uv_program(), *command], environment.root / folder, sandbox)

@@ -1,71 +1,144 @@
-"""The results of `go test`, read from its verbose output."""
+"""The results of `go test`, read from its verbose output.
+
+For each package it prints the tests, and then a line that sums the package up:
+
+    === RUN   TestFee
+        fees_test.go:8: got 40
+    --- FAIL: TestFee (0.00s)
+    FAIL
+    FAIL    example.com/fees    0.002s
+"""
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from gauntlet.checks.environment import TestEnvironment
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.tree import Tree, folder_of, join
 
-_TEST_FUNCTION = re.compile(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(")
-_OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+Outcome = Literal["passed", "failed", "skipped"]
+
+TEST_FUNCTION = re.compile(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(")  # func TestFee(
+_MODULE = re.compile(r'(?m)^module\s+"?([^\s"]+)')  # module example.com/fees
+_JSON_EVENT = re.compile(r'(?m)^\{"(Time|ImportPath)":.*\}\n')  # A line of `go test -json`.
+_PACKAGE_SUMMARY = re.compile(r"(?m)^(?P<verdict>ok  |FAIL|\?   )\t(?P<import_path>\S+)(.*)$")
+_TEST_HEADER = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) +(?P<name>\S+)$")
+_TEST_VERDICT = re.compile(r"--- (?P<verdict>PASS|FAIL|SKIP): (?P<name>\S+) \((?P<seconds>[\d.]+)s\)$")
+_CRASH = re.compile(r"(?m)^(panic|fatal error): ")
+_COMPILE_ERROR = re.compile(r"(?m)^\S+\.go:\d+:.*")  # ./fees.go:6:9: undefined: amount
+_OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+_MAX_CRASH_OUTPUT = 2000
 
 
-def _places(tree: Tree, folder: str) -> dict[str, dict[str, tuple[str, int]]]:
-    """For each package, the file and line of each test function."""
-    places: dict[str, dict[str, tuple[str, int]]] = {}
-    for path, text in tree.texts(path for path in tree.under(folder) if path.endswith("_test.go")).items():
-        for number, line in enumerate(text.split("\n"), 1):
-            if found := _TEST_FUNCTION.match(line):
-                places.setdefault(folder_of(path), {})[found[1]] = path, number
-    return places
+class _Definition(NamedTuple):
+    file: str
+    line: int
 
 
-def _package_results(text: str, places: dict[str, tuple[str, int]], package: str) -> list[TestResult]:
-    said: dict[str, list[str]] = {}
-    ended: dict[str, tuple[str, float]] = {}
-    current = ""
-    for line in text.split("\n"):
-        if event := re.search(r"=== (?:RUN|CONT|NAME|PAUSE) +(\S+)$", line):
-            said.setdefault(current := event[1], [])
-        elif event := re.search(r"--- (PASS|FAIL|SKIP): (\S+) \(([\d.]+)s\)$", line):
-            said.setdefault(current := event[2], [])
-            if ended.get(current, ("",))[0] != "failed":
-                ended[current] = _OUTCOMES[event[1]], float(event[3])
-        elif current and line not in ("PASS", "FAIL"):
-            said[current].append(line.strip())
-    crashed = bool(re.search(r"(?m)^(panic|fatal error): ", text))
+@dataclass
+class _TestLog:
+    """What was printed for one test."""
+
+    lines: list[str] = field(default_factory=list)
+    outcome: Outcome | None = None
+    """None if the test never finished."""
+    seconds: float = 0
+
+
+def read_go_output(output: str, tree: Tree, folder: str) -> list[TestResult] | None:
+    """Return the results of the module in `folder`, or None if the output names none of its packages."""
+    module = _MODULE.search(tree.text(join(folder, "go.mod")))
+    if not module:
+        return None
+    output = _JSON_EVENT.sub(lambda event: json.loads(event[0]).get("Output", ""), output)
+    packages = list(_package_outputs(output, module[1], folder))
+    if not packages:
+        return None
+    definitions = _find_test_functions(tree, folder)
     results = []
-    for name, lines in said.items():
-        file, number = places.get(name.partition("/")[0], (package, 0))
-        outcome, seconds = ended.get(name, ("failed", 0))
-        message = "" if outcome == "passed" else "\n".join(lines).strip()
-        message = message if name in ended else f"It never finished: the test process ended first.\n{message}"
-        fields = {"outcome": outcome, "seconds": seconds, "line": number, "message": message}
-        asserted = outcome == "failed" and name in ended and not crashed
-        results.append(
-            TestResult.model_validate({"id": f"{file}::{name}", "file": file, "asserted": asserted, **fields})
-        )
+    for package, printed, failed in packages:
+        logs = _split_by_test(printed)
+        crashed = bool(_CRASH.search(printed))
+        for name, log in logs.items():
+            function = name.partition("/")[0]  # A subtest is named TestFee/round_sum.
+            definition = definitions[package].get(function, _Definition(package, 0))
+            results.append(_to_result(name, log, definition, crashed))
+        if failed and not logs:
+            results += _load_errors(package, definitions[package], printed, output)
     return results
 
 
-def read_results(environment: TestEnvironment, folder: str, output: str, reports: Path) -> list[TestResult] | None:
-    module = re.search(r'(?m)^module\s+"?([^\s"]+)', environment.tree.text(join(folder, "go.mod")))
-    places = _places(environment.tree, folder)
-    output = re.sub(r'(?m)^\{"(Time|ImportPath)":.*\}\n', lambda event: json.loads(event[0]).get("Output", ""), output)
-    tests, at, seen = [], 0, False
-    for end in re.finditer(r"(?m)^(ok  |FAIL|\?   )\t(\S+)(.*)$", output):
-        text, at = output[at : end.start()], end.end()
-        if not module or not f"{end[2]}/".startswith(f"{module[1]}/"):
-            continue
-        seen, package = True, join(folder, f".{end[2].removeprefix(module[1])}")
-        functions = places.get(package, {})
-        results = _package_results(text, functions, package)
-        tests += results
-        if end[1] == "FAIL" and not results:  # It did not compile, or it crashed before its first test.
-            errors = "\n".join(re.findall(r"(?m)^\S+\.go:\d+:.*", output)) or (text or output)[-2000:]
-            files = {file for file, _ in functions.values()}
-            at_fault = {file for file in files if f"{Path(file).name}:" in errors} or files or {package}
-            tests += [TestResult(id=file, file=file, outcome="error", message=errors) for file in sorted(at_fault)]
-    return tests if seen else None
+def _package_outputs(output: str, module: str, folder: str) -> Iterator[tuple[str, str, bool]]:
+    """For each package of the module, yield its folder, what it printed, and whether it failed."""
+    start = 0
+    for summary in _PACKAGE_SUMMARY.finditer(output):
+        printed = output[start : summary.start()]
+        start = summary.end()
+        import_path = summary["import_path"]
+        if f"{import_path}/".startswith(f"{module}/"):
+            package = join(folder, "." + import_path.removeprefix(module))
+            yield package, printed, summary["verdict"] == "FAIL"
+
+
+def _find_test_functions(tree: Tree, folder: str) -> defaultdict[str, dict[str, _Definition]]:
+    """Return where each test function is defined, by its package's folder and its name. Go does not print that."""
+    definitions: defaultdict[str, dict[str, _Definition]] = defaultdict(dict)
+    test_files = [path for path in tree.under(folder) if path.endswith("_test.go")]
+    for path, source in tree.texts(test_files).items():
+        for number, line in enumerate(source.split("\n"), 1):
+            if function := TEST_FUNCTION.match(line):
+                definitions[folder_of(path)][function[1]] = _Definition(path, number)
+    return definitions
+
+
+def _split_by_test(printed: str) -> dict[str, _TestLog]:
+    """Give each line of a package's output to the test that was named last, since parallel tests take turns."""
+    logs: dict[str, _TestLog] = {}
+    current = None
+    for line in printed.split("\n"):
+        if header := _TEST_HEADER.search(line):
+            current = logs.setdefault(header["name"], _TestLog())
+        elif verdict := _TEST_VERDICT.search(line):
+            current = logs.setdefault(verdict["name"], _TestLog())
+            if current.outcome != "failed":  # With -count, a later pass must not hide a failure.
+                current.outcome = _OUTCOMES[verdict["verdict"]]
+                current.seconds = float(verdict["seconds"])
+        elif current and line not in ("PASS", "FAIL"):
+            current.lines.append(line.strip())
+    return logs
+
+
+def _to_result(name: str, log: _TestLog, definition: _Definition, crashed: bool) -> TestResult:
+    message = "\n".join(log.lines).strip()
+    if log.outcome == "passed":
+        message = ""
+    elif log.outcome is None:
+        message = f"It never finished: the test process ended first.\n{message}"
+    return TestResult(
+        id=f"{definition.file}::{name}",
+        file=definition.file,
+        line=definition.line,
+        outcome=log.outcome or "failed",
+        seconds=log.seconds,
+        message=message,
+        asserted=log.outcome == "failed" and not crashed,
+    )
+
+
+def _load_errors(package: str, definitions: dict[str, _Definition], printed: str, output: str) -> list[TestResult]:
+    """Report a package that did not compile, or that crashed before its first test.
+
+    The error goes to the test files that the compiler names, or else to all of them, or else to the package.
+    """
+    # From the whole output, since the compiler's errors do not stand with their package.
+    message = "\n".join(_COMPILE_ERROR.findall(output))
+    if not message:
+        message = (printed or output)[-_MAX_CRASH_OUTPUT:]
+    test_files = {definition.file for definition in definitions.values()}
+    named = {file for file in test_files if f"{Path(file).name}:" in message}
+    blamed = named or test_files or {package}
+    return [TestResult(id=file, file=file, outcome="error", message=message) for file in sorted(blamed)]

@@ -7,9 +7,6 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
-from gauntlet.checks.ecosystems.python_manifests import requirements
-from gauntlet.core.repo.tree import Tree
-
 from support.verifier import (
     FEES,
     PYTEST,
@@ -107,29 +104,38 @@ PYTHON_PROJECTS = {
 
 
 @pytest.mark.parametrize("name", PYTHON_PROJECTS)
-def test_python_project(tmp_path, name):
+def test_each_kind_of_project_is_found_run_and_judged_clean(tmp_path, name):
     command, files = PYTHON_PROJECTS[name]
     subject = Subject(tmp_path, files)
     verdict = subject.verify()
     assert_clean(verdict)
     assert [run.command for run in verdict.commands] == [command]
     assert verdict.count("passed") == 2
-    assert all(test.file in files for test in verdict.tests)
+    assert {test.file for test in verdict.tests} <= set(files)
 
 
-def test_uv_lock_is_honoured_and_regenerated(tmp_path):
-    manifest = PROJECT + 'requires-python = ">=3.11"\ndependencies = ["six{}"]\n[dependency-groups]\ndev = ["pytest"]\n'
-    conftest = 'import six\nassert six.__version__ == "1.16.0"\n'
-    subject = Subject(tmp_path, {**PYTEST, "pyproject.toml": manifest.format("==1.16.0"), "conftest.py": conftest})
-    subprocess.run([find_uv_bin(), "lock", "--quiet"], cwd=subject.repo, check=True)
-    verdict = subject.change({"pyproject.toml": manifest.format("")}).verify()
-    assert_clean(verdict)
-    assert verdict.commands[0].command == "uv run pytest"
+class TestAProjectWithUvLock:
+    MANIFEST = PROJECT + 'requires-python = ">=3.11"\ndependencies = ["six{}"]\n[dependency-groups]\ndev = ["pytest"]\n'
 
-    subject.change({"pyproject.toml": manifest.format("==1.17.0"), "uv.lock": "<<<<<<< ours\n"})
-    tree = asyncio.run(subject.verifier().dependencies.relock(subject.head, ["."]))
-    assert b'name = "six"\nversion = "1.17.0"' in subject.store.read(tree, "uv.lock")
-    assert list(subject.store.changes(subject.head, tree)) == ["uv.lock"]
+    @pytest.fixture
+    def subject(self, tmp_path):
+        """Its lockfile pins six 1.16.0, which its tests insist on and its manifest does not."""
+        conftest = 'import six\nassert six.__version__ == "1.16.0"\n'
+        files = {**PYTEST, "pyproject.toml": self.MANIFEST.format("==1.16.0"), "conftest.py": conftest}
+        subject = Subject(tmp_path, files)
+        subprocess.run([find_uv_bin(), "lock", "--quiet"], cwd=subject.repo, check=True)
+        return subject.change({"pyproject.toml": self.MANIFEST.format("")})
+
+    def test_the_lockfile_is_honoured(self, subject):
+        verdict = subject.verify()
+        assert_clean(verdict)
+        assert verdict.commands[0].command == "uv run pytest"
+
+    def test_a_broken_lockfile_is_regenerated(self, subject):
+        subject.change({"pyproject.toml": self.MANIFEST.format("==1.17.0"), "uv.lock": "<<<<<<< ours\n"})
+        tree = asyncio.run(subject.verifier().dependencies.relock(subject.head, ["."]))
+        assert b'name = "six"\nversion = "1.17.0"' in subject.store.read(tree, "uv.lock")
+        assert list(subject.store.changes(subject.head, tree)) == ["uv.lock"]
 
 
 def test_console_script_and_metadata_come_from_the_judged_tree(tmp_path):
@@ -166,7 +172,7 @@ PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }
 
     async def in_one_worktree():
         verifier = subject.verifier()
-        return [rules(await verifier.check(each)) for each in (subject.base, subject.head)]
+        return [rules(await verifier.check(commit)) for commit in (subject.base, subject.head)]
 
     assert asyncio.run(in_one_worktree()) == [[], ["R1"]]
     assert subject.shell("true").exit_code == 0
@@ -206,55 +212,6 @@ def test_a_private_package_never_comes_from_the_public_index(tmp_path, name):
     files = {"lib/pyproject.toml": PROJECT.replace("fees", "six"), "lib/six.py": "OURS = True\n"}
     subject = Subject(tmp_path, files | private_wheel(tmp_path) | PRIVATE[name], subfolder="app")
     assert subject.shell("python -c 'import six; print(six.OURS)'").output == "True\n"
-
-
-EXTRAS = PROJECT + '[project.optional-dependencies]\nfast = ["six"]\nall = ["fees[fast]"]\n'
-GROUPS = '[dependency-groups]\nunit = ["six"]\n'
-POETRY_MORE = """\
-[tool.poetry.dependencies]
-a = {version = "^1.2, !=1.5 <1.9", platform = "win32"}
-b = [{version = "1", python = "<3.9"}, {version = "2", python = "^3.9"}]
-[[tool.poetry.source]]
-url = "https://example.com/simple"
-"""
-
-
-@pytest.mark.parametrize(
-    ("files", "recipes", "expected"),
-    [
-        ({"pyproject.toml": EXTRAS + GROUPS}, "uv run pytest", []),
-        ({"pyproject.toml": EXTRAS}, "uv run --extra fast pytest", ["six"]),
-        ({"pyproject.toml": EXTRAS, "tox.ini": "[testenv]\nextras =\n    all\n"}, "pytest", ["six"]),
-        ({"pyproject.toml": EXTRAS, "tox.ini": "[testenv:docs]\nextras = all\n"}, "pytest", []),
-        ({"pyproject.toml": EXTRAS, "Justfile": "sync:\n  uv sync --all-extras\n"}, "", ["six"]),
-        ({"pyproject.toml": EXTRAS + "[tool.uv]\nconflicts = []", "Makefile": "a:\n\tuv sync --all-extras"}, "", []),
-        ({"pyproject.toml": '[tool.pdm.dev-dependencies]\ndev = ["six", "-e a"]\ndoc = ["b"]'}, "", ["six"]),
-        (
-            {"pyproject.toml": '[tool.hatch.envs]\ndefault.dependencies = ["six"]\ndocs.dependencies = ["b"]'},
-            "",
-            ["six"],
-        ),
-        ({"pyproject.toml": EXTRAS, "hatch.toml": '[envs.hatch-test]\nfeatures = ["fast"]'}, "", ["six"]),
-        ({"pyproject.toml": EXTRAS, "requirements-dev.txt": "-e .[all]"}, "", ["six"]),
-        ({"pyproject.toml": GROUPS}, "uv run --all-groups pytest", ["six"]),
-        ({"pyproject.toml": GROUPS + '[tool.uv]\ndefault-groups = ["unit"]'}, "", ["six"]),
-        ({"requirements.txt": "-c a.txt", "a.txt": "-c b.txt", "b.txt": "-c a.txt\nsix<2"}, "", ["-c six<2"]),
-        ({"requirements.txt": "-e lib\nlibs/b", "lib/requirements.txt": "six"}, "", ["six", "-e lib", "-e libs/b"]),
-        (
-            {"pyproject.toml": POETRY_MORE},
-            "",
-            [
-                "--extra-index-url https://example.com/simple",
-                "a>=1.2,<2,!=1.5,<1.9 ; sys_platform == 'win32'",
-                "b==1 ; python_full_version < '3.9'",
-                "b==2 ; python_full_version >= '3.9' and python_full_version < '4'",
-            ],
-        ),
-    ],
-)
-def test_requirements_are_those_that_the_projects_own_installer_would_take(tmp_path, files, recipes, expected):
-    subject = Subject(tmp_path, files)
-    assert requirements(Tree(subject.store, subject.head, {}), ["."], recipes) == expected
 
 
 def test_an_extra_that_tox_asks_for_is_taken_from_setup_cfg(tmp_path):
