@@ -11,10 +11,30 @@ from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
 
 GH_SECONDS = 120
-_REMOTE_URL = re.compile(r"(?:(\w+)://)?(?:[^/]*@)?(\w[\w.-]*)(?::\d+/|[:/])/?([\w.-]+)/([\w.-]+?)(?:\.git)?/?")
+_PLAIN_OUTPUT = {
+    "GH_PROMPT_DISABLED": "1",
+    "GH_NO_UPDATE_NOTIFIER": "1",
+    "GH_FORCE_TTY": "",
+    "CLICOLOR_FORCE": "0",
+}
+# https://github.com/owner/name.git, ssh://git@github.com:22/owner/name or git@github.com:owner/name.git
+_REMOTE_URL = re.compile(
+    r"""
+    (?: (?P<scheme>\w+) :// )?
+    (?: [^/]* @ )?                  # a login
+    (?P<host> \w[\w.-]* )
+    (?: :\d+/ | [:/] ) /?           # a port, or the start of the path
+    (?P<owner> [\w.-]+ ) / (?P<name> [\w.-]+? ) (?:\.git)? /?
+    """,
+    re.VERBOSE,
+)
+_SSH_HOSTNAME = re.compile(r"^hostname (?:ssh\.)?(\S+)", re.MULTILINE)  # In what `ssh -G ALIAS` prints.
+_NOT_ALLOWED_IN_NAME = re.compile(r"[^A-Za-z0-9._-]+")
 
 
 class Repository(NamedTuple):
+    """A repository on GitHub, which need not exist yet. As text it is `host/owner/name`, as `gh` takes it."""
+
     host: str
     owner: str
     name: str
@@ -24,24 +44,27 @@ class Repository(NamedTuple):
 
     @classmethod
     def of_user(cls, name: str) -> "Repository":
-        """Where a new repository of this name would be. This also proves the login."""
+        """Return where a new repository of this name would be. This also proves that the login works."""
         user = json.loads(_gh("api", "user"))
+        host = user["html_url"].split("/")[2]
         # GitHub would make the same replacement itself, and the repository would then not be found again.
-        return cls(user["html_url"].split("/")[2], user["login"], re.sub(r"[^A-Za-z0-9._-]+", "-", name))
+        return cls(host, user["login"], _NOT_ALLOWED_IN_NAME.sub("-", name))
 
     @classmethod
-    def at(cls, url: str) -> "Repository | None":
-        """None unless the remote is on GitHub. Asks no server."""
-        if not (match := _REMOTE_URL.fullmatch(url)):
+    def from_url(cls, url: str) -> "Repository | None":
+        """Return the repository at a remote's address, or None if that is not on GitHub. No server is asked."""
+        match = _REMOTE_URL.fullmatch(url)
+        if not match:
             return None
-        scheme, host, owner, name = match.groups()
-        if scheme in (None, "ssh") and not _is_github(host):
-            alias = re.search(r"^hostname (?:ssh\.)?(\S+)", _output("ssh", "-G", host), re.MULTILINE)
-            host = alias[1] if alias else host
-        return cls(host.lower(), owner, name) if _is_github(host) else None
+        host = match["host"]
+        if match["scheme"] in (None, "ssh") and not _is_github(host):
+            host = _resolve_ssh_alias(host)
+        if not _is_github(host):
+            return None
+        return cls(host.lower(), match["owner"], match["name"])
 
     def view(self) -> dict[str, Any] | None:
-        """None if there is no such repository."""
+        """Return GitHub's record of the repository, or None if there is no such repository."""
         try:
             return dict(json.loads(_gh("repo", "view", str(self), "--json", "description,isPrivate,url,sshUrl")))
         except GauntletError as error:
@@ -50,36 +73,54 @@ class Repository(NamedTuple):
             raise
 
     def create(self, description: str, *, public: bool) -> None:
-        _gh("repo", "create", str(self), "--public" if public else "--private", f"--description={description}")
+        visibility = "--public" if public else "--private"
+        _gh("repo", "create", str(self), visibility, f"--description={description}")
 
     def remote_url(self) -> str:
-        if not (about := self.view()):
+        """Return the address to push to, in the protocol that the user has set for `gh`."""
+        record = self.view()
+        if not record:
             raise GauntletError(f"GitHub does not show {self} yet.", "Wait a moment and resume.")
-        over_ssh = _output("gh", "config", "get", "git_protocol", "--host", self.host) == "ssh"
-        return str(about["sshUrl"] if over_ssh else f"{about['url']}.git")
+        if _output_if_installed("gh", "config", "get", "git_protocol", "--host", self.host) == "ssh":
+            return str(record["sshUrl"])
+        return f"{record['url']}.git"
 
-    def pull_request(self, branch: str, commit: str, base: str | None, title: str, body: str) -> str:
-        """The address of the branch's pull request, opened now unless an earlier try opened it."""
-        where = (f"--repo={self}", f"--head={branch}")
-        listed = _gh("pr", "list", *where, "--state=all", "--json=url,state,headRefOid,isCrossRepository")
-        for each in json.loads(listed):
-            if not each["isCrossRepository"] and (each["state"] == "OPEN" or each["headRefOid"] == commit):
-                return str(each["url"])
-        onto = [f"--base={base}"] if base else []
-        return _gh("pr", "create", *where, *onto, f"--title={title}", "--body-file=-", stdin=body).split()[-1]
+    def open_pull_request(self, branch: str, commit: str, base: str | None, title: str, body: str) -> str:
+        """Open a pull request for the branch, unless an earlier try did so. Return its address."""
+        options = [f"--repo={self}", f"--head={branch}"]
+        listed = _gh("pr", "list", *options, "--state=all", "--json=url,state,headRefOid,isCrossRepository")
+        for pull_request in json.loads(listed):
+            if pull_request["isCrossRepository"]:
+                continue  # From a fork's branch of the same name.
+            if pull_request["state"] == "OPEN" or pull_request["headRefOid"] == commit:
+                return str(pull_request["url"])
+        if base:
+            options.append(f"--base={base}")
+        printed = _gh("pr", "create", *options, f"--title={title}", "--body-file=-", stdin=body)
+        return printed.split()[-1]
 
 
 def _is_github(host: str) -> bool:
+    """Return whether the host is GitHub's, or an enterprise server that `gh` is logged in to."""
     if host.lower() in ("github.com", os.environ.get("GH_HOST", "").lower()) or host.endswith(".ghe.com"):
         return True
-    return bool(_output("gh", "config", "get", "user", "--host", host))
+    return bool(_output_if_installed("gh", "config", "get", "user", "--host", host))
 
 
-def _output(*command: str) -> str:
-    return _run(*command).stdout.strip() if shutil.which(command[0]) else ""
+def _resolve_ssh_alias(host: str) -> str:
+    """Return the real host behind a name in the user's ssh configuration, such as `github-work`."""
+    hostname = _SSH_HOSTNAME.search(_output_if_installed("ssh", "-G", host))
+    return hostname[1] if hostname else host
+
+
+def _output_if_installed(program: str, *args: str) -> str:
+    if not shutil.which(program):
+        return ""
+    return _run(program, *args).stdout.strip()
 
 
 def _gh(*args: str, stdin: str = "") -> str:
+    """Run `gh` and return its output. Any failure is a GauntletError."""
     if not shutil.which("gh"):
         raise GauntletError("Pushing to GitHub needs its `gh` command.", "Install it, then run `gh auth login`.")
     done = _run("gh", *args, stdin=stdin)
@@ -92,10 +133,8 @@ def _gh(*args: str, stdin: str = "") -> str:
 
 
 def _run(*command: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
-    plain = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0"}
+    env = os.environ | _PLAIN_OUTPUT
     try:
-        return subprocess.run(
-            command, input=stdin, env=os.environ | plain, capture_output=True, encoding="utf-8", timeout=GH_SECONDS
-        )
+        return subprocess.run(command, input=stdin, env=env, capture_output=True, encoding="utf-8", timeout=GH_SECONDS)
     except subprocess.TimeoutExpired:
         raise GauntletError(f"{command[0]} gave no answer in {GH_SECONDS} s.", "Check the network.") from None

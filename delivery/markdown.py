@@ -1,67 +1,112 @@
 """Text from models and repositories, made safe to place in Markdown and still pleasant to read as source."""
 
 import re
+from collections.abc import Iterable
 
-_CONTROLS = re.compile(
-    r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
+_UNPRINTABLE = re.compile(
+    r"""
+    \x1b \[ [0-9;]* [A-Za-z]            # a terminal's colour or movement
+    | [\x00-\x08\x0b-\x1f\x7f-\x9f]     # control characters, but for tab and newline
+    | [\ud800-\udfff]                   # half of a surrogate pair
+    | [\u202a-\u202e\u2066-\u2069]      # overrides of the direction of writing
+    | [\ufffe\uffff]                    # not allowed in XML
+    """,
+    re.VERBOSE,
 )
-# No escape stops GitHub from linking these or notifying someone, but a code span does.
-_LIVE = re.compile(r"@[\w.-]|://|www\.|#\d|GH-\d|mailto:|xmpp:", re.IGNORECASE)
-_PIECES = re.compile(r"`([^`]+)`|[^\s`]+|[\s`]")
-_MARKUP = re.compile(r"[\\*\[\]<|~]|\$(?!\d)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+# No escape stops GitHub from linking these or notifying someone, but a code span does: @name, #12, www.example.com.
+_AUTOLINK = re.compile(r"@[\w.-]|://|www\.|#\d|GH-\d|mailto:|xmpp:", re.IGNORECASE)
+# A code span, a word, or else one space or stray backtick.
+_TOKEN = re.compile(r"`(?P<code>[^`]+)`|[^\s`]+|[\s`]")
+_MARKUP = re.compile(
+    r"""
+    [\\*\[\]<|~]
+    | \$ (?!\d)                         # mathematics, but not $5
+    | & (?=\#?\w+;)                     # an entity such as &lt;
+    | (?<![^\W_]) _ | _ (?![^\W_])      # an underscore at the edge of a word, but not in todo_list
+    """,
+    re.VERBOSE,
+)
+# Matches up to where a backslash keeps a line from starting a list, a heading or a quotation: `1\.` or `\#`.
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=:-]))")
+_CODE_LAYOUT = re.compile(r"```|^(  |\t)", re.MULTILINE)  # A fence, or an indented line.
+_LIST_MARKER = re.compile(r"[-*] |\d{1,3}\. ")
 
 
 class Markdown(str):
-    """Already escaped."""
+    """Text that has been escaped already, and is not escaped again."""
 
 
 def printable(text: object) -> str:
-    """Without terminal colours, direction overrides, or characters that XML and UTF-8 cannot hold."""
-    return _CONTROLS.sub("", str(text))
+    """Remove terminal colours, direction overrides, and characters that XML and UTF-8 cannot hold."""
+    return _UNPRINTABLE.sub("", str(text))
 
 
 def inline(text: object, in_table: bool = False) -> Markdown:
-    """One line. Its code spans are kept, and all else that Markdown would act on is escaped."""
+    """Return the text as one line. Its code spans are kept, and all else that Markdown would act on is escaped."""
     if isinstance(text, Markdown):
         return text
-    pieces = [""]
-    for piece in _PIECES.finditer(" ".join(printable(text).split())):
-        if piece[1] or _LIVE.search(piece[0]):
-            # Two spans that touched would be read as one with a longer delimiter.
-            pieces.append(" " * pieces[-1].endswith("`") + code(piece[1] or piece[0], in_table))
+    pieces: list[str] = []
+    for token in _TOKEN.finditer(_single_line(text)):
+        if token["code"] or _AUTOLINK.search(token[0]):
+            if pieces and pieces[-1].endswith("`"):
+                pieces.append(" ")  # Two spans that touched would be read as one with a longer delimiter.
+            pieces.append(code(token["code"] or token[0], in_table))
         else:
-            pieces.append(_MARKUP.sub(r"\\\g<0>", piece[0]).replace("`", "&#96;"))
+            pieces.append(_MARKUP.sub(r"\\\g<0>", token[0]).replace("`", "&#96;"))
     return Markdown(_BLOCK_START.sub(r"\1\\", "".join(pieces)))
 
 
 def code(text: object, in_table: bool = False) -> Markdown:
-    line = " ".join(printable(text).split())
-    ticks, pad = _longer_than_any_run(line, 1), " " * ("`" in line)
+    """Return the text as a code span, or nothing if it is blank."""
+    line = _single_line(text)
+    if not line:
+        return Markdown("")
+    delimiter = _delimiter_for(line, at_least=1)
+    if "`" in line:
+        line = f" {line} "  # Or a backtick at either end would join the delimiter.
     if in_table:
         line = line.replace("|", "\\|")
-    return Markdown(f"{ticks}{pad}{line}{pad}{ticks}" if line else "")
+    return Markdown(f"{delimiter}{line}{delimiter}")
+
+
+def code_list(texts: Iterable[object], in_table: bool = False) -> Markdown:
+    """Return a code span for each text, with commas between them."""
+    return Markdown(", ".join(code(text, in_table) for text in texts))
 
 
 def fenced(text: str) -> Markdown:
+    """Return the text as a block of code."""
     body = printable(text).strip("\n")
-    fence = _longer_than_any_run(body, 3)
+    fence = _delimiter_for(body, at_least=3)
     return Markdown(f"{fence}text\n{body}\n{fence}")
 
 
 def prose(text: str) -> Markdown:
-    """Paragraphs and plain lists. Text that is laid out as code goes in a fence."""
-    if re.search(r"```|^(  |\t)", text, re.MULTILINE):
+    """Return the text as paragraphs and plain lists, or in a fence if it is laid out as code."""
+    if _CODE_LAYOUT.search(text):
         return fenced(text)
-    lines = (re.fullmatch(r"([-*] |\d{1,3}\. )?(.*)", line) for line in printable(text).strip().split("\n"))
-    return Markdown("\n".join((line[1] or "") + inline(line[2]) for line in lines if line))
+    lines = []
+    for line in printable(text).strip().split("\n"):
+        if marker := _LIST_MARKER.match(line):
+            lines.append(marker[0] + inline(line[marker.end() :]))
+        else:
+            lines.append(inline(line))
+    return Markdown("\n".join(lines))
 
 
 def bullets(lines: list[str], heading: str = "") -> Markdown:
-    """A list under its heading, or nothing at all."""
-    top = f"## {heading}\n\n" if heading and lines else ""
-    return Markdown(top + "".join(f"- {inline(line)}\n" for line in lines))
+    """Return a list under its heading, or nothing at all if there are no lines."""
+    items = "".join(f"- {inline(line)}\n" for line in lines)
+    if heading and items:
+        return Markdown(f"## {heading}\n\n{items}")
+    return Markdown(items)
 
 
-def _longer_than_any_run(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _single_line(text: object) -> str:
+    return " ".join(printable(text).split())
+
+
+def _delimiter_for(text: str, at_least: int) -> str:
+    """Return a run of backticks that is longer than any in the text."""
+    longest = max((len(run) for run in re.findall("`+", text)), default=0)
+    return "`" * max(at_least, longest + 1)

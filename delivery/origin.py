@@ -11,96 +11,118 @@ from gauntlet.core.text import one_line
 from gauntlet.delivery.github import Repository
 
 # Nobody is there to type a password, and a transfer that stalls must fail where git would wait.
-_OVER_HTTP = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+_UNATTENDED_HTTP = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "120",
+}
+_ANY_EXIT_CODE = range(-64, 256)
+_LOGIN_IN_URL = re.compile(r"(https?://)[^/\s]*@")  # https://user:password@
 
 
-class _Origin:
-    """Reached as by the user's own `git push`: with their credentials and their hooks, LFS's among them."""
+class Origin:
+    """The user's remote, reached as by their own `git push`: with their credentials and hooks, LFS's among them.
+
+    Creating one asks the remote for its branches.
+    """
 
     def __init__(self, checkout: Checkout) -> None:
-        if not _has_origin(checkout, new=False):
+        if not has_origin(checkout):
             raise GauntletError(
                 f"{checkout.root} has no remote named origin.", "Add one with `git remote add origin URL`."
             )
         self._checkout = checkout
-        urls = checkout.git("remote", "get-url", "--push", "--all", "origin").split("\n")
+        push_urls = checkout.git("remote", "get-url", "--push", "--all", "origin").split("\n")
         self.url = checkout.git.maybe("config", "remote.origin.pushurl") or checkout.git("config", "remote.origin.url")
-        self.github = Repository.at(self.url) or Repository.at(urls[0])
+        """As the user wrote it, before any `insteadOf` rule."""
+        self.github = Repository.from_url(self.url) or Repository.from_url(push_urls[0])
         # Asked of each push address, since remote-tracking refs may be out of date.
-        self._tips = {url: self._tips_at(url) for url in urls}
-        self.branches = {ref.removeprefix("refs/heads/") for tips in self._tips.values() for ref in tips}
+        self._tips_by_url = {url: self._list_tips(url) for url in push_urls}
+        self.branches: set[str] = set()
+        for tips in self._tips_by_url.values():
+            self.branches.update(ref.removeprefix("refs/heads/") for ref in tips)
 
-    def commits(self, onto: str | None) -> list[str]:
-        """What every push address holds, and we hold too."""
-        for url, tips in self._tips.items():
-            # If the remote has moved on, its tips are needed to tell how much of our history it has.
-            ahead = [ref for ref in ("HEAD", f"refs/heads/{onto}") if ref in tips and not self._known([tips[ref]])]
-            if ahead:
-                self._read("fetch", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", url, *ahead)
-        return sorted(set.intersection(*(self._known(tips.values()) for tips in self._tips.values())))
+    def shared_commits(self, base_branch: str | None) -> list[str]:
+        """Return the tips that every push address has, and that we have too."""
+        for url, tips in self._tips_by_url.items():
+            # If the remote has moved on, its new tips are needed to tell how much of our history it has.
+            wanted = ("HEAD", f"refs/heads/{base_branch}")
+            if moved := [ref for ref in wanted if ref in tips and not self._present_here([tips[ref]])]:
+                self._read("fetch", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", url, *moved)
+        present = [self._present_here(tips.values()) for tips in self._tips_by_url.values()]
+        return sorted(set.intersection(*present))
 
     def push(self, commit: str, branch: str, *options: str) -> None:
-        """As the user would type it, since their pre-push hook inherits every variable and setting that we add.
+        """Push the commit to the branch, never by force.
 
-        With GIT_DIR among them, a hook's test that makes a scratch repository would commit to the user's.
+        The command is run as the user would type it, since their pre-push hook inherits whatever we add. With GIT_DIR
+        set, a hook's test that makes a scratch repository would commit to the user's.
         """
-        git = Git.as_typed(self._checkout.root).configured(self._login())
-        if any(url.startswith("http") for url in self._tips):
-            git = git.using(None, **_OVER_HTTP)
+        git = Git.as_typed(self._checkout.root).configured(self._login_settings())
+        if any(url.startswith("http") for url in self._tips_by_url):
+            git = git.using(None, **_UNATTENDED_HTTP)
         ref = f"refs/heads/{branch}"
-        source = ref if self._checkout.commit_of(ref) == commit else commit  # Hooks read the branch's name from it.
+        source = commit
+        if self._checkout.commit_of(ref) == commit:
+            source = ref  # Hooks read the branch's name from the source.
         # The user's settings could add tags or submodules to the push, and those have not been scanned.
-        alone = ("--no-follow-tags", "--recurse-submodules=no")
-        done = git.run("push", *alone, *options, "origin", f"{source}:{ref}", ok=range(-64, 256))
+        branch_only = ("--no-follow-tags", "--recurse-submodules=no")
+        done = git.run("push", *branch_only, *options, "origin", f"{source}:{ref}", ok=_ANY_EXIT_CODE)
         if done.returncode:
             raise _failure("push", (done.stdout + done.stderr).decode(errors="replace"))
 
-    def _tips_at(self, url: str) -> dict[str, str]:
-        lines = self._read("ls-remote", "--", url, "HEAD", "refs/heads/*").splitlines()
-        return {ref: commit for commit, ref in (line.split("\t") for line in lines)}
+    def _list_tips(self, url: str) -> dict[str, str]:
+        """Return the commit of HEAD and of each branch at this address, by the ref's full name."""
+        tips = {}
+        for line in self._read("ls-remote", "--", url, "HEAD", "refs/heads/*").splitlines():
+            commit, ref = line.split("\t")
+            tips[ref] = commit
+        return tips
 
-    def _known(self, commits: Collection[str]) -> set[str]:
-        lines = self._checkout.git("cat-file", "--batch-check", stdin="\n".join(commits).encode()).splitlines()
-        return {line.split()[0] for line in lines if line.split()[1] == "commit"}
+    def _present_here(self, commits: Collection[str]) -> set[str]:
+        """Return those of the commits that the user's repository has."""
+        present = set()
+        for line in self._checkout.git("cat-file", "--batch-check", stdin="\n".join(commits).encode()).splitlines():
+            object_id, kind, *_ = line.split()  # "ID commit SIZE", or "ID missing".
+            if kind == "commit":
+                present.add(object_id)
+        return present
 
-    def _login(self) -> dict[str, str]:
-        """A credential helper that comes after the user's own, for a login that only `gh` knows."""
+    def _login_settings(self) -> dict[str, str]:
+        """Return a credential helper that comes after the user's own, for a login that only `gh` knows."""
         if not self.github:
             return {}
         return {f"credential.https://{self.github.host}.helper": "!gh auth git-credential"}
 
     def _read(self, *args: str) -> str:
-        """Run a command that only reads from the remote."""
+        """Run a git command that only reads from the remote, with no hooks, and return its output."""
         import git
 
-        settings = {"gc.auto": "0", "core.hooksPath": os.devnull, **self._login()}
-        options = [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
         git_dir = self._checkout.git("rev-parse", "--absolute-git-dir")
-        code, output, errors = git.Git(self._checkout.root).execute(
-            ["git", f"--git-dir={git_dir}", *options, *args],
-            with_extended_output=True,
-            with_exceptions=False,
-            env=_OVER_HTTP,
+        command = ["git", f"--git-dir={git_dir}"]
+        settings = {"gc.auto": "0", "core.hooksPath": os.devnull, **self._login_settings()}
+        for key, value in settings.items():
+            command += ["-c", f"{key}={value}"]
+        exit_code, output, errors = git.Git(self._checkout.root).execute(
+            [*command, *args], with_extended_output=True, with_exceptions=False, env=_UNATTENDED_HTTP
         )
-        if code:
+        if exit_code:
             raise _failure(args[0], f"{output}\n{errors}")
         return str(output)
 
 
+def has_origin(checkout: Checkout) -> bool:
+    return checkout.git_dir is not None and "origin" in checkout.git("remote").split("\n")
+
+
+def without_login(text: str) -> str:
+    """Remove the user name and password from each web address in the text."""
+    return _LOGIN_IN_URL.sub(r"\1", text)
+
+
 def _failure(command: str, output: str) -> GauntletError:
-    said = " ".join(line for line in output.splitlines() if not line.startswith("hint:"))
+    message = " ".join(line for line in output.splitlines() if not line.startswith("hint:"))
     return GauntletError(
-        f"`git {command}` failed for origin: {one_line(_without_login(said), 600)}",
+        f"`git {command}` failed for origin: {one_line(without_login(message), 600)}",
         "Check the remote's address, your right to push to it, and any pre-push hook. Gauntlet never forces.",
     )
-
-
-def _has_origin(checkout: Checkout, new: bool) -> bool:
-    """A repository that merely surrounds a new project is not the project's."""
-    if checkout.git_dir is None or (new and checkout.subfolder != "."):
-        return False
-    return "origin" in checkout.git("remote").split("\n")
-
-
-def _without_login(text: str) -> str:
-    return re.sub(r"(https?://)[^/\s]*@", r"\1", text)

@@ -1,4 +1,8 @@
-"""Sending a clean commit to its remote: scanned first, never by force, and safe to repeat."""
+"""Sending a clean commit to its remote: scanned first, never by force, and safe to repeat.
+
+A `new` project is one that Gauntlet built. It gets a repository on GitHub if it has no remote. Work on any other
+project gets a branch, and on GitHub a pull request.
+"""
 
 import re
 import uuid
@@ -11,22 +15,25 @@ from gauntlet.core.repo.git import Git
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.core.text import counted, one_line
 from gauntlet.delivery.github import Repository
-from gauntlet.delivery.origin import _has_origin, _Origin, _without_login
+from gauntlet.delivery.origin import Origin, has_origin, without_login
 from gauntlet.delivery.reports import render
 from gauntlet.delivery.wording import place
 
-# A new repository's description. It is how a retry tells the one that it made from another of the same name.
-MADE_FROM = "Built with Gauntlet, from commit "
 Scan = Callable[[Sequence[str]], list[Finding]]
 """Finds the secrets that would be sent to a remote that has these commits."""
 
+_DESCRIPTION_PREFIX = "Built with Gauntlet, from commit "
+"""By a repository's description, a retry tells the one that it made from another of the same name."""
+_MAX_SECRETS_LISTED = 5
+_MAX_TITLE = 100
+
 
 def check_destination(checkout: Checkout, name: str, *, new: bool) -> Collection[str]:
-    """Raise now whatever would stop the push after the money is spent. Gives the branches that are there."""
-    if new and not _has_origin(checkout, new):
-        _is_ours(Repository.of_user(name), checkout)
+    """Raise now whatever would stop the push after the money is spent. Return the remote's branches."""
+    if new and _needs_repository(checkout):
+        _was_made_earlier(Repository.of_user(name), checkout)  # Raises if the name is taken.
         return ()
-    origin = _Origin(checkout)
+    origin = Origin(checkout)
     if checkout.commit_of("HEAD"):
         # Reading may be open to all. A dry run needs the right to write, and sends nothing.
         origin.push("HEAD", f"gauntlet/{uuid.uuid4().hex}", "--dry-run", "--no-verify")
@@ -39,48 +46,74 @@ def deliver(
     checkout: Checkout, receipt: Receipt, start: str | None, *, new: bool, public: bool, scan: Scan
 ) -> Delivery:
     """Push the receipt's commit to its branch. `start` is the user's branch that the run began on."""
-    commit, branch = receipt.commit, receipt.branch
-    if receipt.status != Status.CLEAN or not commit or not branch:
-        raise GauntletError("Only a clean run is pushed.", "Resume it until it is clean.")
-    if checkout.git.maybe("rev-parse", f"{commit}^{{tree}}") != receipt.tree:
-        raise GauntletError(f"{checkout.root} does not hold the tree that was judged.", "Resume the run.")
-    if new and not _has_origin(checkout, new):
-        _refuse(scan([]))
+    commit, branch = _clean_commit_and_branch(checkout, receipt)
+    if new and _needs_repository(checkout):
+        _refuse_secrets(scan([]))  # Before the repository is made, so that a refusal leaves nothing behind.
         _create_origin(checkout, receipt.name, commit, public)
-    origin = _Origin(checkout)
-    tracked = (checkout.git.maybe("config", f"branch.{start}.merge") or "").removeprefix("refs/heads/")
-    onto = next((name for name in (start, tracked) if name in origin.branches and name != branch), None)
-    _refuse(scan(origin.commits(onto)))
-    origin.push(commit, branch, *(["--no-verify"] if new and _has_hooks_in_the_tree(checkout) else []))
-    address = ""
+    origin = Origin(checkout)
+    base_branch = _base_branch(checkout, origin, start, branch)
+    _refuse_secrets(scan(origin.shared_commits(base_branch)))
+
+    options = []
+    if new and _has_hook_in_tree(checkout):
+        options.append("--no-verify")  # In a new project, an agent wrote it.
+    origin.push(commit, branch, *options)
+
+    pull_request = ""
     if new:
         checkout.git.maybe("branch", f"--set-upstream-to=origin/{branch}", branch)
     elif origin.github:
-        address = origin.github.pull_request(branch, commit, onto, _title(receipt), render(receipt, "markdown"))
-    return Delivery(remote=_without_login(origin.url), branch=branch, commit=commit, pull_request=address)
+        body = render(receipt, "markdown")
+        pull_request = origin.github.open_pull_request(branch, commit, base_branch, _title(receipt), body)
+    return Delivery(remote=without_login(origin.url), branch=branch, commit=commit, pull_request=pull_request)
 
 
-def _has_hooks_in_the_tree(checkout: Checkout) -> bool:
-    """In a new project, agents wrote whatever is there."""
-    hook = (checkout.root / Git.as_typed(checkout.root)("rev-parse", "--git-path", "hooks/pre-push")).resolve()
+def _clean_commit_and_branch(checkout: Checkout, receipt: Receipt) -> tuple[str, str]:
+    """Return what to push, once sure that the run is clean and that the commit holds the tree that was judged."""
+    if receipt.status != Status.CLEAN or not receipt.commit or not receipt.branch:
+        raise GauntletError("Only a clean run is pushed.", "Resume it until it is clean.")
+    if checkout.git.maybe("rev-parse", f"{receipt.commit}^{{tree}}") != receipt.tree:
+        raise GauntletError(f"{checkout.root} does not hold the tree that was judged.", "Resume the run.")
+    return receipt.commit, receipt.branch
+
+
+def _base_branch(checkout: Checkout, origin: Origin, start: str | None, branch: str) -> str | None:
+    """Return the branch for a pull request to target: `start`, or the one that it tracks, if the remote has it."""
+    upstream = checkout.git.maybe("config", f"branch.{start}.merge") or ""
+    for candidate in (start, upstream.removeprefix("refs/heads/")):
+        if candidate in origin.branches and candidate != branch:
+            return candidate
+    return None
+
+
+def _has_hook_in_tree(checkout: Checkout) -> bool:
+    """Return whether git would take its pre-push hook from the project's files, as `core.hooksPath` can make it."""
+    path = Git.as_typed(checkout.root)("rev-parse", "--git-path", "hooks/pre-push")
+    hook = (checkout.root / path).resolve()
     return hook.is_relative_to(checkout.root) and not hook.is_relative_to(checkout.root / ".git")
+
+
+def _needs_repository(checkout: Checkout) -> bool:
+    """Return whether a new project has no remote. That of a repository which merely surrounds it does not count."""
+    return checkout.subfolder != "." or not has_origin(checkout)
 
 
 def _create_origin(checkout: Checkout, name: str, commit: str, public: bool) -> None:
     repository = Repository.of_user(name)
-    if not _is_ours(repository, checkout):
-        repository.create(MADE_FROM + commit, public=public)
+    if not _was_made_earlier(repository, checkout):
+        repository.create(_DESCRIPTION_PREFIX + commit, public=public)
     elif not public and not (repository.view() or {}).get("isPrivate"):
         raise GauntletError(f"An earlier try made {repository} public.", "Make it private, or pass --public.")
     checkout.git("remote", "add", "origin", repository.remote_url())
 
 
-def _is_ours(repository: Repository, checkout: Checkout) -> bool:
-    """True if an earlier try made it, and False if the name is free."""
-    if (about := repository.view()) is None:
+def _was_made_earlier(repository: Repository, checkout: Checkout) -> bool:
+    """Return True if an earlier try made the repository, and False if its name is free. Raise if it is another's."""
+    record = repository.view()
+    if record is None:
         return False
-    made = re.fullmatch(f"{MADE_FROM}([0-9a-f]{{40,64}})", about["description"] or "")
-    if made and checkout.commit_of(made[1]):
+    made_from = re.fullmatch(_DESCRIPTION_PREFIX + "([0-9a-f]{40,64})", record["description"] or "")
+    if made_from and checkout.commit_of(made_from[1]):
         return True
     raise GauntletError(
         f"{repository} exists already, and is not this project's.",
@@ -88,16 +121,21 @@ def _is_ours(repository: Repository, checkout: Checkout) -> bool:
     )
 
 
-def _refuse(findings: list[Finding]) -> None:
-    if findings:
-        listed = "; ".join(f"{each.title} {place(each.file, each.line)} [{each.id}]" for each in findings[:5])
-        raise GauntletError(
-            f"The push would send {counted(len(findings), 'secret')}, so nothing was sent. {listed}.",
-            "Take each out of the history, or pass `--allow-secret FINGERPRINT` for one that is no secret.",
-        )
+def _refuse_secrets(secrets: list[Finding]) -> None:
+    if not secrets:
+        return
+    listed = []
+    for secret in secrets[:_MAX_SECRETS_LISTED]:
+        listed.append(f"{secret.title} {place(secret.file, secret.line)} [{secret.id}]")
+    raise GauntletError(
+        f"The push would send {counted(len(secrets), 'secret')}, so nothing was sent. {'; '.join(listed)}.",
+        "Take each out of the history, or pass `--allow-secret FINGERPRINT` for one that is no secret.",
+    )
 
 
 def _title(receipt: Receipt) -> str:
-    if kept := [each.name for each in receipt.rounds if each.outcome == "committed"]:
-        return one_line(f"Quality rounds: {', '.join(kept)}", 100)
-    return one_line(receipt.requirements.strip().partition("\n")[0].lstrip("# "), 100) or str(receipt.branch)
+    """Return a pull request's title: the rounds that were kept, or else the first line of the request."""
+    if kept := [result.name for result in receipt.rounds if result.outcome == "committed"]:
+        return one_line(f"Quality rounds: {', '.join(kept)}", _MAX_TITLE)
+    first_line = receipt.requirements.strip().partition("\n")[0]
+    return one_line(first_line.lstrip("# "), _MAX_TITLE) or str(receipt.branch)

@@ -7,14 +7,28 @@ from gauntlet.core.config import known_roles
 from gauntlet.core.records.evidence import Block, TestResult, Waiver
 from gauntlet.core.records.receipt import Change, Receipt, ReviewPass, Trace, TrackedFinding
 from gauntlet.core.text import counted
-from gauntlet.delivery.rule_summary import RULES, RuleResult
+from gauntlet.delivery.rule_summary import RuleSummary, summarize_rules
 
-SEVERITIES = ("critical", "high", "medium", "low")
+_SEVERITIES = ("critical", "high", "medium", "low")
 
 
 @dataclass(frozen=True)
 class ReportData:
     receipt: Receipt
+
+    # What the verifier saw. Each is empty if it has not run.
+
+    @property
+    def rules(self) -> list[RuleSummary]:
+        return summarize_rules(self.receipt.verification) if self.receipt.verification else []
+
+    @property
+    def blocks(self) -> list[Block]:
+        return self.receipt.verification.blocks if self.receipt.verification else []
+
+    @property
+    def verifier_notes(self) -> list[str]:
+        return self.receipt.verification.notes if self.receipt.verification else []
 
     @property
     def tests(self) -> list[TestResult]:
@@ -24,102 +38,111 @@ class ReportData:
         return [test for test in self.tests if test.outcome in outcomes]
 
     @property
-    def blocks(self) -> list[Block]:
-        return self.receipt.verification.blocks if self.receipt.verification else []
+    def waivers(self) -> list[Waiver]:
+        """Those that were granted in the run, and those that the verifier needed."""
+        waivers = list(self.receipt.waivers)
+        if self.receipt.verification:
+            waivers += self.receipt.verification.waivers
+        return list(dict.fromkeys(waivers))
 
-    @cached_property
-    def cases(self) -> list[TrackedFinding]:
-        """Open ones first, and the most severe among them."""
-        cases = self.receipt.cases
-        return sorted(cases, key=lambda case: (not case.is_open, SEVERITIES.index(case.finding.severity)))
+    def is_current(self, tree: str) -> bool:
+        """Return whether the run stands at this tree. One that has not ended stands at the tree last verified."""
+        if self.receipt.tree:
+            return tree == self.receipt.tree
+        if self.receipt.verification:
+            return tree == self.receipt.verification.tree
+        return True
+
+    # What the reviewers said
 
     @property
-    def waivers(self) -> list[Waiver]:
-        needed = self.receipt.verification.waivers if self.receipt.verification else []
-        return list(dict.fromkeys([*self.receipt.waivers, *needed]))
+    def last_reviews(self) -> list[ReviewPass]:
+        """Each reviewer's latest pass."""
+        latest = {review.role: review for review in self.receipt.gates}
+        return [latest[role] for role in known_roles() if role in latest]
+
+    @cached_property
+    def findings(self) -> list[TrackedFinding]:
+        """The open ones first, and then by severity."""
+        return sorted(self.receipt.cases, key=_urgency)
+
+    @property
+    def open_findings(self) -> list[TrackedFinding]:
+        return [tracked for tracked in self.findings if tracked.is_open]
+
+    @property
+    def closed_findings(self) -> list[TrackedFinding]:
+        return [tracked for tracked in self.findings if not tracked.is_open]
+
+    def fix_of(self, tracked: TrackedFinding) -> Change | None:
+        """Return the change that fixed the finding, if the receipt has it."""
+        for change in self.receipt.changes:
+            if change.commit == tracked.fixed_by:
+                return change
+        return None
+
+    # The plan and its requirements
+
+    @property
+    def assumptions(self) -> list[str]:
+        return self.receipt.plan.assumptions if self.receipt.plan else []
 
     @property
     def unproven(self) -> list[Trace]:
+        """The requirements that no passing test proves."""
         return [trace for trace in self.receipt.trace if not trace.tests]
 
-    @property
-    def last_gates(self) -> list[ReviewPass]:
-        last = {gate.role: gate for gate in self.receipt.gates}
-        return [last[role] for role in known_roles() if role in last]
+    def files_of(self, trace: Trace) -> list[str]:
+        """Return the files of the tests that prove a requirement. A test whose file is unknown stands for itself."""
+        files = [self._file_by_test.get(test) or test for test in trace.tests]
+        return list(dict.fromkeys(files))
+
+    @cached_property
+    def _file_by_test(self) -> dict[str, str]:
+        return {test.id: test.file for test in self.tests}
+
+    # How far the verdict can be trusted
 
     @property
     def scripted(self) -> bool:
-        return any(call.route.account == "script" for call in self.receipt.calls)
-
-    def is_current(self, tree: str) -> bool:
-        """A run that has not ended has no final tree, and stands at the one last verified."""
-        seen = self.receipt.verification
-        return tree == (self.receipt.tree or (seen.tree if seen else tree))
-
-    @cached_property
-    def _files(self) -> dict[str, str]:
-        return {test.id: test.file for test in self.tests}
-
-    def files_of(self, trace: Trace) -> list[str]:
-        return list(dict.fromkeys(self._files.get(test) or test for test in trace.tests))
-
-    def fix_of(self, case: TrackedFinding) -> Change | None:
-        return next((change for change in self.receipt.changes if change.commit == case.fixed_by), None)
+        """Whether any answer came from a replay script."""
+        return "script" in self._accounts
 
     @property
     def provenance(self) -> list[str]:
-        """Where the answers came from and what confined them, wherever that is not the usual."""
-        accounts = {call.route.account for call in self.receipt.calls}
-        said = {
-            "The agents' answers were scripted: no model took part in this run.": accounts == {"script"},
-            "Some of the agents' answers were scripted, and came from no model.": accounts > {"script"},
-            "Some calls ran in Claude Code, outside Gauntlet's sandbox and budget.": "host" in accounts,
-            "The project's commands ran without the sandbox.": not self.receipt.sandboxed,
-        }
-        return [text for text, applies in said.items() if applies]
+        """Sentences on where the answers came from and what confined them, wherever that is not the usual."""
+        sentences = []
+        if self._accounts == {"script"}:
+            sentences.append("The agents' answers were scripted: no model took part in this run.")
+        elif self.scripted:
+            sentences.append("Some of the agents' answers were scripted, and came from no model.")
+        if "host" in self._accounts:
+            sentences.append("Some calls ran in Claude Code, outside Gauntlet's sandbox and budget.")
+        if not self.receipt.sandboxed:
+            sentences.append("The project's commands ran without the sandbox.")
+        return sentences
 
     @property
     def caveats(self) -> list[str]:
-        """What a reader must know before trusting the verdict."""
-        skipped, flaky = len(self.tests_that("skipped")), sum(test.flaky for test in self.tests)
-        unproven = ", ".join(trace.requirement for trace in self.unproven)
-        said = {
-            f"{counted(len(self.unproven), 'requirement')} with no passing test: {unproven}.": unproven,
-            f"{counted(len(self.waivers), 'waiver')} on the record.": self.waivers,
-            f"{counted(skipped, 'test')} skipped.": skipped,
-            f"{counted(flaky, 'test')} gave different results on the same code.": flaky,
-            f"{counted(len(self.receipt.secret_settings.allow), 'secret finding')} allowed by the user.": (
-                self.receipt.secret_settings.allow
-            ),
-        }
-        return [*self.provenance, *(text for text, applies in said.items() if applies)]
+        """Sentences that a reader must see before trusting the verdict. Every report shows them."""
+        sentences = list(self.provenance)
+        if unproven := self.unproven:
+            names = ", ".join(trace.requirement for trace in unproven)
+            sentences.append(f"{counted(len(unproven), 'requirement')} with no passing test: {names}.")
+        if waivers := self.waivers:
+            sentences.append(f"{counted(len(waivers), 'waiver')} on the record.")
+        if skipped := self.tests_that("skipped"):
+            sentences.append(f"{counted(len(skipped), 'test')} skipped.")
+        if flaky := [test for test in self.tests if test.flaky]:
+            sentences.append(f"{counted(len(flaky), 'test')} gave different results on the same code.")
+        if allowed := self.receipt.secret_settings.allow:
+            sentences.append(f"{counted(len(allowed), 'secret finding')} allowed by the user.")
+        return sentences
 
-    @property
-    def rules(self) -> list[RuleResult]:
-        if not (seen := self.receipt.verification):
-            return []
-        planted, broken = ([probe for probe in seen.probes if probe.rule == rule] for rule in ("R2", "R3"))
-        checks = [run for run in seen.commands if run.kind in ("build", "lint", "typecheck")]
-        failed = seen.count("failed", "error")
-        evidence = {
-            "R1": seen.tests
-            and f"{seen.count('passed'):,} passed, {failed:,} failed, {seen.count('skipped'):,} skipped",
-            "R2": planted
-            and f"{sum(p.noticed for p in planted)} of {counted(len(planted), 'planted failure')} reported",
-            "R3": broken and f"{sum(p.noticed for p in broken)} of {counted(len(broken), 'breakage')} noticed",
-            "R4": seen.base and seen.tests and f"against {seen.base[:10]}",
-            "R5": checks and ", ".join(dict.fromkeys(run.kind for run in checks)),
-        }
-        needless = {"R4": "" if seen.base else "no base", "R5": "none declared"}
-        results = []
-        for rule, meaning in RULES.items():
-            detail = str(evidence[rule] or "")
-            if blocks := [block for block in seen.blocks if block.rule == rule]:
-                outcome = "unchecked" if all(block.unchecked for block in blocks) else "failed"
-            elif detail:
-                outcome = "passed"
-            else:
-                detail = needless.get(rule, "")
-                outcome = "not applicable" if detail else "not run"
-            results.append(RuleResult(rule, meaning, outcome, detail))
-        return results
+    @cached_property
+    def _accounts(self) -> set[str]:
+        return {call.route.account for call in self.receipt.calls}
+
+
+def _urgency(tracked: TrackedFinding) -> tuple[bool, int]:
+    return not tracked.is_open, _SEVERITIES.index(tracked.finding.severity)

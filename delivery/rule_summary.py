@@ -1,8 +1,12 @@
 """A line for each of the verifier's five rules: whether it held, and on what evidence."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-RULES = {
+from gauntlet.core.records.evidence import Verification
+from gauntlet.core.text import counted
+from gauntlet.delivery.wording import short_id
+
+RULE_MEANINGS = {
     "R1": "Real tests ran and passed",
     "R2": "The test command can fail",
     "R3": "The tests notice wrong results",
@@ -11,8 +15,71 @@ RULES = {
 }
 
 
-class RuleResult(NamedTuple):
+class RuleSummary(NamedTuple):
     rule: str
-    meaning: str
-    outcome: str
-    detail: str
+    outcome: Literal["passed", "failed", "unchecked", "not applicable", "not run"]
+    detail: str = ""
+
+    @property
+    def meaning(self) -> str:
+        return RULE_MEANINGS[self.rule]
+
+    @property
+    def was_run(self) -> bool:
+        return self.outcome not in ("not applicable", "not run")
+
+
+def summarize_rules(verification: Verification) -> list[RuleSummary]:
+    evidence = {
+        "R1": _test_counts(verification),
+        "R2": _probe_counts(verification, "R2", "planted failure", "reported"),
+        "R3": _probe_counts(verification, "R3", "breakage", "noticed"),
+        "R4": _base_compared(verification),
+        "R5": _static_checks(verification),
+    }
+    return [_summarize(rule, evidence[rule], verification) for rule in RULE_MEANINGS]
+
+
+def _summarize(rule: str, evidence: str, verification: Verification) -> RuleSummary:
+    """A rule has passed only if there is evidence that it ran. To have no block is not enough."""
+    blocks = [block for block in verification.blocks if block.rule == rule]
+    if any(not block.unchecked for block in blocks):
+        return RuleSummary(rule, "failed", evidence)
+    if blocks:
+        return RuleSummary(rule, "unchecked", evidence)
+    if evidence:
+        return RuleSummary(rule, "passed", evidence)
+    if rule == "R4" and not verification.base:
+        return RuleSummary(rule, "not applicable", "no base")
+    if rule == "R5":
+        return RuleSummary(rule, "not applicable", "none declared")
+    return RuleSummary(rule, "not run")
+
+
+def _test_counts(verification: Verification) -> str:
+    if not verification.tests:
+        return ""
+    passed = verification.count("passed")
+    failed = verification.count("failed", "error")
+    skipped = verification.count("skipped")
+    return f"{passed:,} passed, {failed:,} failed, {skipped:,} skipped"
+
+
+def _probe_counts(verification: Verification, rule: str, noun: str, verb: str) -> str:
+    """Return a count such as "3 of 4 breakages noticed"."""
+    probes = [probe for probe in verification.probes if probe.rule == rule]
+    if not probes:
+        return ""
+    caught = [probe for probe in probes if probe.noticed]
+    return f"{len(caught)} of {counted(len(probes), noun)} {verb}"
+
+
+def _base_compared(verification: Verification) -> str:
+    if not verification.base or not verification.tests:
+        return ""
+    return f"against {short_id(verification.base)}"
+
+
+def _static_checks(verification: Verification) -> str:
+    kinds = [run.kind for run in verification.commands if run.kind in ("build", "lint", "typecheck")]
+    return ", ".join(dict.fromkeys(kinds))

@@ -1,24 +1,26 @@
-"""The two Jinja environments. In each, a value is escaped unless a filter has already made it safe."""
+"""The Jinja environments for HTML and Markdown. In both, a value is escaped unless a filter has made it safe."""
 
 import re
-import time
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.text import clip, counted
-from gauntlet.delivery import markdown, report_data, wording
+from gauntlet.delivery import markdown, wording
+from gauntlet.delivery.report_data import ReportData
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 TEMPLATES = SHIPPED / "delivery/templates"
+_CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")  # `add(1, 2)`
 
 
 def render_template(name: str, receipt: Receipt, **values: object) -> str:
+    """Render a template. It is given `receipt`, its `ReportData` as `report`, and any further values."""
     template = environment(html=name.endswith(".html.j2")).get_template(name)
-    return template.render(receipt=receipt, report=report_data.ReportData(receipt), **values).strip() + "\n"
+    return template.render(receipt=receipt, report=ReportData(receipt), **values).strip() + "\n"
 
 
 @cache
@@ -27,43 +29,55 @@ def environment(html: bool) -> "Environment":
 
     # With a context, Jinja leaves the templates' own text alone and finalizes only values.
     @pass_context
-    def escaped(_: object, value: object) -> object:
-        if html:
-            return value if hasattr(value, "__html__") else markdown.printable(value)
-        return markdown.inline(value)
+    def make_safe(_context: object, value: object) -> object:
+        if not html:
+            return markdown.inline(value)
+        if hasattr(value, "__html__"):
+            return value
+        return markdown.printable(value)  # Jinja then escapes it.
 
     jinja = Environment(
         loader=FileSystemLoader(TEMPLATES),
         undefined=StrictUndefined,
         autoescape=html,
-        finalize=escaped,
+        finalize=make_safe,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    jinja.globals.update(FATES=wording.FATES, place=wording.place)
-    jinja.filters.update(
-        cell=partial(markdown.inline, in_table=True),
-        code=markdown.code,
-        code_cell=partial(markdown.code, in_table=True),
-        fenced=markdown.fenced,
-        bullets=markdown.bullets,
-        prose=markdown.prose,
-        spans=_with_code_spans,
-        clip=clip,
-        counted=counted,
-        duration=wording.duration,
-        cost=wording.cost_of,
-        model=wording.model_of,
-        role=wording.role_name,
-        moment=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
-        short=lambda git_id: git_id[:10],
-    )
+    jinja.globals.update(FINDING_STATUSES=wording.FINDING_STATUSES, place=wording.place)
+    jinja.filters.update(_FILTERS)
     return jinja
 
 
 def _with_code_spans(text: str) -> str:
-    """HTML in which backticks, as models write them, mark code."""
+    """Escape text for HTML, and turn its backticks, as models write them, into code elements."""
     from markupsafe import Markup, escape
 
-    return Markup(re.sub(r"(?<!`)`([^`\n]+)`(?!`)", r"<code>\1</code>", str(escape(markdown.printable(text)))))
+    escaped = str(escape(markdown.printable(text)))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", escaped))
+
+
+_FILTERS = {
+    # For Markdown. A `cell` filter is for the inside of a table.
+    "bullets": markdown.bullets,
+    "cell": partial(markdown.inline, in_table=True),
+    "code": markdown.code,
+    "code_cell": partial(markdown.code, in_table=True),
+    "code_list": markdown.code_list,
+    "code_list_cell": partial(markdown.code_list, in_table=True),
+    "fenced": markdown.fenced,
+    "prose": markdown.prose,
+    # For HTML
+    "code_spans": _with_code_spans,
+    # For both
+    "clip": clip,
+    "cost": wording.cost_of,
+    "counted": counted,
+    "date_and_time": wording.date_and_time,
+    "duration": wording.duration,
+    "model": wording.model_of,
+    "probe_result": wording.probe_result,
+    "role": wording.role_name,
+    "short_id": wording.short_id,
+}

@@ -1,11 +1,13 @@
 """How reports put a role, a place, a cost and the like into words."""
 
+import time
+
 from gauntlet.core.records.calls import Call
+from gauntlet.core.records.evidence import Probe
 from gauntlet.core.records.receipt import total_cost
 from gauntlet.core.text import dollars
 
-ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan"}
-FATES = {
+FINDING_STATUSES = {
     "confirmed": "Open: its test was seen to fail",
     "blocking": "Open: serious, with no test",
     "fixed": "Fixed",
@@ -15,29 +17,55 @@ FATES = {
     "waived": "Waived",
     "undone": "Undone with the change that caused it",
 }
-
-
-def cost_of(calls: list[Call]) -> str:
-    cost, accounts = total_cost(calls), {call.route.account for call in calls}
-    if cost is not None and "script" in accounts:
-        return f"{dollars(cost)} (scripted)"
-    return dollars(cost) + (" (estimate)" if cost is not None and "subscription" in accounts else "")
-
-
-def model_of(call: Call) -> str:
-    return "scripted" if call.route.account == "script" else f"{call.route.model} ({call.route.runtime})"
+_ROLE_NAMES = {"qa": "QA", "secrets": "Secret scan"}
 
 
 def role_name(role: str) -> str:
-    return ROLE_NAMES.get(role, role.replace("_", " ").title())
+    """Return a name such as "Bug Fixer" for `bug_fixer`."""
+    return _ROLE_NAMES.get(role, role.replace("_", " ").title())
+
+
+def model_of(call: Call) -> str:
+    if call.route.account == "script":
+        return "scripted"
+    return f"{call.route.model} ({call.route.runtime})"
+
+
+def cost_of(calls: list[Call]) -> str:
+    """Return what the calls cost together, marked if that is not money that was really charged."""
+    cost = total_cost(calls)
+    accounts = {call.route.account for call in calls}
+    if cost is not None and "script" in accounts:
+        return f"{dollars(cost)} (scripted)"
+    if cost is not None and "subscription" in accounts:
+        return f"{dollars(cost)} (estimate)"
+    return dollars(cost)
+
+
+def probe_result(probe: Probe) -> str:
+    """Return what became of a planted failure (R2) or a mutant (R3), in one word."""
+    return "noticed" if probe.noticed else "missed"
 
 
 def place(file: str, line: int | None) -> str:
+    """Return `file:line`, or as much of it as is known."""
     return f"{file}:{line}" if file and line else file
 
 
+def short_id(git_id: str) -> str:
+    return git_id[:10]
+
+
 def duration(seconds: float) -> str:
+    """Return a length of time, such as "4.2 s", "3 min 5 s" or "1 h 12 min"."""
     if seconds < 60:
         return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {whole_seconds} s"
+
+
+def date_and_time(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(timestamp))

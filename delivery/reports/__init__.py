@@ -1,15 +1,27 @@
-"""A receipt as a report: a page for people, or a format that CI systems read."""
+"""A receipt as a report: a page for people, or a format that CI systems read.
 
+To add a format, write a function from a receipt to text, and name it in `Format` and `_RENDERERS`.
+"""
+
+from collections.abc import Callable
 from typing import Literal
 
 from gauntlet.core.records.receipt import Receipt
-from gauntlet.delivery.reports.annotations import _github
-from gauntlet.delivery.reports.junit import _junit
-from gauntlet.delivery.reports.pages import _html, _markdown
-from gauntlet.delivery.reports.sarif import _sarif
+from gauntlet.delivery.reports.annotations import render_annotations
+from gauntlet.delivery.reports.junit import render_junit
+from gauntlet.delivery.reports.pages import render_html, render_markdown
+from gauntlet.delivery.reports.sarif import render_sarif
 
 Format = Literal["html", "markdown", "sarif", "junit", "github"]
 
+_RENDERERS: dict[Format, Callable[[Receipt], str]] = {
+    "html": render_html,
+    "markdown": render_markdown,
+    "sarif": render_sarif,
+    "junit": render_junit,
+    "github": render_annotations,
+}
+
 
 def render(receipt: Receipt, format: Format) -> str:
-    return {"html": _html, "markdown": _markdown, "sarif": _sarif, "junit": _junit, "github": _github}[format](receipt)
+    return _RENDERERS[format](receipt)

@@ -7,24 +7,42 @@ from gauntlet.core.status import Status
 from gauntlet.core.text import hanging, without_ci_commands
 from gauntlet.delivery.markdown import printable
 from gauntlet.delivery.report_data import ReportData
-from gauntlet.delivery.reports.problems import _problems
+from gauntlet.delivery.reports.problems import Problem, list_problems
+
+_SPECIAL_IN_MESSAGE = "%\n"
+_SPECIAL_IN_PROPERTY = "%\n:,"
 
 
-def _github(receipt: Receipt) -> str:
-    digest = ReportData(receipt)
-    level = "notice" if receipt.status == Status.CLEAN else "error"
-    lines = [annotation(level, receipt.reason, title=f"Gauntlet: {receipt.status}")]
-    lines += [annotation("warning", caveat, title="Gauntlet") for caveat in digest.caveats]
-    for each in _problems(digest):
-        where = {"file": each.file, "line": str(each.line)} if each.file else {}
-        lines.append(annotation(each.level.replace("note", "notice"), each.text, title=each.about, **where))
+def render_annotations(receipt: Receipt) -> str:
+    report = ReportData(receipt)
+    lines = [verdict_annotation(receipt.status, receipt.reason)]
+    lines += [annotation("warning", caveat, title="Gauntlet") for caveat in report.caveats]
+    lines += [_problem_annotation(problem) for problem in list_problems(report)]
     return "\n".join(lines) + "\n"
 
 
-def annotation(level: str, message: str, **properties: str) -> str:
-    def escaped(text: str, special: str) -> str:
-        return "".join(quote(each) if each in special else each for each in printable(text))
+def verdict_annotation(status: Status, reason: str) -> str:
+    level = "notice" if status == Status.CLEAN else "error"
+    return annotation(level, reason, title=f"Gauntlet: {status}")
 
-    listed = ",".join(f"{name}=" + escaped(value, "%\n:,") for name, value in properties.items())
-    # The runner also writes the message to the job's log, with its line breaks.
-    return f"::{level} {listed}::" + escaped(without_ci_commands(hanging(printable(message))), "%\n")
+
+def annotation(level: str, message: str, **properties: str) -> str:
+    """Return one command, such as `::error title=Gauntlet,file=a.py,line=3::The message`."""
+    listed = ",".join(f"{name}={_escape(value, _SPECIAL_IN_PROPERTY)}" for name, value in properties.items())
+    # The runner also writes the message to the job's log, with its line breaks. No line of it may be a command.
+    harmless = without_ci_commands(hanging(printable(message)))
+    return f"::{level} {listed}::{_escape(harmless, _SPECIAL_IN_MESSAGE)}"
+
+
+def _problem_annotation(problem: Problem) -> str:
+    level = "notice" if problem.level == "note" else problem.level
+    properties = {"title": problem.rule_description}
+    if problem.file:
+        properties |= {"file": problem.file, "line": str(problem.line)}
+    return annotation(level, problem.text, **properties)
+
+
+def _escape(text: str, special: str) -> str:
+    """Percent-encode the special characters, and no others."""
+    escapes = {character: quote(character) for character in special}
+    return printable(text).translate(str.maketrans(escapes))

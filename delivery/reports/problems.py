@@ -2,19 +2,24 @@
 
 from typing import Literal, NamedTuple
 
+from gauntlet.core.records.evidence import Block
+from gauntlet.core.records.receipt import Trace, TrackedFinding
 from gauntlet.core.text import clip
 from gauntlet.delivery.markdown import printable
 from gauntlet.delivery.report_data import ReportData
-from gauntlet.delivery.rule_summary import RULES
+from gauntlet.delivery.rule_summary import RULE_MEANINGS
 from gauntlet.delivery.wording import role_name
+
+Level = Literal["error", "warning", "note"]
+
+_MAX_TEXT = 4000
 
 
 class Problem(NamedTuple):
-    """Something still true of the final tree."""
-
     rule: str
-    about: str
-    level: Literal["error", "warning", "note"]
+    """An id for its kind: the verifier's rule, the reviewer's role, or `unproven`."""
+    rule_description: str
+    level: Level
     title: str
     detail: str = ""
     file: str = ""
@@ -22,36 +27,57 @@ class Problem(NamedTuple):
 
     @property
     def text(self) -> str:
-        return clip(printable(f"{self.title}\n{self.detail}".strip()), 4000) or self.about
+        """Its title and detail. It is never empty, since GitHub requires a message."""
+        text = printable(f"{self.title}\n{self.detail}".strip())
+        return clip(text, _MAX_TEXT) or self.rule_description
 
 
-def _problems(digest: ReportData) -> list[Problem]:
-    problems = [
-        Problem(
-            block.rule,
-            RULES[block.rule],
-            "warning" if block.unchecked else "error",
-            block.title,
-            f"{block.evidence}\n{block.remedy}".strip(),
-            block.file,
-            max(block.line, 1),
-        )
-        for block in digest.blocks
-    ]
-    for case in (case for case in digest.cases if case.is_open or case.fate == "noted"):
-        finding = case.finding
-        problems.append(
-            Problem(
-                case.source,
-                f"{role_name(case.source)} finding",
-                "error" if case.is_open else "note" if finding.severity == "low" else "warning",
-                finding.title,
-                f"{finding.detail}\n{case.proof}".strip(),
-                finding.file,
-                max(finding.line or 1, 1),
-            )
-        )
-    return problems + [
-        Problem("unproven", "Unproven requirement", "warning", f"No passing test proves {each.requirement}", each.text)
-        for each in digest.unproven
-    ]
+def list_problems(report: ReportData) -> list[Problem]:
+    """Return the verifier's blocks, the findings that still stand, and the requirements that no test proves."""
+    problems = [_from_block(block) for block in report.blocks]
+    problems += [_from_finding(tracked) for tracked in report.findings if tracked.is_open or tracked.fate == "noted"]
+    problems += [_from_unproven(trace) for trace in report.unproven]
+    return problems
+
+
+def _from_block(block: Block) -> Problem:
+    return Problem(
+        rule=block.rule,
+        rule_description=RULE_MEANINGS[block.rule],
+        level="warning" if block.unchecked else "error",
+        title=block.title,
+        detail=f"{block.evidence}\n{block.remedy}".strip(),
+        file=block.file,
+        line=max(block.line, 1),
+    )
+
+
+def _from_finding(tracked: TrackedFinding) -> Problem:
+    finding = tracked.finding
+    return Problem(
+        rule=tracked.source,
+        rule_description=f"{role_name(tracked.source)} finding",
+        level=_level_of(tracked),
+        title=finding.title,
+        detail=f"{finding.detail}\n{tracked.proof}".strip(),
+        file=finding.file,
+        line=max(finding.line or 1, 1),
+    )
+
+
+def _level_of(tracked: TrackedFinding) -> Level:
+    if tracked.is_open:
+        return "error"
+    if tracked.finding.severity == "low":
+        return "note"
+    return "warning"
+
+
+def _from_unproven(trace: Trace) -> Problem:
+    return Problem(
+        rule="unproven",
+        rule_description="Unproven requirement",
+        level="warning",
+        title=f"No passing test proves {trace.requirement}",
+        detail=trace.text,
+    )

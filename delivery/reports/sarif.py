@@ -8,45 +8,50 @@ from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.status import Status
 from gauntlet.delivery.markdown import printable
 from gauntlet.delivery.report_data import ReportData
-from gauntlet.delivery.reports.problems import Problem, _problems
+from gauntlet.delivery.reports.problems import Problem, list_problems
 
-SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# Even plain SARIF messages make links of brackets, and placeholders of braces.
+_ESCAPES = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
-def _sarif(receipt: Receipt) -> str:
-    digest = ReportData(receipt)
-    problems = _problems(digest)
-    rules = [
-        {"id": rule, **dict.fromkeys(("shortDescription", "fullDescription", "help"), _message(about))}
-        for rule, about in {each.rule: each.about for each in problems}.items()
-    ]
+def render_sarif(receipt: Receipt) -> str:
+    report = ReportData(receipt)
+    problems = list_problems(report)
     invocation = {
         "executionSuccessful": receipt.status not in (Status.ERROR, Status.PAUSED),
         "exitCode": receipt.status.exit_code,
-        "toolExecutionNotifications": [{"level": "warning", "message": _message(each)} for each in digest.caveats],
+        "toolExecutionNotifications": [{"level": "warning", "message": _message(caveat)} for caveat in report.caveats],
     }
     run = {
-        "tool": {"driver": {"name": "Gauntlet", "version": receipt.gauntlet, "rules": rules}},
+        "tool": {"driver": {"name": "Gauntlet", "version": receipt.gauntlet, "rules": _rules(problems)}},
         "invocations": [invocation],
-        "results": [_sarif_result(problem, receipt.subfolder) for problem in problems],
+        "results": [_result(problem, receipt.subfolder) for problem in problems],
         "properties": {"status": receipt.status, "reason": receipt.reason, "tree": receipt.tree},
     }
-    return json.dumps({"$schema": SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _sarif_result(problem: Problem, project: str) -> dict[str, Any]:
+def _rules(problems: list[Problem]) -> list[dict[str, Any]]:
+    """Describe each rule that a problem names. GitHub requires all three texts."""
+    rules = {}
+    for problem in problems:
+        text = _message(problem.rule_description)
+        rules[problem.rule] = {"id": problem.rule, "shortDescription": text, "fullDescription": text, "help": text}
+    return list(rules.values())
+
+
+def _result(problem: Problem, project_folder: str) -> dict[str, Any]:
     # GitHub needs a file and a line for every result, so one about the whole project names its folder.
-    uri = quote(printable(problem.file).lstrip("/") or project)
-    where = {"artifactLocation": {"uri": uri}, "region": {"startLine": problem.line}}
+    path = printable(problem.file).lstrip("/") or project_folder
+    location = {"artifactLocation": {"uri": quote(path)}, "region": {"startLine": problem.line}}
     return {
         "ruleId": problem.rule,
         "level": problem.level,
         "message": _message(problem.text),
-        "locations": [{"physicalLocation": where}],
+        "locations": [{"physicalLocation": location}],
     }
 
 
 def _message(text: str) -> dict[str, str]:
-    """Even plain SARIF messages make links of brackets, and placeholders of braces."""
-    escapes = {"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
-    return {"text": text.translate(str.maketrans(escapes))}
+    return {"text": text.translate(_ESCAPES)}

@@ -9,20 +9,26 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+import pytest
+
 from support import git, write
 
 HOST = "github.localhost"
 
 
 class GitHub:
+    """The server's state. A method with a name in CamelCase answers the GraphQL operation of that name."""
+
     def __init__(self, folder):
         self.folder = folder
-        self.repositories, self.pull_requests = {}, []
+        self.repositories = {}
+        self.pull_requests = []
         self.logged_in = True
         self.lose_answer_to = None
         """A mutation that takes effect, once, while its caller sees an error."""
 
     def bare(self, name):
+        """Return the folder of the repository that a push to this name reaches."""
         return self.folder / f"{name}.git"
 
     def add(self, name, visibility="PRIVATE", description=""):
@@ -41,12 +47,13 @@ class GitHub:
         return self.repositories[name]
 
     def answer(self, path, body):
+        """Return the status code and the JSON for a request. The only REST request is for the user."""
         if not self.logged_in:
             return 401, {"message": "Bad credentials"}
         if path != "/graphql":
             return 200, {"login": "me", "type": "User", "node_id": "U", "html_url": f"http://{HOST}/me"}
-        operation, values = re.search(r"(?:query|mutation) (\w+)", body["query"])[1], body.get("variables", {})
-        answer = getattr(self, operation)(**values)
+        operation = re.search(r"(?:query|mutation) (\w+)", body["query"])[1]
+        answer = getattr(self, operation)(**body.get("variables", {}))
         if operation == self.lose_answer_to:
             self.lose_answer_to = None
             return 502, {"message": "Bad gateway"}
@@ -68,7 +75,7 @@ class GitHub:
         }
 
     def PullRequestList(self, headBranch, **_):
-        nodes = [each for each in self.pull_requests if each["headRefName"] == headBranch]
+        nodes = [opened for opened in self.pull_requests if opened["headRefName"] == headBranch]
         return {"data": {"repository": {"pullRequests": {"nodes": nodes}}}}
 
     def PullRequestForBranch(self, headRefName, **_):
@@ -81,7 +88,8 @@ class GitHub:
 
 
 @contextmanager
-def serving_github(home, monkeypatch):
+def serving_github(home):
+    """Serve a `GitHub`, and point the `gh` and the git of this scratch home at it."""
     hub = GitHub(home / "github")
     hub.folder.mkdir()
 
@@ -100,12 +108,22 @@ def serving_github(home, monkeypatch):
             pass
 
     # A socket's path must be short, and pytest's folders are not.
-    with tempfile.TemporaryDirectory() as short, socketserver.UnixStreamServer(f"{short}/s", Handler) as server:
+    with (
+        tempfile.TemporaryDirectory() as short,
+        socketserver.UnixStreamServer(f"{short}/s", Handler) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         write(home, {"gh/config.yml": f'version: "1"\nhttp_unix_socket: {Path(short, "s")}\n'})
         git(home, "config", "--global", f"url.{hub.folder}/.insteadOf", f"http://{HOST}/me/")
-        variables = {"GH_CONFIG_DIR": str(home / "gh"), "GH_HOST": HOST, "GH_TOKEN": "dummy"}
-        for name, value in (variables | {"GH_TELEMETRY": "false", "DO_NOT_TRACK": "1"}).items():
-            monkeypatch.setenv(name, value)
+        variables = {
+            "GH_CONFIG_DIR": str(home / "gh"),
+            "GH_HOST": HOST,
+            "GH_TOKEN": "dummy",
+            "GH_TELEMETRY": "false",
+            "DO_NOT_TRACK": "1",
+        }
+        for name, value in variables.items():
+            patch.setenv(name, value)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield hub
