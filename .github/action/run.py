@@ -18,65 +18,74 @@ from gauntlet.core.text import one_line, suggest
 from gauntlet.delivery.markdown import inline
 from gauntlet.delivery.recheck import read_receipt
 from gauntlet.delivery.reports import Format, render
-from gauntlet.delivery.reports.annotations import annotation
+from gauntlet.delivery.reports.annotations import annotation, verdict_annotation
 
 COMMANDS = ("verify", "audit", "quality", "build")
-REPORTS: dict[Format, str] = {"html": "html", "markdown": "md", "sarif": "sarif", "junit": "xml"}
+REPORT_FILES: dict[Format, str] = {
+    "html": "report.html",
+    "markdown": "report.md",
+    "sarif": "report.sarif",
+    "junit": "report.xml",
+}
 
 
 def main() -> int:
     folder = Path(tempfile.mkdtemp(prefix="gauntlet-", dir=os.environ["RUNNER_TEMP"]))
     try:
-        result = run(arguments(folder))
+        result = run_gauntlet(command_line(folder))
     except GauntletError as error:
         result = {"status": Status.ERROR, "reason": str(error)}
-    status, reason = Status(result["status"]), one_line(result["reason"], 1000)
+    status = Status(result["status"])
+    reason = one_line(result["reason"], 1000)
     outputs = {"status": status.value, "reason": reason}
     if result.get("receipt"):
-        # The command's own verdict stands: `--receipt` can fail a tree whose tests pass.
-        receipt = read_receipt(Path(result["receipt"])).model_copy(update={"status": status, "reason": reason})
-        outputs |= {"reports": str(folder), "receipt": str(shutil.copy(result["receipt"], folder / "receipt.json"))}
-        for format, extension in REPORTS.items():
-            outputs[format] = str(folder / f"report.{extension}")
-            Path(outputs[format]).write_text(render(receipt, format), encoding="utf-8")
-        append("GITHUB_STEP_SUMMARY", render(receipt, "markdown"))
-        print(render(receipt, "github"), end="")
+        outputs |= publish_reports(Path(result["receipt"]), status, reason, folder)
     else:
-        append("GITHUB_STEP_SUMMARY", f"# Gauntlet: {status}\n\n{inline(reason)}\n")
-        print(annotation("notice" if status == Status.CLEAN else "error", reason, title=f"Gauntlet: {status}"))
-    append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
+        append_to("GITHUB_STEP_SUMMARY", f"# Gauntlet: {status}\n\n{inline(reason)}\n")
+        print(verdict_annotation(status, reason))
+    for name, value in outputs.items():
+        append_to("GITHUB_OUTPUT", f"{name}={value}\n")
     return status.exit_code
 
 
-def arguments(folder: Path) -> list[str]:
-    command, path, config = (os.environ[f"INPUT_{name}"] for name in ("COMMAND", "PATH", "CONFIG"))
+# From the Action's inputs to a command line
+
+
+def command_line(folder: Path) -> list[str]:
+    """Return the arguments for `gauntlet`. `folder` is for any file that they must name."""
+    command = os.environ["INPUT_COMMAND"]
+    path = os.environ["INPUT_PATH"]
+    config = os.environ["INPUT_CONFIG"]
     if command not in COMMANDS:
         raise GauntletError(f"The Action has no command {command!r}.", suggest(command, COMMANDS))
-    try:
-        args = shlex.split(os.environ["INPUT_ARGS"])
-    except ValueError as error:
-        raise GauntletError(f"The Action's args cannot be read: {error}.", "Quote them as in a shell.") from None
-    words = [command, "--json", *subject(command, path, os.environ["INPUT_REQUIREMENTS_FILE"])]
+    args = read_args()
+    words = [command, "--json", *subject_options(command, path, os.environ["INPUT_REQUIREMENTS_FILE"])]
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text(encoding="utf-8"))
     if pull_request := event.get("pull_request"):
         checkout = Checkout.find(Path(path))
-        tip, base = fetch_base(checkout, pull_request["base"]["ref"])
-        config = config and settings_at(checkout, tip, Path(config), folder)
+        base_tip, merge_base = fetch_base(checkout, pull_request["base"]["ref"])
+        if config:
+            config = settings_at(checkout, base_tip, Path(config), folder)
         if command in ("verify", "audit"):
-            # On pull_request_target the checkout is the base, which would pass for the pull request.
-            if checkout.git.maybe("merge-base", "--is-ancestor", pull_request["head"]["sha"], "HEAD") is None:
-                raise GauntletError("The checkout does not hold the pull request.", "Run on the pull_request event.")
+            require_pull_request_in(checkout, pull_request)
             if not any(word.partition("=")[0] == "--base" for word in args):
-                words.append(f"--base={base}")
+                words.append(f"--base={merge_base}")
         if command == "verify":
-            words += [f"--waive={name}" for name in waivers(pull_request)]
+            words += [f"--waive={name}" for name in waived_by_labels(pull_request)]
     if config:
         words.append(f"--config={config}")
     return [*words, *args]
 
 
-def subject(command: str, path: str, requirements_file: str) -> list[str]:
-    """What the command works on. An input that is left at its default is not passed, so that `args` may give it."""
+def read_args() -> list[str]:
+    try:
+        return shlex.split(os.environ["INPUT_ARGS"])
+    except ValueError as error:
+        raise GauntletError(f"The Action's args cannot be read: {error}.", "Quote them as in a shell.") from None
+
+
+def subject_options(command: str, path: str, requirements_file: str) -> list[str]:
+    """Return what the command works on. An input that is left at its default is not passed, so `args` may give it."""
     if command == "build":
         if path != ".":
             warn("The `path` input has no effect on build, which makes its project in workspace/.")
@@ -85,51 +94,80 @@ def subject(command: str, path: str, requirements_file: str) -> list[str]:
         warn(f"The `requirements-file` input has no effect on {command}.")
     if path == ".":
         return []
-    return [f"--project-dir={path}"] if command == "quality" else [path]
+    if command == "quality":
+        return [f"--project-dir={path}"]
+    return [path]
 
 
 def fetch_base(checkout: Checkout, branch: str) -> tuple[str, str]:
-    """The base branch's tip, and its merge base with HEAD. A default checkout has one commit and neither."""
-    git, head, tip = checkout.git, checkout.resolve("HEAD"), f"refs/remotes/origin/{branch}"
-    for deeper in ("--depth=50", "--deepen=1000", "--unshallow"):
-        shallow = git("rev-parse", "--is-shallow-repository") == "true"
-        if shallow or not checkout.commit_of(tip):
-            try:
-                git("fetch", "--no-tags", *([deeper] if shallow else []), "origin", f"+refs/heads/{branch}:{tip}", head)
-            except GitError as error:
-                raise GauntletError(
-                    f"{error}.", "Let the checkout keep its credentials, or set fetch-depth: 0."
-                ) from None
-        if base := git.maybe("merge-base", head, tip):
-            return checkout.resolve(tip), base
+    """Return the base branch's tip, and its merge base with HEAD.
+
+    A default checkout has one commit and neither of those, so ever more history is fetched until they are there.
+    """
+    head = checkout.resolve("HEAD")
+    tip = f"refs/remotes/origin/{branch}"
+    refspec = f"+refs/heads/{branch}:{tip}"
+    for depth in ("--depth=50", "--deepen=1000", "--unshallow"):
+        if checkout.git("rev-parse", "--is-shallow-repository") == "true":
+            fetch(checkout, depth, "origin", refspec, head)
+        elif not checkout.commit_of(tip):
+            fetch(checkout, "origin", refspec, head)
+        if merge_base := checkout.git.maybe("merge-base", head, tip):
+            return checkout.resolve(tip), merge_base
     raise GauntletError(f"The checkout shares no commit with {branch}.", "Check out the pull request.")
 
 
+def fetch(checkout: Checkout, *args: str) -> None:
+    try:
+        checkout.git("fetch", "--no-tags", *args)
+    except GitError as error:
+        raise GauntletError(f"{error}.", "Let the checkout keep its credentials, or set fetch-depth: 0.") from None
+
+
+def require_pull_request_in(checkout: Checkout, pull_request: dict[str, Any]) -> None:
+    """Refuse a checkout of the base, as on pull_request_target, which would pass for the pull request."""
+    if checkout.git.maybe("merge-base", "--is-ancestor", pull_request["head"]["sha"], "HEAD") is None:
+        raise GauntletError("The checkout does not hold the pull request.", "Run on the pull_request event.")
+
+
 def settings_at(checkout: Checkout, commit: str, config: Path, folder: Path) -> str:
-    """A copy of the base's settings, so that a pull request cannot loosen its own gates."""
+    """Return the path of a copy of the base's settings, so that a pull request cannot loosen its own gates.
+
+    The path is empty if the pull request adds the file, and the defaults are to apply.
+    """
     # Not resolved: the pull request may have made it a link.
     name = Path(os.path.relpath(config, checkout.root)).as_posix()
     if name.startswith("../"):
         return str(config)  # Outside the checkout, so the workflow wrote it.
-    done = checkout.git.run("cat-file", "blob", f"{commit}:{name}", ok=(0, 128))
-    if done.returncode and not config.exists():
+    at_base = checkout.git.run("cat-file", "blob", f"{commit}:{name}", ok=(0, 128))
+    if at_base.returncode == 0:
+        copy = folder / f"settings{config.suffix}"
+        copy.write_bytes(at_base.stdout)
+        return str(copy)
+    if not config.exists():
         raise GauntletError(f"There is no settings file {name}.", "Check the Action's `config` input.")
-    if done.returncode:
-        warn(f"The base has no {name} yet, so the default settings apply.")
-        return ""
-    copy = folder / f"settings{config.suffix}"
-    copy.write_bytes(done.stdout)
-    return str(copy)
+    warn(f"The base has no {name} yet, so the default settings apply.")
+    return ""
 
 
-def waivers(pull_request: dict[str, Any]) -> list[str]:
-    """Only people with triage rights or more can label a pull request."""
+def waived_by_labels(pull_request: dict[str, Any]) -> list[str]:
+    """Return the tests and checks that labels waive. Only people with triage rights or more can set a label."""
     prefix = os.environ["INPUT_WAIVER_LABEL"]
-    labels = [label["name"] for label in pull_request.get("labels", [])]
-    return [name for label in labels if prefix and label.startswith(prefix) and (name := label[len(prefix) :].strip())]
+    if not prefix:
+        return []
+    names = []
+    for label in pull_request.get("labels", []):
+        name = label["name"].removeprefix(prefix).strip()
+        if label["name"].startswith(prefix) and name:
+            names.append(name)
+    return names
 
 
-def run(words: list[str]) -> dict[str, Any]:
+# Running the command, and telling GitHub
+
+
+def run_gauntlet(words: list[str]) -> dict[str, Any]:
+    """Run the command with its progress in the job's log, and return its JSON result."""
     # Progress quotes the project's output, which the runner must not take for commands.
     token = uuid.uuid4().hex
     print(f"::stop-commands::{token}", flush=True)
@@ -142,11 +180,25 @@ def run(words: list[str]) -> dict[str, Any]:
         raise GauntletError(f"Gauntlet ended with exit code {done.returncode} and no result.", "See the log.") from None
 
 
+def publish_reports(receipt_file: Path, status: Status, reason: str, folder: Path) -> dict[str, str]:
+    """Write the job's summary, its annotations and the report files. Return the outputs that name the files."""
+    # The command's own verdict stands: `--receipt` can fail a tree whose tests pass.
+    receipt = read_receipt(receipt_file).model_copy(update={"status": status, "reason": reason})
+    outputs = {"reports": str(folder), "receipt": str(shutil.copy(receipt_file, folder / "receipt.json"))}
+    for format, name in REPORT_FILES.items():
+        (folder / name).write_text(render(receipt, format), encoding="utf-8")
+        outputs[format] = str(folder / name)
+    append_to("GITHUB_STEP_SUMMARY", render(receipt, "markdown"))
+    print(render(receipt, "github"), end="")
+    return outputs
+
+
 def warn(message: str) -> None:
     print(annotation("warning", message, title="Gauntlet"))
 
 
-def append(variable: str, text: str) -> None:
+def append_to(variable: str, text: str) -> None:
+    """Append to the file that the runner names in this environment variable."""
     with Path(os.environ[variable]).open("a", encoding="utf-8") as file:
         file.write(text)
 

@@ -1,12 +1,11 @@
 """The Action adds options of its own, which must neither clash with the workflow's `args` nor hide an input."""
 
 import json
-from pathlib import Path
 
 import pytest
-from action.test_steps import event, pull_request, run_action
 
 from support import git, repository, write
+from support.action import event, pull_request, run_action
 from support.delivery import CALC, build_script
 
 pytestmark = pytest.mark.slow
@@ -15,13 +14,14 @@ pytestmark = pytest.mark.slow
 def test_a_base_in_args_takes_the_place_of_the_pull_requests(tmp_path):
     checkout, _ = pull_request(tmp_path, CALC, {"TODO": ""})
     ended = run_action(checkout, event(checkout), args="--base HEAD")
-    assert json.loads(Path(ended.receipt).read_text())["base"] == git(checkout, "rev-parse", "HEAD")
+    assert ended.json_at("receipt")["base"] == git(checkout, "rev-parse", "HEAD")
 
 
 def test_args_may_give_the_requirements(tmp_path):
     write(tmp_path, {"script.json": json.dumps(build_script()), "spec.md": "Add two numbers"})
     args = "--replay ../script.json --requirements-file ../spec.md --plan-only"
-    assert run_action(repository(tmp_path / "checkout", CALC), command="build", args=args).status == "paused"
+    ended = run_action(repository(tmp_path / "checkout", CALC), command="build", args=args)
+    assert ended.status == "paused", ended.reason
 
 
 def test_settings_in_both_the_input_and_args_are_refused(tmp_path):
