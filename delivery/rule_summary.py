@@ -9,7 +9,7 @@ from gauntlet.delivery.wording import short_id
 RULE_MEANINGS = {
     "R1": "Real tests ran and passed",
     "R2": "The test command can fail",
-    "R3": "The tests notice wrong results",
+    "R3": "The tests catch wrong results (mutation testing)",
     "R4": "The base's tests still hold",
     "R5": "Build, lint and typecheck pass",
 }
@@ -33,7 +33,7 @@ def summarize_rules(verification: Verification) -> list[RuleSummary]:
     evidence = {
         "R1": _test_counts(verification),
         "R2": _probe_counts(verification, "R2", "planted failure", "reported"),
-        "R3": _probe_counts(verification, "R3", "breakage", "noticed"),
+        "R3": _probe_counts(verification, "R3", "mutant", "killed"),
         "R4": _base_compared(verification),
         "R5": _static_checks(verification),
     }
@@ -66,7 +66,7 @@ def _test_counts(verification: Verification) -> str:
 
 
 def _probe_counts(verification: Verification, rule: str, noun: str, verb: str) -> str:
-    """Return a count such as "3 of 4 breakages noticed"."""
+    """Return a count such as "3 of 4 mutants killed"."""
     probes = [probe for probe in verification.probes if probe.rule == rule]
     if not probes:
         return ""

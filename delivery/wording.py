@@ -44,7 +44,9 @@ def cost_of(calls: list[Call]) -> str:
 
 def probe_result(probe: Probe) -> str:
     """Return what became of a planted failure (R2) or a mutant (R3), in one word."""
-    return "noticed" if probe.noticed else "missed"
+    if probe.rule == "R2":
+        return "reported" if probe.noticed else "missed"
+    return "killed" if probe.noticed else "survived"
 
 
 def place(file: str, line: int | None) -> str:

@@ -1,10 +1,12 @@
 """The HTML and Markdown reports."""
 
+import re
 from html.parser import HTMLParser
 
 import pytest
 
 from gauntlet.core.records.calls import Tokens
+from gauntlet.delivery.artifacts import render_artifact
 from gauntlet.delivery.reports import render
 
 from support.delivery import full_receipt
@@ -71,3 +73,29 @@ def test_markdown_fits_a_pull_request():
     text = render(receipt.model_copy(update={"cases": receipt.cases * 50}), "markdown")
     assert 50_000 < len(text) < 65_536
     assert text.startswith("> Cut short")
+
+
+class TestProbesAreNamedInTheFieldsWords:
+    @pytest.fixture
+    def receipt(self):
+        probes = [
+            {"rule": "R2", "file": "test_a.py", "change": "one", "noticed": True},
+            {"rule": "R2", "file": "test_b.py", "change": "two", "noticed": False},
+            {"rule": "R3", "file": "a.py", "change": "three", "noticed": True, "noticed_by": "test_a"},
+            {"rule": "R3", "file": "b.py", "change": "four", "noticed": False},
+        ]
+        return full_receipt(verification={"tree": "a" * 40, "probes": probes})
+
+    def test_the_rules_count_them(self, receipt):
+        text = render(receipt, "markdown")
+        assert "1 of 2 planted failures reported" in text
+        assert "(mutation testing) | passed | 1 of 2 mutants killed" in text
+
+    def test_the_page_tags_each(self, receipt):
+        text = " ".join(Page(render(receipt, "html")).text.split())
+        assert "reported test_a.py one missed test_b.py two killed a.py three by test_a survived b.py four" in text
+
+    def test_the_verification_report_lists_each(self, receipt):
+        text = render_artifact("verification_report.md", receipt)
+        results = re.findall(r"(?m)^\| R[23] \|.* \| (.+) \|$", text)
+        assert results == ["reported", "**missed**", "killed by `test_a`", "**survived**"]
