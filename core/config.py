@@ -1,4 +1,4 @@
-"""Settings in layers: the shipped file, the user's, `--config`, then flags."""
+"""Loads the settings from their layers: the shipped file, the user's, `--config`, then flags."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -15,53 +15,73 @@ from gauntlet.core.validation import unknown_key
 from gauntlet.core.validation import validated as validated
 
 Layer = Mapping[str, Any]
+"""Values in the shape of config.json. Any key may be left out."""
+
 _LISTS_THAT_ADD_UP = ("verify.carry", "secrets.allow")
 
 
 def load_settings(*layers: Path | Layer) -> Settings:
-    """Each layer is a file, or values in the shape of config.json. Later ones win."""
-    settings = _stacked(*layers)
-    _check_names(settings)
+    """Return the shipped and the user's settings, with these files or values on top. Later layers win."""
+    settings = _stack(*layers)
+    _check_role_names(settings)
+    _check_profile_name(settings)
+    _check_runtime_names(settings)
     return settings
 
 
-def _stacked(*layers: Path | Layer) -> Settings:
-    user_file = config_folder() / "config.json"
-    values: dict[str, Any] = {}
-    for layer in (SHIPPED / "config.json", *([user_file] if user_file.exists() else []), *layers):
-        values = merged(values, read_layer(layer) if isinstance(layer, Path) else layer)
-        # Checked layer by layer, so that the message names the file at fault.
-        settings = validated(Settings, values, str(layer) if isinstance(layer, Path) else "the options")
-    return settings
+def read_layer(path: Path) -> Layer:
+    """Read a config.json, or a pipeline.yaml, as one layer."""
+    values = read_mapping(path, "config file")
+    values.pop("$schema", None)
+    if is_yaml(path):
+        return _from_pipeline_yaml(values, path)
+    return values
+
+
+def merged(lower: Layer, upper: Layer) -> dict[str, Any]:
+    """Return `lower` with `upper` laid over it. Mappings are merged at every depth, and other values replaced."""
+    result = dict(lower)
+    for key, value in upper.items():
+        if isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
+            result[key] = merged(result[key], value)
+        else:
+            result[key] = value
+    return result
+
+
+def nested(key: str, value: object) -> dict[str, Any]:
+    """Return a layer that sets one key, which is written with dots between its levels, as in `verify.carry`."""
+    first, _, rest = key.partition(".")
+    if not rest:
+        return {first: value}
+    return {first: nested(rest, value)}
 
 
 def lists_added_up(*layers: Path | Layer) -> Layer:
-    """A layer to put on top, so that the last layer's lists add to those below it. An empty list still clears."""
-    below = _stacked(*layers[:-1])
-    above = _stacked(*layers)
+    """Return a layer to put on top of these, so that the last one's lists add to those below and do not replace them.
+
+    An empty list still clears.
+    """
+    below = _stack(*layers[:-1])
+    above = _stack(*layers)
     result: dict[str, Any] = {}
     for key in _LISTS_THAT_ADD_UP:
         old = attrgetter(key)(below)
         new = attrgetter(key)(above)
         if old and new and old != new:
-            result = merged(result, nested(key, list(dict.fromkeys([*old, *new]))))
+            combined = list(dict.fromkeys([*old, *new]))
+            result = merged(result, nested(key, combined))
     return result
-
-
-def nested(key: str, value: object) -> dict[str, Any]:
-    """A layer that sets one key, which is written with dots between its levels."""
-    first, _, rest = key.partition(".")
-    return {first: nested(rest, value) if rest else value}
 
 
 @cache
 def known_roles() -> list[str]:
-    """A role exists by having a route in the shipped settings."""
+    """Return the names of all roles. A role exists by having a route in the shipped settings."""
     return list(read_layer(SHIPPED / "config.json")["roles"])
 
 
 def config_schema() -> dict[str, Any]:
-    """The JSON Schema of a config file. A file is only one layer, so no key is required of it."""
+    """Return the JSON Schema of a config file. A file is only one layer, so no key is required of it."""
     schema = Settings.model_json_schema()
     for section in (schema, *schema["$defs"].values()):
         section.pop("required", None)
@@ -70,39 +90,60 @@ def config_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
-def merged(lower: Layer, upper: Layer) -> dict[str, Any]:
-    result = dict(lower)
-    for key, value in upper.items():
-        both_nest = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if both_nest else value
-    return result
+def _stack(*layers: Path | Layer) -> Settings:
+    """Merge these layers over the standing files. Each step is validated, so that an error names the right file."""
+    values: dict[str, Any] = {}
+    for layer in (*_standing_files(), *layers):
+        if isinstance(layer, Path):
+            source = str(layer)
+            values = merged(values, read_layer(layer))
+        else:
+            source = "the options"
+            values = merged(values, layer)
+        settings = validated(Settings, values, source)
+    return settings
 
 
-def read_layer(path: Path) -> Layer:
-    values = read_mapping(path, "config file")
-    values.pop("$schema", None)
-    return _from_pipeline_yaml(values, path) if is_yaml(path) else values
+def _standing_files() -> list[Path]:
+    """Return the files that every run reads: the shipped one, and the user's if there is one."""
+    files = [SHIPPED / "config.json"]
+    user_file = config_folder() / "config.json"
+    if user_file.exists():
+        files.append(user_file)
+    return files
 
 
 def _from_pipeline_yaml(values: Layer, path: Path) -> Layer:
-    """The file comes with a repository, so it reaches only these two sections: never the sandbox or the runtimes."""
-    sections = dict.fromkeys(VerifySettings.model_fields, "verify")
-    sections |= dict.fromkeys(QualitySettings.model_fields, "quality")
+    """Sort the flat keys of a pipeline.yaml into the sections `verify` and `quality`.
+
+    The file comes with a repository, so it must reach no other section, such as the sandbox or the runtimes.
+    """
+    section_of = dict.fromkeys(VerifySettings.model_fields, "verify")
+    section_of |= dict.fromkeys(QualitySettings.model_fields, "quality")
     layer: dict[str, dict[str, Any]] = {"verify": {}, "quality": {}}
     for key, value in values.items():
-        if key not in sections:
-            raise unknown_key(str(key), str(path), list(sections))
+        if key not in section_of:
+            raise unknown_key(str(key), str(path), list(section_of))
         if value is not None:
-            layer[sections[key]][key] = value
+            layer[section_of[key]][key] = value
     return layer
 
 
-def _check_names(settings: Settings) -> None:
-    for name in settings.roles.keys() - known_roles():
-        raise GauntletError(f"Unknown role {name!r} in the settings.", suggest(name, known_roles()))
+def _check_role_names(settings: Settings) -> None:
+    for name in settings.roles:
+        if name not in known_roles():
+            raise GauntletError(f"Unknown role {name!r} in the settings.", suggest(name, known_roles()))
+
+
+def _check_profile_name(settings: Settings) -> None:
     if settings.profile not in settings.profiles:
         raise GauntletError(f"Unknown profile {settings.profile!r}.", suggest(settings.profile, settings.profiles))
-    named = [role.runtime for role in settings.roles.values()] + settings.profiles[settings.profile]
-    for name in named + [runtime.fallback for runtime in settings.runtimes.values() if runtime.fallback]:
+
+
+def _check_runtime_names(settings: Settings) -> None:
+    preferred = [role.runtime for role in settings.roles.values()]
+    in_profile = settings.profiles[settings.profile]
+    fallbacks = [runtime.fallback for runtime in settings.runtimes.values() if runtime.fallback]
+    for name in (*preferred, *in_profile, *fallbacks):
         if name not in settings.runtimes:
             raise GauntletError(f"Unknown runtime {name!r} in the settings.", suggest(name, settings.runtimes))

@@ -1,4 +1,4 @@
-"""Parsing JSON and TOML that someone else wrote, within a limit on nesting. Each function raises ValueError."""
+"""Parses JSON and TOML that someone else wrote, within a limit on nesting. Each parser raises ValueError."""
 
 import json
 import re
@@ -10,18 +10,31 @@ MAX_DEPTH = 100
 """Far past any real document, and well short of what overflows Python's stack in the code that reads one."""
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
-_TOML_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
-_DEEP_TOML_KEY = re.compile(rf"(?m)(?:^|[\[{{,])(?:{_TOML_KEY_PART}){{{MAX_DEPTH}}}")
+# A dotted key with more than MAX_DEPTH parts, as in: a."b".'c'. ... = 1
+_DEEP_TOML_KEY = re.compile(
+    rf"""
+    (?: ^ | [\[{{,] )                       # Where a key can start.
+    (?:
+        [ \t]*+
+        (?: [\w-]++                         # A bare part,
+          | " (?: [^"\\\n] | \\. )*+ "      # or one in double quotes,
+          | ' [^'\n]*+ '                    # or one in single quotes,
+        )
+        [ \t]*+ \.                          # and then a dot.
+    ){{{MAX_DEPTH}}}
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def parse_json(text: str, *, unique_keys: bool = False) -> Any:
-    """With `unique_keys`, a key that is given twice is refused. Otherwise the last one wins, as it does for npm."""
-    hook = _without_repeats if unique_keys else None
+    """Parse JSON. A key that is given twice is refused with `unique_keys`. Otherwise the last wins, as for npm."""
+    hook = _refuse_repeated_keys if unique_keys else None
     return within_depth(lambda: json.loads(text, object_pairs_hook=hook))
 
 
 def parse_toml(text: str) -> Any:
-    # The memory that tomllib needs for a key such as a.b.c grows with the square of the number of parts.
+    # Look before parsing: the memory that tomllib needs for a dotted key grows with the square of its parts.
     if _DEEP_TOML_KEY.search(text):
         raise ValueError(TOO_DEEP)
     return within_depth(lambda: tomllib.loads(text))
@@ -39,6 +52,7 @@ def within_depth(parse: Callable[[], Any]) -> Any:
 
 
 def is_too_deep(value: object) -> bool:
+    """Return whether `value` is nested past MAX_DEPTH. It goes level by level, since recursion could overflow."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         below: list[object] = []
@@ -53,7 +67,7 @@ def is_too_deep(value: object) -> bool:
     return True
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:

@@ -1,4 +1,4 @@
-"""Reading the files that users write, and writing ours so that a crash leaves no half of one."""
+"""Reads, writes and deletes files with care: clear errors for a user's files, and no half-written file of ours."""
 
 import io
 import json
@@ -16,7 +16,7 @@ MAX_TEXT_BYTES = 1_000_000
 MAX_ALIAS_CHARACTERS = 1_000_000
 
 _SAVE_AS_TEXT = "Save it as plain text in UTF-8."
-# How a file begins: what it is, and the remedy. Some of these are valid UTF-8, so decoding would not tell.
+# The first bytes of a file, with what it then is and the remedy. Some are valid UTF-8, so decoding would not tell.
 _NOT_TEXT = {
     b"%PDF-": ("a PDF document", _SAVE_AS_TEXT),
     b"{\\rtf": ("a rich text (RTF) document", _SAVE_AS_TEXT),
@@ -29,27 +29,31 @@ _NOT_TEXT = {
 
 
 def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
-    """Read UTF-8 text, with any BOM dropped and line ends made plain. `what` names the file's purpose."""
+    """Read UTF-8 text, with any BOM dropped and plain line ends. `what` names it in errors, as in "config file"."""
+    source = f"The {what} {path}"
     try:
         with path.open("rb") as file:
-            start = file.peek()  # The file may be a pipe, which can be read only once.
-            for signature, (kind, remedy) in _NOT_TEXT.items():
-                if start.startswith(signature):
-                    raise GauntletError(f"The {what} {path} is {kind}, not UTF-8 text.", remedy)
+            _refuse_other_formats(file.peek(), source)  # Peek, since a pipe can be read only once.
             text = io.TextIOWrapper(file, encoding="utf-8-sig").read(limit + 1)
     except OSError as error:
         raise GauntletError(f"Cannot read the {what} {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise GauntletError(f"The {what} {path} is not UTF-8 text.", _SAVE_AS_TEXT)
+        text = None
+    if text is None or "\0" in text:
+        raise GauntletError(f"{source} is not UTF-8 text.", _SAVE_AS_TEXT)
     if len(text) > limit:
-        raise GauntletError(f"The {what} {path} is over the limit of {limit:,} characters.", "Shorten or split it.")
+        raise GauntletError(f"{source} is over the limit of {limit:,} characters.", "Shorten or split it.")
     return text
 
 
+def _refuse_other_formats(first_bytes: bytes, source: str) -> None:
+    for signature, (kind, remedy) in _NOT_TEXT.items():
+        if first_bytes.startswith(signature):
+            raise GauntletError(f"{source} is {kind}, not UTF-8 text.", remedy)
+
+
 def read_mapping(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> dict[str, Any]:
-    """Read a JSON or YAML file, by its extension, that holds keys and values."""
+    """Read a file that holds keys and values, as YAML or JSON according to its extension."""
     text = read_text(path, what, limit)
     source = f"The {what} {path}"
     if is_yaml(path):
@@ -57,12 +61,13 @@ def read_mapping(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> dict[str
     if not text.strip():
         raise GauntletError(f"{source} is empty.", "Check that it was saved.")
     try:
-        return _mapping(parse_json(text, unique_keys=True), source)
+        value = parse_json(text, unique_keys=True)
     except json.JSONDecodeError as error:
         remedy = "Correct it. JSON allows no comments, trailing commas, single quotes or ``` fences."
         raise GauntletError(f"{source} is not valid JSON: {error}.", remedy) from None
     except ValueError as error:
         raise GauntletError(f"{source} is not valid JSON: {error}.", "Correct it and try again.") from None
+    return _require_mapping(value, source)
 
 
 def is_yaml(path: Path) -> bool:
@@ -77,16 +82,19 @@ def parse_yaml(text: str, source: str, alias_limit: int = MAX_ALIAS_CHARACTERS) 
         value = load_yaml(text, alias_limit)
     except ValueError as error:
         raise GauntletError(f"{source} is not valid YAML: {error}.", "Correct it and try again.") from None
-    return {} if value is None else _mapping(value, source)
+    if value is None:
+        return {}
+    return _require_mapping(value, source)
 
 
-def _mapping(value: object, source: str) -> dict[str, Any]:
+def _require_mapping(value: object, source: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise GauntletError(f"{source} must hold keys and values.", "See the examples in docs/configuration.md.")
     return value
 
 
 def write_atomically(path: Path, text: str) -> None:
+    """Write a file so that a reader, or a crash, finds the old content or the new, and never half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -97,11 +105,12 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def inside(root: Path, name: str) -> Path:
-    """The path that `name` gives under `root`. Raises ValueError if it, or a link on the way, leads out or to .git."""
+    """Return the real path of `name` under `root`. Raises ValueError if it, or a link, leads out or into .git."""
+    real_root = root.resolve()
     path = (root / name).resolve()
-    if not path.is_relative_to(root.resolve()):
+    if not path.is_relative_to(real_root):
         raise ValueError(f"{name} is outside the project")
-    if ".git" in (part.lower() for part in path.relative_to(root.resolve()).parts):
+    if any(part.lower() == ".git" for part in path.relative_to(real_root).parts):
         raise ValueError(f"{name} is inside .git")
     return path
 
@@ -112,12 +121,19 @@ def remove(path: Path) -> None:
         path.unlink()
         return
     shutil.rmtree(path, ignore_errors=True)
-    if not path.exists():
-        return
-    path.chmod(stat.S_IRWXU)
-    for folder, subfolders, files in os.walk(path):
-        # Only Windows minds a file's own mode, and elsewhere the file may be a hard link to one that is not ours.
-        for name in subfolders + files if os.name == "nt" else subfolders:
-            if not (entry := Path(folder, name)).is_symlink():
-                entry.chmod(stat.S_IRWXU)
-    shutil.rmtree(path)
+    if path.exists():
+        _make_deletable(path)
+        shutil.rmtree(path)
+
+
+def _make_deletable(root: Path) -> None:
+    root.chmod(stat.S_IRWXU)
+    for folder, subfolders, files in os.walk(root):
+        names = list(subfolders)
+        # Only Windows minds a file's own mode. Elsewhere the file may be a hard link to one that is not ours.
+        if os.name == "nt":
+            names += files
+        for name in names:
+            path = Path(folder, name)
+            if not path.is_symlink():
+                path.chmod(stat.S_IRWXU)

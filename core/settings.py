@@ -1,25 +1,31 @@
 """The shape of config.json. Defaults that are not simply "unset" live in the shipped file.
 
 A setting that 0.1 did not have repeats its default here, because that version's journals must load without it.
+Docstrings become the descriptions in config.schema.json, which editors show to users.
 """
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt
 
+
+def _split_words(value: object) -> object:
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return value
+
+
 Role = str
 RuntimeName = str
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Words = Annotated[
-    list[str],
-    BeforeValidator(
-        lambda value: value.replace(",", " ").split() if isinstance(value, str) else value,
-        json_schema_input_type=list[str] | str,
-    ),
-]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Words = Annotated[list[str], BeforeValidator(_split_words, json_schema_input_type=list[str] | str)]
+"""A list, which may also be written as one string with commas or spaces between its words."""
 
 
 class Section(BaseModel):
+    """A group of settings that a user writes. It refuses keys that it does not know."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 
 
@@ -84,7 +90,7 @@ class VerifySettings(Section):
     timeout_seconds: Amount
     """For a command whose time has not been measured yet."""
     breakages: PositiveInt
-    """How many deliberate breakages to try in each project."""
+    """How many mutants, which are deliberate breakages of the code, to try in each project."""
 
 
 class SandboxSettings(Section):
@@ -93,7 +99,7 @@ class SandboxSettings(Section):
     """More paths that commands may read."""
     variables: Words = []
     """More environment variables that commands may see."""
-    ports: list[Annotated[int, Field(ge=1, le=65535)]] = []
+    ports: list[Port] = []
     """Ports on this machine that commands may reach."""
     network: bool = False
     memory_mb: PositiveInt | None = None
@@ -167,4 +173,5 @@ class Settings(Section):
     quality: QualitySettings
 
     def key_variables(self) -> set[str]:
+        """Return the names of the environment variables that hold the runtimes' keys."""
         return {runtime.key_variable for runtime in self.runtimes.values() if runtime.key_variable}

@@ -12,7 +12,16 @@ class Status(StrEnum):
 
     @property
     def exit_code(self) -> int:
-        return {"clean": 0, "failed": 1, "error": 2, "not_reviewed": 3, "paused": 4}[self]
+        return _EXIT_CODES[self]
+
+
+_EXIT_CODES = {
+    Status.CLEAN: 0,
+    Status.FAILED: 1,
+    Status.ERROR: 2,
+    Status.NOT_REVIEWED: 3,
+    Status.PAUSED: 4,
+}
 
 
 class Stop(Exception):
@@ -38,3 +47,4 @@ class Paused(Stop):
     def __init__(self, cause: str, remedy: str = "", until: float | None = None) -> None:
         super().__init__(cause, remedy)
         self.until = until
+        """When the limit lifts, as a Unix time, if that is known."""

@@ -1,4 +1,4 @@
-"""Small helpers for the words that Gauntlet shows."""
+"""Shortens, cleans and formats the text that Gauntlet shows."""
 
 import difflib
 import hashlib
@@ -9,7 +9,14 @@ import subprocess
 from collections.abc import Iterable
 
 MARGIN = "    | "
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ELLIPSIS = "..."
+_CONTROLS = re.compile(
+    r"["
+    r"\x00-\x08\x0b-\x1f\x7f-\x9f"  # Control characters, apart from tab and line feed.
+    r"\u2028-\u202e\u2066-\u2069"  # Unicode's line separators, and the marks that change the direction of writing.
+    r"\ud800-\udfff"  # Halves of surrogate pairs.
+    r"]"
+)
 # Characters outside ASCII count as invisible, since GitHub's runner compares text by rules that skip some of them.
 _CI_COMMAND = re.compile(
     r"""
@@ -21,41 +28,52 @@ _CI_COMMAND = re.compile(
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for a name that is not known: the nearest one, or else all of them."""
+    """Return the remedy for a name that is not known: the nearest known name, or else all of them."""
     names = list(known)
     nearest = difflib.get_close_matches(word, names, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    if nearest:
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(names)}."
 
 
 def clip(text: str, limit: int) -> str:
-    """Keep both ends of a long text, since that is where commands say what they did and how it ended."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+    """Cut the middle out of a long text. Its ends are where a command says what it did and how it ended."""
+    return _cut_middle(text, limit, separator="\n")
 
 
 def clip_log(log: str, limit: int) -> str:
-    """Like `clip`, for Gauntlet's own output: the cut may fall inside a line, whose rest must not start a new one."""
-    if len(log) <= limit:
-        return log
+    """Cut the middle out of Gauntlet's own output, with no new line break.
+
+    The cut may fall inside a line, and the rest of that line must not pass for a line of its own.
+    """
+    return _cut_middle(log, limit, separator=" ")
+
+
+def _cut_middle(text: str, limit: int, separator: str) -> str:
+    if len(text) <= limit:
+        return text
     half = limit // 2
-    return f"{log[:half]} [... {len(log) - 2 * half:,} characters left out ...] {log[-half:]}"
+    notice = f"[... {len(text) - 2 * half:,} characters left out ...]"
+    return separator.join([text[:half], notice, text[-half:]])
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    """Text with no line breaks or control characters, for a terminal or a commit subject."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 10]).split())
-    return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."
+    """Return the text with no line breaks or control characters, for a terminal or a commit subject."""
+    start = text[: limit * 10]  # Bounds the work on a huge text, and leaves room for spaces that will collapse.
+    visible = "".join(character if character.isprintable() else " " for character in start)
+    line = " ".join(visible.split())
+    if len(line) <= limit:
+        return line
+    return line[: limit - len(_ELLIPSIS)].rstrip() + _ELLIPSIS
 
 
 def printable(text: str) -> str:
-    """Text with its line breaks and tabs, and nothing else that moves the cursor or turns the writing round."""
+    """Blank out whatever moves the cursor or reverses the writing, apart from line breaks and tabs."""
     return _CONTROLS.sub(" ", text.replace("\r\n", "\n"))
 
 
 def hanging(text: str) -> str:
-    """Printable text in which each line after the first has a margin, so that none can pass for a line of its own."""
+    """Return printable text with a margin on each line after the first, so that none can pass for a line of ours."""
     return printable(text).rstrip("\n").replace("\n", f"\n{MARGIN}")
 
 
@@ -65,17 +83,24 @@ def without_ci_commands(text: str) -> str:
 
 
 def command_line(*words: str) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    """Join words into a command that the user can paste into this platform's shell."""
+    if os.name == "nt":
+        return subprocess.list2cmdline(words)
+    return shlex.join(words)
 
 
 def digest(*parts: object) -> str:
-    """A short key for these values."""
+    """Return a short key for these values, from their `repr`. Stored journals hold such keys, so it must not change."""
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:32]
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+    """Return a number with its noun, as in "1 test" or "1,200 tests"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:,.2f}"
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}"

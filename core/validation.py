@@ -1,4 +1,4 @@
-"""Checks what a user wrote against a model, and words the refusal."""
+"""Checks what a user wrote against a pydantic model, and turns any error into one message with its remedy."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar, get_args, get_origin
@@ -12,46 +12,57 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def validated(model: type[M], values: object, source: str) -> M:
-    """Validate what a user wrote, turning the first fault into one message with its remedy."""
+    """Return `values` as a `model`, or raise GauntletError. `source` names where they were written."""
     try:
         result = model.model_validate(values)
     except ValidationError as error:
-        raise _refusal(model, error, source) from None
-    _refuse_switches_as_numbers(values, result.model_dump(), source)
+        raise _explain(model, error, source) from None
+    _refuse_booleans_as_numbers(values, result.model_dump(), source)
     return result
 
 
-def _refuse_switches_as_numbers(given: object, read: object, source: str, at: tuple[str, ...] = ()) -> None:
-    """Pydantic reads `true` as 1 where it wants a number, so `max_retries: yes` would pass."""
-    if isinstance(given, bool) and type(read) in (int, float):
-        raise GauntletError(f"{'.'.join(at)} in {source} cannot be {given}.", "Give a number.")
-    if isinstance(given, Mapping) and isinstance(read, Mapping):
-        for key, value in given.items():
-            _refuse_switches_as_numbers(value, read.get(key), source, (*at, key))
-    elif isinstance(given, list) and isinstance(read, list):
-        for given_item, read_item in zip(given, read, strict=False):
-            _refuse_switches_as_numbers(given_item, read_item, source, at)
+def unknown_key(dotted_key: str, source: str, known: list[str]) -> GauntletError:
+    """Return the error for a key that does not exist, which suggests the nearest of the `known` ones."""
+    last_part = dotted_key.rpartition(".")[2]
+    return GauntletError(f"Unknown key {dotted_key!r} in {source}.", suggest(last_part, known))
 
 
-def _refusal(model: type[BaseModel], error: ValidationError, source: str) -> GauntletError:
+def _explain(model: type[BaseModel], error: ValidationError, source: str) -> GauntletError:
+    """Return one error for the most telling of the problems that pydantic found."""
+    problems = error.errors(include_url=False)
     # A mistyped key also makes the right one missing, and is the better thing to report.
-    fault = min(error.errors(include_url=False), key=lambda fault: fault["type"] != "extra_forbidden")
-    where = ".".join(str(part) for part in fault["loc"] if part != "[key]")
-    if fault["type"] == "extra_forbidden":
-        return unknown_key(where, source, _keys_at(model, fault["loc"][:-1]))
-    if fault["type"] == "missing":
-        return GauntletError(f"{where} is missing from {source}.", "Add it.")
-    problem = fault["msg"].removeprefix("Value error, ")
-    return GauntletError(f"{where or 'The content'} in {source} cannot be {fault['input']!r:.80}.", f"{problem}.")
+    unknown_keys = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    problem = (unknown_keys or problems)[0]
 
-
-def unknown_key(where: str, source: str, known: list[str]) -> GauntletError:
-    return GauntletError(f"Unknown key {where!r} in {source}.", suggest(where.rpartition(".")[2], known))
+    dotted_key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    if unknown_keys:
+        return unknown_key(dotted_key, source, _keys_at(model, problem["loc"][:-1]))
+    if problem["type"] == "missing":
+        return GauntletError(f"{dotted_key} is missing from {source}.", "Add it.")
+    subject = dotted_key or "The content"
+    remedy = problem["msg"].removeprefix("Value error, ")
+    return GauntletError(f"{subject} in {source} cannot be {problem['input']!r:.80}.", f"{remedy}.")
 
 
 def _keys_at(model: Any, location: tuple[int | str, ...]) -> list[str]:
+    """Return the field names of the model that lies at `location` inside `model`."""
     for part in location:
-        model = get_args(model)[-1] if get_origin(model) in (dict, list) else model.model_fields[part].annotation
+        if get_origin(model) in (dict, list):
+            model = get_args(model)[-1]  # The type of its values.
+        else:
+            model = model.model_fields[part].annotation
         if type(None) in get_args(model):
-            model = get_args(model)[0]
+            model = get_args(model)[0]  # The X of `X | None`.
     return list(model.model_fields)
+
+
+def _refuse_booleans_as_numbers(given: object, parsed: object, source: str, location: tuple[str, ...] = ()) -> None:
+    """Raise where a boolean was parsed as a number. Pydantic reads `true` as 1, so `max_retries: yes` would pass."""
+    if isinstance(given, bool) and type(parsed) in (int, float):
+        raise GauntletError(f"{'.'.join(location)} in {source} cannot be {given}.", "Give a number.")
+    if isinstance(given, Mapping) and isinstance(parsed, Mapping):
+        for key, value in given.items():
+            _refuse_booleans_as_numbers(value, parsed.get(key), source, (*location, key))
+    elif isinstance(given, list) and isinstance(parsed, list):
+        for given_item, parsed_item in zip(given, parsed, strict=False):
+            _refuse_booleans_as_numbers(given_item, parsed_item, source, location)
