@@ -1,4 +1,7 @@
-"""What models may answer. Field docstrings become the schema's descriptions, so they are written for the model."""
+"""What models may answer.
+
+The names and docstrings of these classes and their fields go into the schemas, so they are written for the model.
+"""
 
 import graphlib
 from collections import Counter
@@ -10,11 +13,14 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 MAX_TASKS = 500
 MAX_FINDINGS = 100
 MAX_PATH_BYTES = 240
+MAX_SUBTASKS = 10
+_MAX_FILE_NAME_CHARACTERS = 4000
 
 
 def _project_path(name: str) -> str:
+    """Return a path in its plain form, or refuse one that could lead out of the project."""
     path = PurePosixPath(name.replace("\\", "/"))
-    escapes = path.is_absolute() or any(part.lower() in ("..", ".git") or ":" in part for part in path.parts)
+    escapes = path.is_absolute() or any(map(_leads_out, path.parts))
     if escapes or not path.parts or not name.isprintable():
         raise ValueError("must be a path inside the project, relative to its root")
     if len(name.encode()) > MAX_PATH_BYTES:
@@ -22,10 +28,25 @@ def _project_path(name: str) -> str:
     return str(path)
 
 
+def _leads_out(part: str) -> bool:
+    return part.lower() in ("..", ".git") or ":" in part  # On Windows, a colon names a drive or a stream.
+
+
+def _tidy_file_name(name: str) -> str:
+    return name.replace("\0", "")[:_MAX_FILE_NAME_CHARACTERS]
+
+
+def _in_lower_case(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 ProjectPath = Annotated[str, AfterValidator(_project_path)]
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
-_LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Severity = Annotated[Literal["critical", "high", "medium", "low"], _LOWER]
+Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]  # T1, parse-csv
+Severity = Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(_in_lower_case)]
 
 
 class AnswerModel(BaseModel):
@@ -35,7 +56,9 @@ class AnswerModel(BaseModel):
     @classmethod
     def _null_means_default(cls, values: Any) -> Any:
         # Strict output schemas make a model spell out every field, with null for those it has no use for.
-        return {k: v for k, v in values.items() if v is not None} if isinstance(values, dict) else values
+        if not isinstance(values, dict):
+            return values
+        return {name: value for name, value in values.items() if value is not None}
 
 
 class Gap(AnswerModel):
@@ -55,9 +78,11 @@ class Answer(AnswerModel):
 
     @field_validator("gap")
     @classmethod
-    def _asks_something(cls, gap: Gap | None) -> Gap | None:
+    def _drop_blank_gap(cls, gap: Gap | None) -> Gap | None:
         # A model that must spell out every field may fill this one with blanks.
-        return gap if gap and gap.question.strip() else None
+        if gap and gap.question.strip():
+            return gap
+        return None
 
 
 class Requirement(AnswerModel):
@@ -106,27 +131,42 @@ class Plan(Answer):
     """For existing code: tests whose expected behaviour the new requirements change."""
 
     @model_validator(mode="after")
-    def _is_buildable(self) -> Self:
+    def _require_buildable(self) -> Self:
         if self.gap:
             return self
         if not self.tasks or not self.requirements:
             raise ValueError("a plan needs at least one requirement and one task")
         _require_unique("requirement", [requirement.id for requirement in self.requirements])
         _require_unique("task", [task.id for task in self.tasks])
-        tasks, requirements = {task.id for task in self.tasks}, {each.id for each in self.requirements}
+        self._require_known_ids()
+        self._require_full_coverage()
+        self._require_no_cycle()
+        return self
+
+    def _require_known_ids(self) -> None:
+        task_ids = {task.id for task in self.tasks}
+        requirement_ids = {requirement.id for requirement in self.requirements}
         for task in self.tasks:
-            if unknown := [*sorted(set(task.needs) - tasks), *sorted(set(task.covers) - requirements)]:
+            unknown = sorted(set(task.needs) - task_ids)
+            unknown += sorted(set(task.covers) - requirement_ids)
+            if unknown:
                 raise ValueError(f"task {task.id} names {', '.join(unknown)}, which the plan does not have")
-        if uncovered := requirements.difference(*(task.covers for task in self.tasks)):
+
+    def _require_full_coverage(self) -> None:
+        uncovered = {requirement.id for requirement in self.requirements}
+        for task in self.tasks:
+            uncovered -= set(task.covers)
+        if uncovered:
             raise ValueError(f"no task covers requirement {', '.join(sorted(uncovered))}")
+
+    def _require_no_cycle(self) -> None:
         try:
             self.in_order()
         except graphlib.CycleError as error:
             raise ValueError(f"the tasks form a cycle: {' -> '.join(error.args[1])}") from None
-        return self
 
     def in_order(self) -> list[Task]:
-        """The tasks, each after those that it needs, in an order that depends on the plan alone."""
+        """Return the tasks, each after those that it needs, in an order that depends on the plan alone."""
         tasks = {task.id: task for task in self.tasks}
         sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter(dict.fromkeys(tasks, ()))
         for task in self.tasks:
@@ -140,8 +180,9 @@ class RefactorPlan(Plan):
 
 
 def _require_unique(kind: str, ids: list[str]) -> None:
-    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
-        raise ValueError(f"{kind} id {repeated[0]} is used twice")
+    for name, count in Counter(ids).items():
+        if count > 1:
+            raise ValueError(f"{kind} id {name} is used twice")
 
 
 class Work(Answer):
@@ -159,7 +200,7 @@ class Work(Answer):
     """General rules that would have prevented a bug that you fixed, with no name, path or detail of this project."""
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _require_summary(self) -> Self:
         if not (self.gap or self.summary.strip()):
             raise ValueError("summary must say what you did")
         return self
@@ -182,7 +223,7 @@ class Finding(AnswerModel):
     """Only when you raise a listed finding again: its id."""
     title: str
     severity: Severity = "high"
-    file: Annotated[str, AfterValidator(lambda name: name.replace("\0", "")[:4000])] = ""
+    file: Annotated[str, AfterValidator(_tidy_file_name)] = ""
     line: int | None = None
     requirement: str = ""
     """The id of the requirement that is broken or missing."""
@@ -200,16 +241,17 @@ class Review(Answer):
     verdict: str | None = None
     summary: str = ""
     findings: list[Finding] = Field(default=[], max_length=MAX_FINDINGS)
-    notes: Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = []
+    notes: Annotated[list[str], BeforeValidator(_as_list)] = []
     """Remarks worth keeping that need no fix."""
 
     @field_validator("verdict", mode="before")
     @classmethod
     def _in_capitals(cls, verdict: object) -> object:
-        return verdict.upper() if isinstance(verdict, str) else verdict  # Providers do not guarantee an enum's case.
+        # Providers do not guarantee an enum's case.
+        return verdict.upper() if isinstance(verdict, str) else verdict
 
     @model_validator(mode="after")
-    def _has_verdict(self) -> Self:
+    def _require_verdict(self) -> Self:
         if not (self.gap or self.verdict):
             raise ValueError("verdict is required")
         if self.verdict == "ISSUES_FOUND" and not self.findings:
@@ -240,14 +282,14 @@ Remedy = Literal["supply_context", "record_assumption", "stronger_model", "split
 class Routing(AnswerModel):
     """The Weakness Router's answer to a gap."""
 
-    remedy: Annotated[Remedy, _LOWER]
+    remedy: Annotated[Remedy, BeforeValidator(_in_lower_case)]
     text: str
     """The context, the assumption, the question for the user, or else your reason."""
-    subtasks: list[Task] = Field(default=[], max_length=10)
+    subtasks: list[Task] = Field(default=[], max_length=MAX_SUBTASKS)
     """For split_task: the parts, in the order in which they are to be done."""
 
     @model_validator(mode="after")
-    def _split_has_parts(self) -> Self:
+    def _require_subtasks(self) -> Self:
         if self.remedy == "split_task" and len(self.subtasks) < 2:
             raise ValueError("split_task needs at least two subtasks")
         _require_unique("subtask", [task.id for task in self.subtasks])

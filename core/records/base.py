@@ -4,4 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
+    """A frozen value. The names and order of its fields are stored, and hashed into journal keys, so they must stay."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)

@@ -9,8 +9,13 @@ from gauntlet.core.text import counted, one_line
 
 Rule = Literal["R1", "R2", "R3", "R4", "R5"]
 
+_ID_SEPARATOR = re.compile("::|/")
+_ID_SEPARATOR_OR_DOT = re.compile("::|[/.]")
+
 
 class TestResult(Record):
+    """How one test did in one run of its suite."""
+
     id: str
     """Unique in the repository, and the same from tree to tree."""
     file: str = ""
@@ -34,11 +39,13 @@ class TestResult(Record):
 
     @property
     def unloadable(self) -> bool:
-        """It stands for a whole file, whose tests could not be seen."""
+        """Whether this result stands for a whole file, whose tests could not be seen."""
         return self.outcome == "error" and self.id == self.file
 
 
 class CommandRun(Record):
+    """One of a project's commands, and how it ended."""
+
     kind: Literal["setup", "test", "build", "lint", "typecheck"]
     project: str = "."
     command: str
@@ -48,31 +55,36 @@ class CommandRun(Record):
     """None if it was stopped, by a time-out or a cap."""
     over_cap: str = ""
     """The cap that stopped it, such as "more than 500 MB of memory (sandbox.memory_mb)"."""
+    seconds: float = 0
+    output: str = ""
+    """Its last lines."""
 
     @property
     def ending(self) -> str:
         """The exit code, or what stopped it."""
         if self.exit_code is not None:
             return str(self.exit_code)
-        return "over a cap" if self.over_cap else "timed out"
-
-    seconds: float = 0
-    output: str = ""
-    """Its last lines."""
+        if self.over_cap:
+            return "over a cap"
+        return "timed out"
 
 
 class Probe(Record):
-    """A failure planted in a test (R2), or a deliberate breakage of the code (R3)."""
+    """A check that the tests can fail: a failure planted in a test (R2), or a mutant of the code (R3)."""
 
     rule: Literal["R2", "R3"]
     file: str
     line: int = 0
     change: str
     noticed: bool
+    """The planted failure was reported, or the mutant was killed."""
     noticed_by: str = ""
+    """The test or command that failed."""
 
 
 class Waiver(Record):
+    """Permission for a test, check or project to break a rule."""
+
     subject: str
     """A test's id, name or file; a check such as `lint`; or a project's folder."""
     reason: str
@@ -85,16 +97,46 @@ class Waiver(Record):
 
 
 def names_test(name: str, test: TestResult) -> bool:
+    """Return whether `name` is one of the ways to refer to this test."""
     return name in names_of(test)
 
 
 def names_of(test: TestResult) -> set[str]:
-    """The test's file, its id, and the ends of these, with or without parameters or a Go subtest's name."""
-    file, _, rest = test.id.partition("::")
-    ids = {test.file, test.id, f"{file}::{rest.partition('[')[0]}", f"{file}::{rest.partition('/')[0]}"}
-    names = ids | {each[cut.end() :] for each in ids for cut in re.finditer("::|/", each.partition("[")[0])}
-    dotted = re.split("::|[/.]", test.id.partition("[")[0].replace(".py::", "::")) if rest else []
-    return names | {".".join(dotted[at:]) for at in range(len(dotted))}  # As unittest prints it.
+    """Return every way in which a user or a model may refer to a test.
+
+    For `tests/test_a.py::Case::test_b[3]` these include `test_a.py`, `Case::test_b`, `test_b[3]` and `Case.test_b`.
+    """
+    file, _, name_in_file = test.id.partition("::")
+    without_subtest = name_in_file.partition("/")[0]  # Go names a subtest `TestFee/negative`.
+    full_names = {
+        test.file,
+        test.id,
+        f"{file}::{_without_parameters(name_in_file)}",
+        f"{file}::{without_subtest}",
+    }
+    names = set(full_names)
+    for full_name in full_names:
+        names |= _endings_of(full_name)
+    if name_in_file:
+        names |= _dotted_names(test.id)
+    return names
+
+
+def _without_parameters(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def _endings_of(name: str) -> set[str]:
+    """Return what follows each separator in a name. One inside the parameters does not count."""
+    separators = _ID_SEPARATOR.finditer(_without_parameters(name))
+    return {name[separator.end() :] for separator in separators}
+
+
+def _dotted_names(test_id: str) -> set[str]:
+    """Return the name that unittest prints, such as `tests.test_a.Case.test_b`, and its endings."""
+    without_extension = _without_parameters(test_id).replace(".py::", "::")
+    parts = _ID_SEPARATOR_OR_DOT.split(without_extension)
+    return {".".join(parts[start:]) for start in range(len(parts))}
 
 
 class Pin(Record):
@@ -105,6 +147,8 @@ class Pin(Record):
 
 
 class Block(Record):
+    """One reason that a tree is not clean."""
+
     rule: Rule
     title: str
     evidence: str = ""
@@ -124,6 +168,8 @@ class Block(Record):
 
 
 class Verification(Record):
+    """The verifier's evidence and verdict for one tree."""
+
     tree: str
     base: str | None = None
     """The base commit."""
@@ -134,7 +180,7 @@ class Verification(Record):
     probes: list[Probe] = []
     blocks: list[Block] = []
     waivers: list[Waiver] = []
-    """Those that were needed."""
+    """Only the waivers that were needed."""
     notes: list[str] = []
     tools: dict[str, str] = {}
     """Program names and their versions."""
@@ -144,21 +190,28 @@ class Verification(Record):
     def status(self) -> Status:
         if any(not block.unchecked for block in self.blocks):
             return Status.FAILED
-        return Status.CLEAN if self.probed and not self.blocks else Status.NOT_REVIEWED
+        if self.blocks or not self.probed:
+            return Status.NOT_REVIEWED
+        return Status.CLEAN
 
     @property
     def fixable(self) -> list[Block]:
-        """The blocks that stand between this tree and its reviewers."""
+        """The blocks to mend before a review: all but the unchecked rules that only the user can help with."""
         return [block for block in self.blocks if not (block.unchecked and block.needs_user)]
 
     def count(self, *outcomes: str) -> int:
-        return sum(test.outcome in outcomes for test in self.tests)
+        """Return how many tests had one of these outcomes."""
+        return len([test for test in self.tests if test.outcome in outcomes])
 
     @property
     def reason(self) -> str:
+        """The verdict in one sentence: the first block, if there is one, and the tally of tests."""
         tally = f"{counted(self.count('passed'), 'test')} passed, {self.count('skipped')} skipped"
         if not self.blocks:
             return f"{tally}."
-        first = min(self.blocks, key=lambda block: block.unchecked)
-        more = f" and {len(self.blocks) - 1} more" if len(self.blocks) > 1 else ""
-        return f"{first.rule}: {one_line(first.title).rstrip('.')}{more} ({tally})."
+        failures = [block for block in self.blocks if not block.unchecked]
+        first = (failures or self.blocks)[0]
+        headline = f"{first.rule}: {one_line(first.title).rstrip('.')}"
+        if len(self.blocks) > 1:
+            headline += f" and {len(self.blocks) - 1} more"
+        return f"{headline} ({tally})."

@@ -29,6 +29,7 @@ class TrackedFinding(Record):
     """The reviewer's role, `secrets`, or an analyzer's name."""
     finding: Finding
     fate: FindingStatus
+    """The finding's status."""
     tree: str
     proof: str = ""
     """What the engine saw when it ran the finding's test."""
@@ -78,6 +79,8 @@ class Decision(Record):
 
 
 class Trace(Record):
+    """One requirement, with the tasks that built it and the tests that prove it."""
+
     requirement: str
     text: str
     tasks: list[str]
@@ -86,6 +89,8 @@ class Trace(Record):
 
 
 class RoundResult(Record):
+    """How one quality round ended."""
+
     name: str
     outcome: Literal["committed", "unchanged", "dropped", "stopped"]
     """`dropped` failed a soft gate, and `stopped` a hard one."""
@@ -100,6 +105,8 @@ class RoundResult(Record):
 
 
 class Delivery(Record):
+    """What was pushed, and where."""
+
     remote: str
     branch: str
     commit: str
@@ -107,6 +114,8 @@ class Delivery(Record):
 
 
 class Receipt(Record):
+    """The full record of a run, as it is saved and as the Python API returns it."""
+
     format: int = RECEIPT_FORMAT
     gauntlet: str = __version__
     run: str = ""
@@ -137,7 +146,9 @@ class Receipt(Record):
     changes: list[Change] = []
     verification: Verification | None = None
     gates: list[ReviewPass] = []
+    """Every pass that a reviewer made."""
     cases: list[TrackedFinding] = []
+    """Every finding, with what became of it."""
     waivers: list[Waiver] = []
     decisions: list[Decision] = []
     trace: list[Trace] = []
@@ -148,7 +159,7 @@ class Receipt(Record):
 
     @property
     def finished_calls(self) -> int:
-        return sum(not call.fault for call in self.calls)
+        return len([call for call in self.calls if not call.fault])
 
     @property
     def cost_usd(self) -> float | None:
@@ -156,7 +167,7 @@ class Receipt(Record):
 
 
 def total_cost(calls: list[Call]) -> float | None:
-    """None if any finished call's price is unknown: a sum that left it out would read as the whole."""
+    """Return the cost in dollars, or None if a finished call's price is unknown: a part would read as the whole."""
     if any(call.cost_usd is None and not call.fault for call in calls):
         return None
     return round(sum(call.cost_usd or 0 for call in calls), 6)
