@@ -1,4 +1,4 @@
-"""Amounts of memory, processes and disk: what a command may use, and what it did use."""
+"""The amounts of memory, processes and disk that a command may use, and their defaults on this machine."""
 
 import functools
 import os
@@ -8,10 +8,16 @@ from dataclasses import astuple, dataclass
 from gauntlet.core.processes import cgroups
 from gauntlet.core.processes.supervisor.measure import MB
 
+_UNITS = {
+    "memory_mb": "MB of memory",
+    "processes": "processes and threads",
+    "disk_mb": "MB of disk",
+}
+
 
 @dataclass(frozen=True)
 class Resources:
-    """The fields have the names of the settings under `sandbox`."""
+    """A command's caps, or what it used. The fields have the names of the settings under `sandbox`."""
 
     memory_mb: int = 0
     processes: int = 0
@@ -19,18 +25,20 @@ class Resources:
     disk_mb: int = 0
 
     def most(self, other: "Resources") -> "Resources":
+        """Return the larger amount of each resource."""
         return Resources(*map(max, astuple(self), astuple(other)))
 
     def least(self, other: "Resources") -> "Resources":
+        """Return the smaller amount of each resource."""
         return Resources(*map(min, astuple(self), astuple(other)))
 
     def describe_excess(self, cap: str) -> str:
-        """The words for passing one of these caps, with the name of its setting."""
-        unit = {"memory_mb": "MB of memory", "processes": "processes and threads", "disk_mb": "MB of disk"}[cap]
-        return f"more than {getattr(self, cap):,} {unit} (sandbox.{cap})"
+        """Return the words for passing the cap with this field name, which include the name of its setting."""
+        return f"more than {getattr(self, cap):,} {_UNITS[cap]} (sandbox.{cap})"
 
 
 def cores() -> int:
+    """Return the number of processor cores that Gauntlet may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -38,11 +46,12 @@ def cores() -> int:
 
 @functools.cache
 def default_memory_mb() -> int:
-    """Three quarters of the machine's memory, or of the container's. A command that needs more would make it swap."""
+    """Return three quarters of the machine's or container's memory. A command that needs more would make it swap."""
     if sys.platform == "win32":
         import psutil
 
-        total = psutil.virtual_memory().total
+        physical = psutil.virtual_memory().total
     else:
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([total, *cgroups.memory_limits()]) * 3 // 4 // MB
+        physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    usable = min([physical, *cgroups.memory_limits()])
+    return usable * 3 // 4 // MB

@@ -1,6 +1,5 @@
-"""What Linux tells any user about the control groups that Gauntlet runs in. Elsewhere there is nothing to read."""
+"""Reads the limits and counters of the Linux control groups that Gauntlet runs in. Elsewhere there are none."""
 
-import contextlib
 import functools
 import re
 from pathlib import Path, PurePosixPath
@@ -10,45 +9,53 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def memory_limits() -> list[int]:
-    """In bytes, of each group that has one."""
-    texts = map(_text, _files("memory", "memory.max", "memory.limit_in_bytes"))
-    return [int(text) for text in texts if text.strip().isdigit()]
+    """Return the memory limit, in bytes, of each group that has one."""
+    limits = []
+    for file in _files("memory", "memory.max", "memory.limit_in_bytes"):
+        limit = _read(file).strip()
+        if limit.isdigit():  # It is `max` where there is none.
+            limits.append(int(limit))
+    return limits
 
 
 def oom_kills() -> int:
-    """How many processes have been killed for lack of memory: in Gauntlet's group, or else on the whole machine."""
+    """Return how many processes were killed for lack of memory: in Gauntlet's group, or else on the whole machine."""
     for file in (*_files("memory", "memory.events", "memory.oom_control"), Path("/proc/vmstat")):
-        if (count := _counter(file, "oom_kill")) is not None:
+        count = _counter(file, "oom_kill")
+        if count is not None:
             return count
     return 0
 
 
 def forks_refused() -> int:
-    """How often a group's limit on processes has been hit."""
+    """Return how often a group's limit on processes has been hit."""
     return sum(_counter(file, "max") or 0 for file in _files("pids", "pids.events"))
 
 
 @functools.cache
 def _files(controller: str, *names: str) -> list[Path]:
-    """The files of these names in Gauntlet's group and those above it, nearest first. Both versions are looked at."""
+    """Return the files of these names in Gauntlet's group and those above it, nearest first."""
     found: list[Path] = []
-    for line in _text(MEMBERSHIP).splitlines():
-        _, controllers, name = line.split(":", 2)
+    for line in _read(MEMBERSHIP).splitlines():
+        # Version 1 of cgroups has lines like `4:memory:/docker/1f`. Version 2 has one for all controllers: `0::/a/b`.
+        _, controllers, group_name = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
             continue
-        group = PurePosixPath(name.lstrip("/"))
+        group = PurePosixPath(group_name.lstrip("/"))
         # A container may see its own group at the top, under a name that only the host knows.
         for level in (group, *group.parents):
             found += [MOUNT / controllers / level / name for name in names]
-    return [file for file in found if _text(file)]
+    return [file for file in found if _read(file)]
 
 
 def _counter(file: Path, name: str) -> int | None:
-    found = re.search(rf"(?m)^{name} (\d+)$", _text(file))
+    """Return the number on a line such as `oom_kill 3`."""
+    found = re.search(rf"(?m)^{name} (\d+)$", _read(file))
     return int(found[1]) if found else None
 
 
-def _text(file: Path) -> str:
-    with contextlib.suppress(OSError):
+def _read(file: Path) -> str:
+    try:
         return file.read_text("utf-8", errors="replace")
-    return ""
+    except OSError:
+        return ""

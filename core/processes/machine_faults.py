@@ -1,7 +1,7 @@
-"""Telling a fault of the machine, such as a full disk, from a fault of the code.
+"""MachineFault, the error for a machine that ran short of something, with the cause and remedy of each kind.
 
-A machine fault ends the run as an error, so it is never journalled as a verdict and buys no fix. A test may print any
-words it likes, so words alone prove nothing: the machine itself must show the shortage.
+A machine fault ends the run as an error, so it is never journalled as a verdict and buys no fix. This file turns
+Gauntlet's own failures into one. diagnosis.py does that for a project's command.
 """
 
 import contextlib
@@ -15,13 +15,13 @@ from pathlib import Path
 from gauntlet.core.processes.supervisor.measure import MB
 from gauntlet.core.status import GauntletError
 
-FULL = MB
-"""With less room than this, a disk is full."""
-LOW = 128 * MB
-"""A program can use this much up, and give it back before anyone looks."""
-AGAIN = "Then resume, or run the command again."
+MIN_ROOM = MB
+"""With fewer free bytes than this, a disk is full."""
+LOW_ROOM = 128 * MB
+"""A program can use this many bytes up, and give them back before anyone looks."""
+THEN_RESUME = "Then resume, or run the command again."
 
-_FAILED_WRITE = re.compile("unable to write|write error|No space left")
+_GIT_FAILED_TO_WRITE = re.compile("unable to write|write error|No space left")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 _REMEDIES = {
     errno.ENOSPC: "Free some disk space.",
@@ -38,51 +38,13 @@ class MachineFault(GauntletError):
     """The machine ran short of something. That says nothing about the code."""
 
 
-def shortage(cause: str, number: int) -> MachineFault:
-    """The fault with this cause, and the remedy for this errno."""
-    return MachineFault(cause, f"{_REMEDIES[number]} {AGAIN}")
-
-
-def raise_if_shortage(error: OSError) -> None:
-    if error.errno in _REMEDIES:
-        where = f" ({error.filename})" if error.filename else ""
-        raise shortage(f"This machine ran short: {error.strerror}{where}.", error.errno) from error
-
-
-@contextlib.contextmanager
-def naming_shortages(*folders: Path) -> Iterator[None]:
-    """Give Gauntlet's own failure its cause and remedy, if the machine ran short or one of the folders is full."""
-    try:
-        yield
-    except MachineFault:
-        raise
-    except (OSError, GauntletError) as error:
-        require_room(folders)
-        if isinstance(error, OSError):
-            if error.errno in _DISK_ERRORS:
-                require_room([_cache_folder()])
-            raise_if_shortage(error)
-        elif _FAILED_WRITE.search(str(error)):
-            # git deletes a file that it could not finish, which makes room again.
-            for folder in folders:
-                if (room := shutil.disk_usage(folder).free) < LOW:
-                    raise disk_fault(folder, f"its disk has only {room // MB} MB free") from error
-        raise
-
-
-def require_room(folders: Iterable[Path], size: int = FULL) -> None:
-    """Raise unless each folder takes a file of this size. Only a write shows a quota, or a lack of inodes."""
-    for folder in folders:
-        try:
-            with tempfile.TemporaryFile(dir=folder) as file:
-                for _ in range(size // MB):
-                    file.write(bytes(MB))
-        except OSError as error:
-            if error.errno in _DISK_ERRORS:
-                raise disk_fault(folder, str(error.strerror)) from None
+def shortage(cause: str, error_number: int) -> MachineFault:
+    """Return a fault with this cause, and the remedy for this errno."""
+    return MachineFault(cause, f"{_REMEDIES[error_number]} {THEN_RESUME}")
 
 
 def disk_fault(folder: Path, problem: str) -> MachineFault:
+    """Return the fault for a folder that cannot be written, naming the variable that moves it if there is one."""
     cache = _cache_folder()
     temporary = Path(tempfile.gettempdir()).resolve()
     if folder.is_relative_to(cache):
@@ -94,12 +56,58 @@ def disk_fault(folder: Path, problem: str) -> MachineFault:
     else:
         place = str(folder)
         remedy = "Make room there."
-    return MachineFault(f"Cannot write to {place}: {problem}.", f"{remedy} {AGAIN}")
+    return MachineFault(f"Cannot write to {place}: {problem}.", f"{remedy} {THEN_RESUME}")
+
+
+def raise_if_shortage(error: OSError) -> None:
+    """Raise MachineFault if the error says that the machine ran out of disk, memory, files or processes."""
+    if error.errno in _REMEDIES:
+        where = f" ({error.filename})" if error.filename else ""
+        raise shortage(f"This machine ran short: {error.strerror}{where}.", error.errno) from error
+
+
+@contextlib.contextmanager
+def naming_shortages(*folders: Path) -> Iterator[None]:
+    """Turn a failure inside the block into a MachineFault, if the machine ran short or one of the folders is full."""
+    try:
+        yield
+    except MachineFault:
+        raise
+    except OSError as error:
+        require_room(folders)
+        if error.errno in _DISK_ERRORS:
+            require_room([_cache_folder()])
+        raise_if_shortage(error)
+        raise
+    except GauntletError as error:
+        require_room(folders)
+        # git deletes a file that it could not finish, which makes a little room again.
+        if _GIT_FAILED_TO_WRITE.search(str(error)):
+            _raise_if_low_on_room(folders, error)
+        raise
+
+
+def require_room(folders: Iterable[Path], size: int = MIN_ROOM) -> None:
+    """Raise MachineFault unless each folder takes a file of this size. Only a write shows a quota, or no inodes."""
+    for folder in folders:
+        try:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                for _ in range(size // MB):
+                    file.write(bytes(MB))
+        except OSError as error:
+            if error.errno in _DISK_ERRORS:
+                raise disk_fault(folder, str(error.strerror)) from None
+
+
+def _raise_if_low_on_room(folders: Iterable[Path], cause: Exception) -> None:
+    for folder in folders:
+        room = shutil.disk_usage(folder).free
+        if room < LOW_ROOM:
+            raise disk_fault(folder, f"its disk has only {room // MB} MB free") from cause
 
 
 def _cache_folder() -> Path:
-    from gauntlet.core.paths import (
-        cache_folder,
-    )  # process.py imports this file, and needs nothing but the standard library.
+    # Imported late, so that process.py, which imports this file, needs nothing but the standard library.
+    from gauntlet.core.paths import cache_folder
 
     return cache_folder()

@@ -1,6 +1,5 @@
-"""Running a command: its output, time and resources are capped, and nothing that it starts outlives it."""
+"""Runs a command so that its output, time and resources are capped, and nothing that it starts outlives it."""
 
-import asyncio
 import contextlib
 import os
 import shlex
@@ -10,18 +9,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gauntlet.core.processes import launch
 from gauntlet.core.processes.caps import Resources
+from gauntlet.core.processes.launch import Report, Supervisor
 from gauntlet.core.processes.machine_faults import raise_if_shortage
-from gauntlet.core.processes.output import Watcher
+from gauntlet.core.processes.output import OutputCollector
 
 Argv = Sequence[str] | str
-_DRAIN_SECONDS = 5
+"""A program and its arguments, or one line for the platform's shell."""
+
+# Exit codes, as a shell gives them.
+_CANNOT_RUN = 126
+_NOT_FOUND = 127
 _KILLED = 128 + 9
 
 
 @dataclass(frozen=True)
 class Completed:
+    """How a command ended, and what it printed and used."""
+
     exit_code: int | None
     """None if it timed out, 127 if the program is missing, 128 + N if signal N ended it."""
     output: str
@@ -57,64 +62,55 @@ async def run(
     """Run `command`, through the platform's shell if it is a string.
 
     The output is stdout and stderr together. With `on_line`, that gets each line of stdout, and the output is stderr.
-    What it writes under `writable` counts against `caps`, which do not hold on Windows.
+    What the command writes under `writable` counts against `caps`, which do not hold on Windows.
     """
     started = time.monotonic()
-    watcher = Watcher(max_output, on_line)
-    terms = [caps.memory_mb, caps.processes, caps.disk_mb, *(path.absolute() for path in writable)] if caps else []
-    with contextlib.closing(launch.Report()) as report, contextlib.ExitStack() as lifeline:
+    collector = OutputCollector(max_output, on_line)
+    with contextlib.closing(Supervisor(collector, cwd, env)) as supervisor:
         try:
             if sys.platform == "win32":
-                transport = await launch.start_on_windows(command, cwd, env, watcher, lifeline)
+                await supervisor.start_on_windows(command)
             else:
-                transport = await launch.start(as_argv(command), cwd, env, watcher, lifeline, report, terms, pass_fds)
-        except FileNotFoundError as error:
-            problem = f"{error}: command not found" if cwd.is_dir() else f"There is no folder {cwd} to run in"
-            return Completed(127, f"{problem}\n", 0)
+                await supervisor.start(as_argv(command), caps, writable, pass_fds)
         except (OSError, ValueError) as error:
-            if isinstance(error, OSError):
-                raise_if_shortage(error)
-            return Completed(126, f"Cannot run {as_argv(command)[0]}: {error}\n", 0)
-        try:
-            pipe = transport.get_pipe_transport(0)
-            assert isinstance(pipe, asyncio.WriteTransport)
-            pipe.write(stdin)
-            pipe.write_eof()
-            in_time = await watcher.wait(timeout)
-        finally:
-            lifeline.close()
-            try:
-                await asyncio.wait([watcher.drained], timeout=_DRAIN_SECONDS)
-            finally:
-                # Closing would kill a supervisor that is still at work, as it is after a second cancellation.
-                watcher.exited.add_done_callback(lambda _: transport.close())
-                if watcher.exited.done():
-                    transport.close()
-        found = report.read()
-    if watcher.failure.done():
-        raise watcher.failure.result()
-    if number := found.get("errno"):
-        raise_if_shortage(OSError(number, os.strerror(number)))
-    output = watcher.output()
-    exit_code = transport.get_returncode() if in_time else None
-    over_cap = ""
-    if caps and found.get("over"):
-        over_cap = caps.describe_excess(found["over"])
-        output += f"\nGauntlet stopped this command: it used {over_cap}.\n"
-        exit_code = _KILLED
-    return Completed(
-        exit_code,
-        output,
-        time.monotonic() - started,
-        over_cap=over_cap,
-        usage=Resources(**found.get("usage", {})),
-        least_room=found.get("least_room", {}),
-    )
+            return _not_started(command, cwd, error)
+        exit_code = await supervisor.communicate(stdin, timeout)
+        report = supervisor.read_report()
+    collector.raise_if_on_line_failed()
+    if report.errno:
+        raise_if_shortage(OSError(report.errno, os.strerror(report.errno)))
+    return _completed(exit_code, collector.output(), time.monotonic() - started, report, caps)
 
 
 def as_line(command: Argv) -> str:
-    return command if isinstance(command, str) else shlex.join(map(str, command))
+    """Return a command as one line, for people to read."""
+    if isinstance(command, str):
+        return command
+    return shlex.join(map(str, command))
 
 
 def as_argv(command: Argv) -> list[str]:
-    return ["/bin/sh", "-c", command] if isinstance(command, str) else list(map(str, command))
+    """Return a command as a program and its arguments. A string goes to /bin/sh."""
+    if isinstance(command, str):
+        return ["/bin/sh", "-c", command]
+    return list(map(str, command))
+
+
+def _not_started(command: Argv, cwd: Path, error: OSError | ValueError) -> Completed:
+    """Return the result of a command that could not start. Raises MachineFault if the machine is the cause."""
+    if isinstance(error, FileNotFoundError):
+        if cwd.is_dir():
+            return Completed(_NOT_FOUND, f"{error}: command not found\n", 0)
+        return Completed(_NOT_FOUND, f"There is no folder {cwd} to run in\n", 0)
+    if isinstance(error, OSError):
+        raise_if_shortage(error)
+    return Completed(_CANNOT_RUN, f"Cannot run {as_argv(command)[0]}: {error}\n", 0)
+
+
+def _completed(exit_code: int | None, output: str, seconds: float, report: Report, caps: Resources | None) -> Completed:
+    over_cap = ""
+    if caps and report.passed_cap:
+        over_cap = caps.describe_excess(report.passed_cap)
+        output += f"\nGauntlet stopped this command: it used {over_cap}.\n"
+        exit_code = _KILLED
+    return Completed(exit_code, output, seconds, over_cap=over_cap, usage=report.usage, least_room=report.least_room)

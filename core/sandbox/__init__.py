@@ -1,1 +1,1 @@
-"""What a project's commands and an agent's shell may see and touch."""
+"""Confines a project's commands and an agent's shell to what they need. Start at policy.py."""

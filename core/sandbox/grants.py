@@ -1,4 +1,4 @@
-"""What the user has allowed through the sandbox, kept in per-user state, where no repository can add to it."""
+"""Remembers what the user has allowed through the sandbox, in per-user state, where no repository can add to it."""
 
 import hashlib
 import os
@@ -13,20 +13,20 @@ from gauntlet.core.sandbox.policy import grantable, unavailable_because
 from gauntlet.core.settings import SandboxSettings
 from gauntlet.core.status import GauntletError
 
+_CONSENT_QUESTION = "Without one, code written by models runs with all your rights. Go on, now and from now on?"
+_CONSENT_NOTE = "Gauntlet goes on where no sandbox works. Delete this file to be asked again.\n"
+
 
 def with_grants(settings: SandboxSettings, repository: Path, new: SandboxSettings | None) -> SandboxSettings:
     """Remember what `new` allows for this repository, and return `settings` with all that is remembered."""
     file = _file_for(repository)
     remembered = _read(file)
-    if new:
-        if not all(re.fullmatch(r"\w+", name) for name in new.variables):  # Not shown or stored: it may be the value.
-            raise GauntletError("--allow-variable takes only a name.", "Export the variable, and pass its name alone.")
-        # A relative path must mean the same when the next run starts from another folder.
-        absolute = new.model_copy(update={"paths": [_existing(path) for path in new.paths]})
-        if (widened := _widen(remembered, absolute)) != remembered:
-            files.write_atomically(file, widened.model_dump_json(indent=2, exclude_defaults=True))
-            remembered = widened
-    return _widen(settings, remembered)
+    if new is None:
+        return _widen(settings, remembered)
+    widened = _widen(remembered, _checked(new))
+    if widened != remembered:
+        files.write_atomically(file, widened.model_dump_json(indent=2, exclude_defaults=True))
+    return _widen(settings, widened)
 
 
 def forget_grants(repository: Path) -> None:
@@ -34,22 +34,26 @@ def forget_grants(repository: Path) -> None:
 
 
 def settle(settings: SandboxSettings, ask: Callable[[str], bool] | None) -> SandboxSettings:
-    """Where no sandbox can be had, go on without one only if the user says so, now or once before."""
-    if not settings.enabled or not (problem := unavailable_because()):
+    """Return the settings to run with. Where no sandbox works, it is turned off only if the user says so.
+
+    A yes is remembered. `ask` is None where nobody can be asked.
+    """
+    if not settings.enabled:
+        return settings
+    problem = unavailable_because()
+    if not problem:
         return settings
     consent = paths.state_folder() / "no-sandbox"
     if not consent.exists():
-        question = "Without one, code written by models runs with all your rights. Go on, now and from now on?"
-        if ask is None or not ask(f"{problem}\n{question}"):
+        if ask is None or not ask(f"{problem}\n{_CONSENT_QUESTION}"):
             raise GauntletError(problem, "To run code written by models with all your rights, pass --no-sandbox.")
-        files.write_atomically(
-            consent, "Gauntlet goes on where no sandbox works. Delete this file to be asked again.\n"
-        )
+        files.write_atomically(consent, _CONSENT_NOTE)
     return settings.model_copy(update={"enabled": False})
 
 
 def _file_for(repository: Path) -> Path:
-    key = hashlib.sha256(os.fsencode(os.path.normcase(repository.resolve()))).hexdigest()[:32]
+    name = os.path.normcase(repository.resolve())
+    key = hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
     return paths.state_folder() / "grants" / f"{key}.json"
 
 
@@ -62,7 +66,17 @@ def _read(file: Path) -> SandboxSettings:
         raise GauntletError(f"The sandbox grants in {file} are damaged.", "Delete the file.") from None
 
 
-def _existing(name: str) -> str:
+def _checked(grants: SandboxSettings) -> SandboxSettings:
+    """Refuse mistyped grants, and return the rest in a form that means the same from any folder."""
+    for name in grants.variables:
+        if not re.fullmatch(r"\w+", name):
+            # The message leaves the word out: it may be NAME=VALUE, with a secret for its value.
+            raise GauntletError("--allow-variable takes only a name.", "Export the variable, and pass its name alone.")
+    absolute_paths = [_require_existing(name) for name in grants.paths]
+    return grants.model_copy(update={"paths": absolute_paths})
+
+
+def _require_existing(name: str) -> str:
     path = grantable(name)
     if not path.exists():
         raise GauntletError(f"Cannot allow {name}: there is no such file or folder.", "Check the path.")
@@ -70,6 +84,7 @@ def _existing(name: str) -> str:
 
 
 def _widen(settings: SandboxSettings, more: SandboxSettings) -> SandboxSettings:
+    """Return `settings` with what `more` allows added. The caps and `enabled` stay as they are."""
     allowed = {
         "paths": sorted({*settings.paths, *more.paths}),
         "variables": sorted({*settings.variables, *more.variables}),

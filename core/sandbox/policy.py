@@ -1,4 +1,4 @@
-"""What a project's commands and an agent's shell may see and touch."""
+"""The Sandbox: what a project's commands and an agent's shell may see and touch, and running a command under that."""
 
 import asyncio
 import contextlib
@@ -11,28 +11,39 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from gauntlet.core import files, paths
 from gauntlet.core.debug_log import log
-from gauntlet.core.processes import diagnosis, process, windows
+from gauntlet.core.processes import process, windows
 from gauntlet.core.processes.caps import Resources, default_memory_mb
-from gauntlet.core.processes.machine_faults import AGAIN, MachineFault, naming_shortages
+from gauntlet.core.processes.diagnosis import KernelCounters, raise_if_machine_fault
+from gauntlet.core.processes.machine_faults import THEN_RESUME, MachineFault, naming_shortages
 from gauntlet.core.processes.process import Argv, Completed
-from gauntlet.core.sandbox import hints as sandbox_hints
-from gauntlet.core.sandbox import linux, macos
-from gauntlet.core.sandbox import seccomp as sandbox_seccomp
+from gauntlet.core.sandbox import hints, linux, macos, seccomp
 from gauntlet.core.sandbox.mounts import HOME_NAME, Mounts, homes, is_shared
-from gauntlet.core.sandbox.toolchains import find_toolchains
+from gauntlet.core.sandbox.toolchains import Toolchains, find_toolchains
 from gauntlet.core.settings import SandboxSettings
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
 
-_HARMLESS = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", *windows.VARIABLES)
+_HARMLESS_VARIABLES = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", *windows.VARIABLES)
+_MAX_HINTS = 5
+_MAX_HINT_CHARACTERS = 600
+
+
+class _Confined(NamedTuple):
+    """A command, wrapped so that it starts inside the sandbox."""
+
+    command: Argv
+    env: dict[str, str]
+    pass_fds: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
 class Sandbox:
+    """The files, variables, ports and resources that a command gets. It is frozen: methods return changed copies."""
+
     enabled: bool
     env: Mapping[str, str]
     writable: tuple[Path, ...] = ()
@@ -49,6 +60,7 @@ class Sandbox:
     """The toolchains' own index settings, which only installs may read."""
     installing: bool = False
     key_variables: frozenset[str] = frozenset()
+    """The variables that hold the models' keys. No setting lets them through."""
     caps: Resources | None = None
     """They hold even where the sandbox is not enabled."""
 
@@ -56,23 +68,20 @@ class Sandbox:
     def create(
         cls, settings: SandboxSettings, *, hidden: Sequence[Path] = (), key_variables: Collection[str] = ()
     ) -> Self:
+        """Return a sandbox that shows the machine's toolchains and what the user granted. Nothing is writable."""
         toolchains = find_toolchains(hidden)
-        env = {"LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8", "CI": "true", **toolchains.env}
-        env |= {name: os.environ[name] for name in (*_HARMLESS, *settings.variables) if name in os.environ}
-        env["PATH"] = toolchains.env["PATH"]
         granted = tuple(map(grantable, settings.paths))
-        home = Path.home()
-        shown = (*granted, home / ".tool-versions")
+        user_files = (*granted, Path.home() / ".tool-versions")
         own_folders = (paths.config_folder(), paths.state_folder(), paths.cache_folder())
         return cls(
             enabled=settings.enabled,
-            env={name: value for name, value in env.items() if name not in key_variables},
-            readable=(*toolchains.readable, *shown),
+            env=_without(_base_environment(toolchains, settings.variables), key_variables),
+            readable=(*toolchains.readable, *user_files),
             network=settings.network,
             ports=tuple(settings.ports),
             hidden=(*homes(), *own_folders, *toolchains.private, *hidden),
             granted=granted,
-            dotfiles={str(path.relative_to(home)): path for path in shown if home in path.parents and path.exists()},
+            dotfiles=_as_dotfiles(user_files),
             logins=toolchains.logins,
             key_variables=frozenset(key_variables),
             caps=Resources(settings.memory_mb or default_memory_mb(), settings.processes, settings.disk_mb),
@@ -86,26 +95,31 @@ class Sandbox:
         env: Mapping[str, str] = {},
         path: Sequence[Path] = (),
     ) -> Self:
-        """A wider sandbox, but never by a shared folder. Those in `path` go first on PATH, and are readable."""
+        """Return a wider sandbox. The folders in `path` go first on PATH, and are readable.
+
+        A shared folder, such as the home folder, is never made readable this way.
+        """
         env = {**self.env, **env}
         env["PATH"] = os.pathsep.join([*map(str, path), env["PATH"]])
-        readable = [each for each in (*readable, *path) if not is_shared(each)]
+        readable = [folder for folder in (*readable, *path) if not is_shared(folder)]
         return replace(self, env=env, writable=(*self.writable, *writable), readable=(*self.readable, *readable))
 
     def capped(self, caps: Resources) -> Self:
-        """With these caps, where they are tighter than its own."""
-        return replace(self, caps=caps.least(self.caps or caps))
+        """Return a sandbox with these caps, where they are tighter than its own."""
+        if self.caps:
+            caps = caps.least(self.caps)
+        return replace(self, caps=caps)
 
     def for_installing(self, *, locking: bool = False) -> Self:
-        """With the network, and the user's package index, proxy and certificate settings.
+        """Return a sandbox with the network, and the user's package index, proxy and certificate settings.
 
         When `locking`, uv does not get pip's indexes, since it would write their addresses into the project's lockfile.
         """
         from gauntlet.core.sandbox.indexes import find_indexes
 
         indexes = find_indexes(locking)
-        env = {name: value for name, value in indexes.env.items() if name not in self.key_variables}
-        wider = self.allowing(readable=[*indexes.readable, *indexes.dotfiles.values()], env=env | dict(self.env))
+        env = {**_without(indexes.env, self.key_variables), **self.env}
+        wider = self.allowing(readable=[*indexes.readable, *indexes.dotfiles.values()], env=env)
         return replace(wider, network=True, installing=True, dotfiles={**self.dotfiles, **indexes.dotfiles})
 
     async def run(
@@ -118,110 +132,128 @@ class Sandbox:
         on_line: Callable[[str], None] | None = None,
         max_output: int = 200_000,
     ) -> Completed:
-        """As `process.run`, with a private home and temporary folder. `cwd` is read-only unless it was allowed.
+        """Run a command as `process.run` does, with a private home and temporary folder.
 
-        Raises MachineFault if the machine ran short, since the result then says nothing about the command.
+        `cwd` is read-only unless it was allowed. Raises MachineFault if the machine ran short, since the result then
+        says nothing about the command.
         """
         with naming_shortages(*self.writable):
             scratch = self._new_scratch()
         writable = [*self.writable, scratch] if scratch else self.writable
         try:
-            before = diagnosis.Counters.now()
-            with self._confined(command, cwd, scratch) as (confined, env, descriptors):
+            counters = KernelCounters.now()
+            with self._confine(command, cwd, scratch) as confined:
                 done = await process.run(
-                    confined,
+                    confined.command,
                     cwd=cwd,
-                    env=env,
+                    env=confined.env,
                     timeout=timeout,
                     stdin=stdin,
                     on_line=on_line,
                     max_output=max_output,
                     caps=self.caps,
                     writable=writable,
-                    pass_fds=descriptors,
+                    pass_fds=confined.pass_fds,
                 )
             log(f"$ {process.as_line(command)}\nin {cwd}: {done.summary}")
-            diagnosis.check(done, writable, before, self.caps)
-            if self.enabled and done.exit_code and done.output.startswith("bwrap: "):
-                await _require_sandbox()
+            raise_if_machine_fault(done, writable, counters, self.caps)
+            await self._raise_if_sandbox_failed(done)
             return done
         finally:
             if scratch:
                 await asyncio.to_thread(files.remove, scratch)
 
     def likely_cause(self, output: str) -> str | None:
-        """If this failure looks like the sandbox's doing: what was withheld, and the flag that allows it."""
-        hints = list(sandbox_hints.withheld_variables(output, {*self.env, *self.key_variables}))
+        """Return what was withheld and the flag that allows it, if this failure looks like the sandbox's doing."""
+        found = list(hints.withheld_variables(output, ignored={*self.env, *self.key_variables}))
         if self.enabled:
-            hints += sandbox_hints.hidden_paths(output, self._view(linux.TEMP), never=self.hidden)
-            hints += () if self.network else sandbox_hints.closed_network(output, self.ports)
-        return " ".join(one_line(hint, 600) for hint in list(dict.fromkeys(hints))[:5]) or None
-
-    def _view(self, cwd: Path, *scratch: Path) -> Mounts:
-        hidden, readable = [*self.hidden, *(() if self.installing else self.logins)], [*self.readable]
-        if sys.platform == "linux":
-            allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
-            hidden += [path for path in linux.sockets() if not any(map(path.is_relative_to, allowed))]
-            hidden += linux.restricted_files()
-            readable += [linux.FORWARDER] if self.ports else []
-        writable = (*self.writable, *scratch)
-        return Mounts.of(hidden=hidden, readable=readable, writable=writable, cwd=cwd, cache=paths.cache_folder())
+            found += hints.closed_folders(output)
+            found += hints.hidden_paths(output, self._mounts(linux.TEMP), never=self.hidden)
+            if not self.network:
+                found += hints.closed_network(output, self.ports)
+        if not found:
+            return None
+        distinct = list(dict.fromkeys(found))
+        return " ".join(one_line(hint, _MAX_HINT_CHARACTERS) for hint in distinct[:_MAX_HINTS])
 
     def _new_scratch(self) -> Path | None:
-        """A private home and temporary folder on disk, except under bubblewrap, which makes its own."""
+        """Make the private home and temporary folders on disk, except under bubblewrap, which makes its own."""
         if self.enabled and sys.platform == "linux":
             return None
-        # The usual folder on macOS has so long a name that a Unix socket's address would not fit under it.
-        scratch = Path(tempfile.mkdtemp(prefix="gauntlet-", dir="/tmp" if sys.platform == "darwin" else None)).resolve()
-        for name in (HOME_NAME, "tmp"):
-            (scratch / name).mkdir()
-        for name, source in self._outermost_dotfiles().items():
-            (target := scratch / HOME_NAME / name).parent.mkdir(parents=True, exist_ok=True)
-            if os.name != "nt":
-                target.symlink_to(source)
-            elif source.is_file():  # Links take a privilege there.
-                shutil.copyfile(source, target)
-        return scratch
-
-    def _outermost_dotfiles(self) -> dict[str, Path]:
-        names = set(map(Path, self.dotfiles))
-        return {name: file for name, file in self.dotfiles.items() if names.isdisjoint(Path(name).parents)}
+        return make_scratch(self.dotfiles)
 
     @contextlib.contextmanager
-    def _confined(
-        self, command: Argv, cwd: Path, scratch: Path | None
-    ) -> Iterator[tuple[Argv, dict[str, str], list[int]]]:
-        """The command to start, its variables, and the file descriptors that it must inherit."""
-        home, temp = (scratch / HOME_NAME, scratch / "tmp") if scratch else (linux.HOME, linux.TEMP)
+    def _confine(self, command: Argv, cwd: Path, scratch: Path | None) -> Iterator[_Confined]:
+        """Wrap a command in this platform's sandbox. The result can be started until the block ends."""
+        home = scratch / HOME_NAME if scratch else linux.HOME
+        temp = scratch / TEMP_NAME if scratch else linux.TEMP
         env = {"HOME": str(home), "TMPDIR": str(temp), **windows.private_folders(home, temp), **self.env}
         if not self.enabled:
-            yield command, env, []
+            yield _Confined(command, env)
             return
-        argv = process.as_argv(command)
-        if "=" in argv[0]:  # `env` would take it for one more variable.
-            argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
-        # These would load the project's code into the programs that build the sandbox, so they are set inside it.
-        loader = [f"{name}={env.pop(name)}" for name in list(env) if name.startswith(("LD_", "DYLD_"))]
-        argv = ["/usr/bin/env", *loader, *argv]
+        argv, env = _defer_loader_variables(process.as_argv(command), env)
         if sys.platform == "linux":
-            mounts = linux.mounts(self._view(cwd), cwd, self._outermost_dotfiles(), installing=self.installing)
-            with sandbox_seccomp.opened_filter(network=self.network) as filters:
-                confined = linux.confine(argv, mounts, filters, network=self.network, ports=self.ports)
-                yield confined, env, filters
-            return
-        view, closed = self._view(cwd, home, temp), macos.listening_ports() - set(self.ports)
-        confined = macos.confine(argv, view, network=self.network, closed_ports=closed, granted=self.granted)
-        yield confined, env, []
+            options = linux.mount_options(self._mounts(cwd), cwd, outermost(self.dotfiles), installing=self.installing)
+            with seccomp.opened_filter(network=self.network) as filters:
+                argv = linux.confine(argv, options, filters, network=self.network, ports=self.ports)
+                yield _Confined(argv, env, filters)
+        else:
+            mounts = self._mounts(cwd, home, temp)
+            closed_ports = macos.listening_ports() - set(self.ports)
+            argv = macos.confine(argv, mounts, network=self.network, closed_ports=closed_ports, granted=self.granted)
+            yield _Confined(argv, env)
+
+    def _mounts(self, cwd: Path, *private_folders: Path) -> Mounts:
+        """Work out which files a command that runs in `cwd` would see now."""
+        hidden = list(self.hidden)
+        readable = list(self.readable)
+        if not self.installing:
+            hidden += self.logins
+        if sys.platform == "linux":
+            hidden += self._forbidden_sockets()
+            hidden += linux.restricted_files()
+            if self.ports:
+                readable.append(linux.FORWARDER)
+        writable = (*self.writable, *private_folders)
+        return Mounts.of(hidden=hidden, readable=readable, writable=writable, cwd=cwd, cache=paths.cache_folder())
+
+    def _forbidden_sockets(self) -> list[Path]:
+        """Return the Unix sockets outside the granted and writable folders. A read-only mount would not close them."""
+        allowed = [path.resolve() for path in (*self.granted, *self.writable) if not is_shared(path)]
+        return [socket for socket in linux.unix_sockets() if not any(map(socket.is_relative_to, allowed))]
+
+    async def _raise_if_sandbox_failed(self, done: Completed) -> None:
+        """Raise MachineFault if bubblewrap could not start the command. A command can print its words, so try it."""
+        if self.enabled and done.exit_code and done.output.startswith("bwrap: "):
+            problem = await asyncio.to_thread(unavailable_because)
+            if problem:
+                raise MachineFault(problem, THEN_RESUME)
 
 
-async def _require_sandbox() -> None:
-    """For a command that seems not to have started. It may have printed that itself, so try another."""
-    if problem := await asyncio.to_thread(unavailable_because):
-        raise MachineFault(problem, AGAIN)
+def unavailable_because() -> str | None:
+    """Return why no sandbox works here, with the remedy, or None if one does."""
+    if platform.system() not in ("Linux", "Darwin"):
+        return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
+    if sys.platform == "linux" and not shutil.which("bwrap"):
+        return f"The sandbox needs bubblewrap, which is not on PATH. {linux.REMEDY}"
+    with Sandbox(enabled=True, env={})._confine("exit 0", Path("/"), scratch=None) as confined:
+        trial = subprocess.run(
+            confined.command,
+            env=confined.env,
+            pass_fds=confined.pass_fds,
+            input="",
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    if trial.returncode == 0:
+        return None
+    remedy = macos.REMEDY if sys.platform == "darwin" else linux.REMEDY
+    return f"The sandbox does not start here ({one_line(trial.stderr)}). {remedy}"
 
 
 def grantable(name: str) -> Path:
-    """The path that the user means by `name`."""
+    """Return the absolute path that the user means by `name`. All of / or of /tmp is refused."""
     try:
         path = Path(os.path.normpath(Path(name).expanduser().absolute()))
     except RuntimeError:
@@ -231,15 +263,61 @@ def grantable(name: str) -> Path:
     return path
 
 
-def unavailable_because() -> str | None:
-    """None if a sandbox works here. Otherwise the cause and the remedy."""
-    if platform.system() not in ("Linux", "Darwin"):
-        return "Gauntlet has no sandbox for this system. On Windows, run it under WSL 2 to have one."
-    if sys.platform == "linux" and not shutil.which("bwrap"):
-        return f"The sandbox needs bubblewrap, which is not on PATH. {linux.REMEDY}"
-    with Sandbox(True, {})._confined("exit 0", Path("/"), None) as (argv, env, descriptors):
-        tried = subprocess.run(
-            argv, env=env, pass_fds=descriptors, input="", capture_output=True, encoding="utf-8", errors="replace"
-        )
-    remedy = macos.REMEDY if sys.platform == "darwin" else linux.REMEDY
-    return f"The sandbox does not start here ({one_line(tried.stderr)}). {remedy}" if tried.returncode else None
+def _base_environment(toolchains: Toolchains, granted_variables: Sequence[str]) -> dict[str, str]:
+    """Return the variables that every command gets. The user's own get in only by name."""
+    language = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+    env = {"LANG": language, "CI": "true", **toolchains.env}
+    for name in (*_HARMLESS_VARIABLES, *granted_variables):
+        if name in os.environ:
+            env[name] = os.environ[name]
+    env["PATH"] = toolchains.env["PATH"]  # Even if the user granted their own.
+    return env
+
+
+def _without(env: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in names}
+
+
+def _as_dotfiles(user_files: Sequence[Path]) -> dict[str, Path]:
+    """Return those that exist in the user's home folder, by their names there, so that `~/NAME` works inside too."""
+    home = Path.home()
+    in_home = [path for path in user_files if home in path.parents and path.exists()]
+    return {str(path.relative_to(home)): path for path in in_home}
+
+
+def _defer_loader_variables(argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Move variables such as LD_PRELOAD out of the environment and into the command, to be set inside the sandbox.
+
+    Outside, they would load the project's code into the programs that build the sandbox.
+    """
+    if "=" in argv[0]:  # `env` would take it for one more variable.
+        argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
+    names = [name for name in env if name.startswith(("LD_", "DYLD_"))]
+    assignments = [f"{name}={env[name]}" for name in names]
+    return ["/usr/bin/env", *assignments, *argv], _without(env, names)
+
+
+TEMP_NAME = "tmp"
+
+
+def make_scratch(dotfiles: Mapping[str, Path]) -> Path:
+    """Make a new folder that holds HOME_NAME, with the dotfiles in it, and TEMP_NAME. The caller deletes it."""
+    # The usual folder on macOS has so long a name that a Unix socket's address would not fit under it.
+    parent = "/tmp" if sys.platform == "darwin" else None
+    scratch = Path(tempfile.mkdtemp(prefix="gauntlet-", dir=parent)).resolve()
+    (scratch / HOME_NAME).mkdir()
+    (scratch / TEMP_NAME).mkdir()
+    for name, source in outermost(dotfiles).items():
+        target = scratch / HOME_NAME / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if os.name != "nt":
+            target.symlink_to(source)
+        elif source.is_file():  # On Windows, making a link takes a privilege.
+            shutil.copyfile(source, target)
+    return scratch
+
+
+def outermost(dotfiles: Mapping[str, Path]) -> dict[str, Path]:
+    """Return the dotfiles that lie inside none of the others. A link to a folder shows all that is in it."""
+    names = set(map(Path, dotfiles))
+    return {name: file for name, file in dotfiles.items() if names.isdisjoint(Path(name).parents)}

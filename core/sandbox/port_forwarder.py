@@ -14,47 +14,60 @@ import subprocess
 import sys
 import threading
 
-CHANNEL = "GAUNTLET_PORTS_FD"
+CHANNEL_VARIABLE = "GAUNTLET_PORTS_FD"
 LOOPBACK = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"))
+CHUNK_BYTES = 65536
 
 
 def inside(ports: str, argv: list[str]) -> None:
-    with socket.socket(fileno=int(os.environ.pop(CHANNEL))) as channel:
+    """Listen on each port, hand the sockets to the outer half, and become the command."""
+    with socket.socket(fileno=int(os.environ.pop(CHANNEL_VARIABLE))) as channel:
         for port in map(int, ports.split(",")):
-            for family, host in LOOPBACK:
-                try:
-                    with socket.create_server((host, port), family=family) as listener:
-                        socket.send_fds(channel, [b"."], [listener.fileno()])
-                except OSError as error:
-                    if family == socket.AF_INET:  # IPv6 may be turned off.
-                        reason = os.strerror(error.errno or 0)
-                        sys.exit(f"The sandbox cannot forward port {port}: {reason}. Pass --allow-network instead.")
-        channel.shutdown(socket.SHUT_WR)  # bubblewrap still holds a copy.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            _send_listeners(channel, port)
+        channel.shutdown(socket.SHUT_WR)  # Closing would not end the stream, since bubblewrap still holds a copy.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         signal.signal(number, signal.SIG_DFL)
     os.execv(argv[0], argv)
 
 
+def _send_listeners(channel: socket.socket, port: int) -> None:
+    for family, host in LOOPBACK:
+        try:
+            with socket.create_server((host, port), family=family) as listener:
+                socket.send_fds(channel, [b"."], [listener.fileno()])
+        except OSError as error:
+            if family == socket.AF_INET:  # IPv6 may be turned off.
+                reason = os.strerror(error.errno or 0)
+                sys.exit(f"The sandbox cannot forward port {port}: {reason}. Pass --allow-network instead.")
+
+
 def outside(argv: list[str]) -> int:
+    """Start the sandbox, serve the sockets that come out of it, and return its exit code."""
     ours, theirs = socket.socketpair()
     with theirs:
         theirs.set_inheritable(True)
         # bubblewrap also needs the descriptor of its seccomp filter, which we inherited.
-        child = subprocess.Popen(argv, close_fds=False, env=os.environ | {CHANNEL: str(theirs.fileno())})
-    while received := socket.recv_fds(ours, 1, 1)[1]:
-        threading.Thread(target=_serve, args=[socket.socket(fileno=received[0])], daemon=True).start()
-    return child.wait()
+        child = subprocess.Popen(argv, close_fds=False, env=os.environ | {CHANNEL_VARIABLE: str(theirs.fileno())})
+    while True:
+        _, descriptors, _, _ = socket.recv_fds(ours, bufsize=1, maxfds=1)
+        if not descriptors:
+            return child.wait()
+        listener = socket.socket(fileno=descriptors[0])
+        threading.Thread(target=_serve, args=[listener], daemon=True).start()
 
 
 def _serve(listener: socket.socket) -> None:
     while True:
-        threading.Thread(target=_relay, args=[listener.accept()[0]], daemon=True).start()
+        client, _ = listener.accept()
+        threading.Thread(target=_relay, args=[client], daemon=True).start()
 
 
 def _relay(client: socket.socket) -> None:
+    """Connect a client in the sandbox to the same port on this machine, at the first address that answers."""
     with client:
+        port = client.getsockname()[1]
         for _, host in LOOPBACK:
-            with contextlib.suppress(OSError), socket.create_connection((host, client.getsockname()[1])) as server:
+            with contextlib.suppress(OSError), socket.create_connection((host, port)) as server:
                 replies = threading.Thread(target=_copy, args=[server, client], daemon=True)
                 replies.start()
                 _copy(client, server)
@@ -65,7 +78,7 @@ def _relay(client: socket.socket) -> None:
 def _copy(source: socket.socket, sink: socket.socket) -> None:
     with contextlib.suppress(OSError):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each small database query waits 40 ms.
-        while data := source.recv(65536):
+        while data := source.recv(CHUNK_BYTES):
             sink.sendall(data)
     with contextlib.suppress(OSError):
         sink.shutdown(socket.SHUT_WR)

@@ -1,4 +1,4 @@
-"""A seccomp filter for the system calls that reach past Linux's namespaces.
+"""Builds a seccomp filter for the system calls that reach past Linux's namespaces.
 
 - The kernel's keyrings hold the user's Kerberos tickets, disk keys and stored passwords.
 - A vsock leads to the host of a virtual machine, as under WSL 2, whatever the network namespace.
@@ -11,11 +11,13 @@ import errno
 import os
 import platform
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 
 class _Abi(NamedTuple):
+    """The numbers that one kind of program uses for the system calls that we filter."""
+
     audit_arch: int
     keyring_calls: tuple[int, int, int]
     """add_key, request_key and keyctl."""
@@ -38,41 +40,49 @@ _IO_URING_SETUP = 425
 _AF_VSOCK = 40
 _SYS_SOCKET = 1
 _X32_BIT = 0x40000000
+"""Set in the calls of x32 programs, whose numbers are otherwise those of x86_64."""
 
-# Classic BPF, over the fields of the kernel's `struct seccomp_data`.
+# The operations of classic BPF.
 _LOAD = 0x20
 _AND = 0x54
 _JUMP_IF_EQUAL = 0x15
 _RETURN = 0x06
+# Offsets in the kernel's `struct seccomp_data`.
 _NUMBER = 0
 _ARCH = 4
 _FIRST_ARGUMENT = 16
+# What a filter can return.
 _ALLOW = 0x7FFF0000
 _FAIL_WITH = 0x00050000
 
 
 @contextlib.contextmanager
 def opened_filter(*, network: bool) -> Iterator[list[int]]:
-    """A file descriptor from which bubblewrap can read the filter. The list is empty on other kinds of processor."""
+    """Yield a list of one file descriptor from which bubblewrap can read the filter, or none on other processors."""
     abis = _ABIS.get(platform.machine())
     if not abis:
         yield []
         return
-    program: list[bytes] = []
-    for abi in abis:
-        program += [_step(_LOAD, _ARCH), *_when(abi.audit_arch, _rules(abi, network))]
-    program.append(_step(_RETURN, _ALLOW))
     reading, writing = os.pipe()
     try:
         with os.fdopen(writing, "wb") as pipe:
-            pipe.write(b"".join(program))
+            pipe.write(_program(abis, network))
         yield [reading]
     finally:
         os.close(reading)
 
 
+def _program(abis: Sequence[_Abi], network: bool) -> bytes:
+    steps = []
+    for abi in abis:
+        steps.append(_step(_LOAD, _ARCH))
+        steps += _when(abi.audit_arch, _rules(abi, network))
+    steps.append(_step(_RETURN, _ALLOW))
+    return b"".join(steps)
+
+
 def _rules(abi: _Abi, network: bool) -> list[bytes]:
-    # As if the kernel were built without them, which programs are prepared for.
+    # These calls fail as if the kernel were built without them, which programs are prepared for.
     absent = [_step(_RETURN, _FAIL_WITH | errno.ENOSYS)]
     rules = [_step(_LOAD, _NUMBER), _step(_AND, 0xFFFFFFFF ^ _X32_BIT)]
     for number in abi.keyring_calls:
@@ -87,14 +97,16 @@ def _rules(abi: _Abi, network: bool) -> list[bytes]:
 
 
 def _refuse_first_argument(value: int) -> list[bytes]:
+    """Return the steps that refuse a call whose first argument is `value`, and allow any other."""
     refusal = [_step(_RETURN, _FAIL_WITH | errno.EAFNOSUPPORT)]
     return [_step(_LOAD, _FIRST_ARGUMENT), *_when(value, refusal), _step(_RETURN, _ALLOW)]
 
 
 def _when(value: int, steps: list[bytes]) -> list[bytes]:
-    """Take these steps if what was last loaded equals `value`, and otherwise skip them."""
+    """Return steps that run `steps` if what was last loaded equals `value`, and otherwise skip them."""
     return [_step(_JUMP_IF_EQUAL, value, skip=len(steps)), *steps]
 
 
 def _step(operation: int, operand: int, skip: int = 0) -> bytes:
+    """Return one instruction, as a `struct sock_filter`. `skip` is how far a jump goes when its test fails."""
     return struct.pack("=HBBI", operation, 0, skip, operand)

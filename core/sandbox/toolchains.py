@@ -1,44 +1,79 @@
-"""What the programs on PATH need in order to run. Only parts known to hold code are shown: logins lie beside them."""
+"""Finds what the programs on PATH need in order to run.
+
+Only the parts of an installation that are known to hold code are shown, because logins lie beside them.
+"""
 
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from gauntlet.core.sandbox.mounts import SYSTEM, can_read, follow, is_shared
 
-# A manager's variable, where it points by default under the home folder, and the parts of that folder to show.
+
+class _Manager(NamedTuple):
+    """A version manager or SDK, whose folder a variable names."""
+
+    variable: str
+    default: str | None = None
+    """Where the variable points by default, under the home folder."""
+    parts: tuple[str, ...] = (".",)
+    """What to show of that folder."""
+
+
 _MANAGERS = (
-    ("PYENV_ROOT", ".pyenv", "."),
-    ("RBENV_ROOT", ".rbenv", "."),
-    ("NODENV_ROOT", ".nodenv", "."),
-    ("GOENV_ROOT", ".goenv", "."),
-    ("NVM_DIR", ".nvm", "versions alias"),
-    ("VOLTA_HOME", ".volta", "."),
-    ("RUSTUP_HOME", ".rustup", "."),
-    ("ASDF_DIR", ".asdf", "asdf.sh bin lib version.txt defaults"),
-    ("ASDF_DATA_DIR", ".asdf", "installs plugins shims"),
-    ("MISE_DATA_DIR", ".local/share/mise", "installs plugins shims"),
-    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "."),
-    ("PNPM_HOME", ".local/share/pnpm", "global .tools nodejs"),
-    ("COREPACK_HOME", ".cache/node/corepack", "."),
-    *((name, None, ".") for name in ("GOROOT", "JAVA_HOME", "DOTNET_ROOT", "SDKROOT", "DEVELOPER_DIR")),
+    _Manager("PYENV_ROOT", ".pyenv"),
+    _Manager("RBENV_ROOT", ".rbenv"),
+    _Manager("NODENV_ROOT", ".nodenv"),
+    _Manager("GOENV_ROOT", ".goenv"),
+    _Manager("NVM_DIR", ".nvm", ("versions", "alias")),
+    _Manager("VOLTA_HOME", ".volta"),
+    _Manager("RUSTUP_HOME", ".rustup"),
+    _Manager("ASDF_DIR", ".asdf", ("asdf.sh", "bin", "lib", "version.txt", "defaults")),
+    _Manager("ASDF_DATA_DIR", ".asdf", ("installs", "plugins", "shims")),
+    _Manager("MISE_DATA_DIR", ".local/share/mise", ("installs", "plugins", "shims")),
+    _Manager("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
+    _Manager("PNPM_HOME", ".local/share/pnpm", ("global", ".tools", "nodejs")),
+    _Manager("COREPACK_HOME", ".cache/node/corepack"),
+    _Manager("GOROOT"),
+    _Manager("JAVA_HOME"),
+    _Manager("DOTNET_ROOT"),
+    _Manager("SDKROOT"),
+    _Manager("DEVELOPER_DIR"),
 )
 _VERSION_CHOICES = ("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOENV_VERSION", "RUSTUP_TOOLCHAIN")
-_BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include")
-# What shows that a whole folder is one toolchain: conda, Go, a JDK, Homebrew.
-_TOOLCHAIN_MARKS = ("conda-meta", "pkg/tool", "lib/modules", "Cellar")
-# Where a manager keeps its other installations, and what in any installation may hold a secret.
-_INNER = ("envs/*", "versions/*", "versions/*/envs/*", "python/*", "node/*", "nodejs/*", "tools/image/node/*")
+_PROGRAM_FOLDERS = ("bin", "sbin")
+_CODE_FOLDERS = ("bin", "lib", "lib64", "libexec", "include")
+# What shows that a whole folder is one toolchain.
+_TOOLCHAIN_MARKS = (
+    "conda-meta",  # conda
+    "pkg/tool",  # Go
+    "lib/modules",  # A JDK
+    "Cellar",  # Homebrew
+)
+# Where a manager keeps its other installations.
+_INNER_INSTALLATIONS = (
+    "envs/*",
+    "versions/*",
+    "versions/*/envs/*",
+    "python/*",
+    "node/*",
+    "nodejs/*",
+    "tools/image/node/*",
+)
+# What in any installation may hold a secret.
 _LOGINS = (".condarc", "pip.conf", "etc/npmrc")
 _SAVED_VARIABLES = ("bin/activate", "bin/postactivate", "etc/conda", "conda-meta/state", "vars")
 
 
 @dataclass(frozen=True)
 class Toolchains:
+    """The variables and folders that the user's programs need inside a sandbox."""
+
     env: dict[str, str]
     readable: tuple[Path, ...]
     logins: tuple[Path, ...]
@@ -48,46 +83,81 @@ class Toolchains:
 
 
 def find_toolchains(hidden: Sequence[Path]) -> Toolchains:
-    """Whatever is under `hidden` is left out: the user's checkout must not stand in for the commit under test."""
-    unwanted = [folder.resolve() for folder in hidden if not is_shared(folder)]
-    if sys.prefix != sys.base_prefix:
-        unwanted.append(Path(sys.prefix).resolve())
+    """Find the toolchains on PATH, and those of the usual version managers.
 
-    def is_wanted(path: Path) -> bool:
-        return path.is_absolute() and can_read(path) and not any(map(path.resolve().is_relative_to, unwanted))
+    Whatever is under `hidden` is left out: the user's checkout must not stand in for the commit under test.
+    """
+    excluded = _excluded_folders(hidden)
+    on_path = dict.fromkeys(map(Path, os.get_exec_path()))
+    path_folders = [folder for folder in on_path if _is_usable(folder, excluded)]
+    manager_roots = _manager_roots()
 
-    folders = list(filter(is_wanted, dict.fromkeys(map(Path, os.get_exec_path()))))
-    env = {name: os.environ[name] for name in _VERSION_CHOICES if name in os.environ}
-    readable = []
-    for variable, default, parts in _MANAGERS:
-        root = os.environ.get(variable) or (default and str(Path.home() / default))
+    needed = list(_manager_parts(manager_roots))
+    for folder in path_folders:
+        installation = list(_installation_of(folder))
+        needed += installation
+        needed += _linked_from(folder, installation)
+    shown = [path for path in dict.fromkeys(needed) if _is_usable(path, excluded) and not is_shared(path)]
+    shown += _own_python()
+
+    prefixes = _prefixes_among(shown, path_folders)
+    return Toolchains(
+        env=_environment(path_folders, manager_roots),
+        readable=tuple(shown),
+        logins=_existing(prefixes, _LOGINS),
+        private=_private_parts(prefixes),
+    )
+
+
+def _excluded_folders(hidden: Sequence[Path]) -> list[Path]:
+    excluded = [folder.resolve() for folder in hidden if not is_shared(folder)]
+    if sys.prefix != sys.base_prefix:  # Gauntlet's own virtual environment.
+        excluded.append(Path(sys.prefix).resolve())
+    return excluded
+
+
+def _is_usable(path: Path, excluded: Sequence[Path]) -> bool:
+    return path.is_absolute() and can_read(path) and not any(map(path.resolve().is_relative_to, excluded))
+
+
+def _manager_roots() -> dict[str, str]:
+    """Return the folder of each manager that is installed, by its variable."""
+    roots = {}
+    for manager in _MANAGERS:
+        root = os.environ.get(manager.variable)
+        if not root and manager.default:
+            root = str(Path.home() / manager.default)
         if root and can_read(root):
-            env[variable] = root  # The default would be looked for in the command's private home.
-            readable += [Path(root, part) for part in parts.split()]
+            roots[manager.variable] = root
+    return roots
+
+
+def _manager_parts(roots: Mapping[str, str]) -> Iterator[Path]:
+    for manager in _MANAGERS:
+        if manager.variable in roots:
+            for part in manager.parts:
+                yield Path(roots[manager.variable], part)
+
+
+def _environment(path_folders: Sequence[Path], manager_roots: Mapping[str, str]) -> dict[str, str]:
+    env = {name: os.environ[name] for name in _VERSION_CHOICES if name in os.environ}
+    # Even a default is spelled out, or it would be looked for in the command's private home.
+    env.update(manager_roots)
     if can_read(Path.home() / ".local/lib"):
         env["PYTHONUSERBASE"] = str(Path.home() / ".local")
-    search = list(map(str, folders))
-    if "MISE_DATA_DIR" in env and (shims := str(Path(env["MISE_DATA_DIR"], "shims"))) in search:
-        env["MISE_OFFLINE"] = "1"
-        after = search.index(shims) + 1
-        search[after:after] = _mise_defaults()
-    env["PATH"] = os.pathsep.join(search)
-    for folder in folders:
-        own = list(_installation(folder))
-        readable += [*own, *_linked_from(folder, own)]
-    shown = [path for path in dict.fromkeys(readable) if is_wanted(path) and not is_shared(path)]
-    python = (Path(sys.base_prefix), *_installation(Path(os.path.realpath(sys.executable)).parent))
-    shown += [path for path in python if not is_shared(path)]
-    prefixes = sorted({*shown, *(path.parent for path in shown if path in folders or path.name == "bin")})
-    prefixes += [inner for prefix in prefixes for pattern in _INNER for inner in prefix.glob(pattern)]
-    logins = [prefix / name for prefix in prefixes for name in _LOGINS]
-    private = [prefix / name for prefix in prefixes for name in _SAVED_VARIABLES]
-    private += [prefix / "var" for prefix in prefixes if can_read(prefix / "Cellar")]  # Homebrew's databases.
-    return Toolchains(env, tuple(shown), tuple(filter(can_read, logins)), tuple(filter(can_read, private)))
+    search_path = list(map(str, path_folders))
+    if "MISE_DATA_DIR" in env:
+        shims = str(Path(env["MISE_DATA_DIR"], "shims"))
+        if shims in search_path:
+            env["MISE_OFFLINE"] = "1"
+            after_shims = search_path.index(shims) + 1
+            search_path[after_shims:after_shims] = _mise_defaults()
+    env["PATH"] = os.pathsep.join(search_path)
+    return env
 
 
 def _mise_defaults() -> list[str]:
-    """The folders of mise's global versions. A shim falls back to the rest of PATH where a project pins none.
+    """Return the folders of mise's global versions. A shim falls back to the rest of PATH where a project pins none.
 
     The shims cannot read that choice for themselves: it is kept in one file with the user's variables.
     """
@@ -95,49 +165,103 @@ def _mise_defaults() -> list[str]:
     if not mise:
         return []
     env = os.environ | {"MISE_OFFLINE": "1"}
-    asked = subprocess.run([mise, "bin-paths"], cwd=Path.home(), env=env, input=b"", capture_output=True)
-    return os.fsdecode(asked.stdout).splitlines()
+    listed = subprocess.run([mise, "bin-paths"], cwd=Path.home(), env=env, input=b"", capture_output=True)
+    return os.fsdecode(listed.stdout).splitlines()
 
 
-def _installation(folder: Path) -> Iterator[Path]:
-    """A folder of programs, with the libraries that belong to it."""
+def _own_python() -> list[Path]:
+    """Return the installation of the Python that runs Gauntlet, without its virtual environment."""
+    programs = Path(os.path.realpath(sys.executable)).parent
+    return [path for path in (Path(sys.base_prefix), *_installation_of(programs)) if not is_shared(path)]
+
+
+def _installation_of(folder: Path) -> Iterator[Path]:
+    """Yield a folder of programs, and the libraries that belong to it."""
     yield folder
     if "node_modules" in folder.parts:
-        yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
-    elif folder.name in ("bin", "sbin") and folder.parent not in (Path("/"), Path("/usr")):
-        prefix = folder.parent
-        if _is_toolchain(prefix):
-            yield prefix
-        else:
-            yield from (prefix / name for name in _BESIDE_BIN)
-            yield from () if is_shared(prefix) else (prefix / "share", prefix / "pyvenv.cfg")
-        if can_read(prefix / "pyvenv.cfg") and (python := follow(folder / "python")[0]):
-            yield from (folder / "python", python.parent, python.parent.with_name("lib"))
+        outermost = folder.parts.index("node_modules")
+        yield Path(*folder.parts[: outermost + 1])
+    elif folder.name in _PROGRAM_FOLDERS and folder.parent not in (Path("/"), Path("/usr")):
+        yield from _code_under(folder.parent)
+        yield from _base_of_virtual_environment(folder)
 
 
-def _linked_from(folder: Path, own: Sequence[Path]) -> Iterator[Path]:
-    """What the links in a folder of programs lead to beyond its `own` installation, as pipx, uv and npm make them."""
-    if os.name == "nt" or folder.resolve() in (Path("/usr/bin"), Path("/usr/sbin")) or not folder.is_dir():
+def _code_under(prefix: Path) -> Iterator[Path]:
+    """Yield all of a prefix that is one toolchain, and of any other only the parts that hold code."""
+    if _is_toolchain(prefix):
+        yield prefix
         return
-    in_view = tuple(os.path.realpath(path) + os.sep for path in own if not is_shared(path))
+    for name in _CODE_FOLDERS:
+        yield prefix / name
+    if not is_shared(prefix):  # ~/.local/share holds every program's data.
+        yield prefix / "share"
+        yield prefix / "pyvenv.cfg"
+
+
+def _base_of_virtual_environment(programs: Path) -> list[Path]:
+    """Return the Python that a virtual environment links to, if these are the programs of one."""
+    if not can_read(programs.parent / "pyvenv.cfg"):
+        return []
+    real_python, _ = follow(programs / "python")
+    if real_python is None:
+        return []
+    return [programs / "python", real_python.parent, real_python.parent.with_name("lib")]
+
+
+def _linked_from(folder: Path, installation: Sequence[Path]) -> Iterator[Path]:
+    """Yield what the links in a folder of programs lead to beyond its installation, as pipx, uv and npm make them."""
+    places: set[Path] = set()
+    for link in _outward_links(folder, installation):
+        program, links_on_way = follow(link)
+        if program and program.is_file() and program.parent != folder and not _is_in_system(program):
+            yield link
+            places.add(program.parent)
+            # The links on the way count too: a virtual environment's python is a link to another.
+            places.update(Path(step).parent for step in links_on_way)
+    for place in sorted(places - {folder}):
+        if place.name in _PROGRAM_FOLDERS or "node_modules" in place.parts:
+            yield from _installation_of(place)
+        yield from filter(_is_toolchain, (place, *place.parents[:2]))
+
+
+def _outward_links(folder: Path, installation: Sequence[Path]) -> list[Path]:
+    """Return the links to programs in a folder that lead out of its installation."""
+    if os.name == "nt" or folder.resolve() in (Path("/usr/bin"), Path("/usr/sbin")) or not folder.is_dir():
+        return []
+    in_view = tuple(os.path.realpath(path) + os.sep for path in installation if not is_shared(path))
     with os.scandir(folder) as entries:
         links = [entry for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]
-    places = set()
-    for link in (Path(link) for link in links if not os.path.realpath(link).startswith(in_view)):
-        program, passed = follow(link)
-        if program and program.is_file() and program.parent != folder and not _in_system(program):
-            yield link
-            # The links on the way count too: a virtual environment's python is a link to another.
-            places |= {step.parent for step in (program, *map(Path, passed))}
-    for place in sorted(places - {folder}):
-        if place.name in ("bin", "sbin") or "node_modules" in place.parts:
-            yield from _installation(place)
-        yield from filter(_is_toolchain, (place, *place.parents[:2]))
+    return [Path(link) for link in links if not os.path.realpath(link).startswith(in_view)]
+
+
+def _prefixes_among(shown: Sequence[Path], path_folders: Sequence[Path]) -> list[Path]:
+    """Return every folder in or around the shown ones that may be the root of an installation."""
+    around_programs = [path.parent for path in shown if path in path_folders or path.name == "bin"]
+    outer = sorted({*shown, *around_programs})
+    inner: list[Path] = []
+    for prefix in outer:
+        for pattern in _INNER_INSTALLATIONS:
+            inner += prefix.glob(pattern)
+    return outer + inner
+
+
+def _private_parts(prefixes: Sequence[Path]) -> tuple[Path, ...]:
+    homebrews = [prefix for prefix in prefixes if can_read(prefix / "Cellar")]
+    databases = _existing(homebrews, ["var"])
+    return _existing(prefixes, _SAVED_VARIABLES) + databases
+
+
+def _existing(prefixes: Sequence[Path], names: Sequence[str]) -> tuple[Path, ...]:
+    """Return the readable paths of these names under each prefix."""
+    candidates: list[Path] = []
+    for prefix in prefixes:
+        candidates += [prefix / name for name in names]
+    return tuple(filter(can_read, candidates))
 
 
 def _is_toolchain(folder: Path) -> bool:
     return any(can_read(folder / mark) for mark in _TOOLCHAIN_MARKS) and not is_shared(folder)
 
 
-def _in_system(path: Path) -> bool:
+def _is_in_system(path: Path) -> bool:
     return any(map(path.is_relative_to, SYSTEM)) and not path.is_relative_to(Path.home())

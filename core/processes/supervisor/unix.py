@@ -1,12 +1,10 @@
-"""Runs one command and ends all that it started, when it exits or when Gauntlet lets go of it or dies.
-
-This is a program of its own, since a process killed with -9 can clean up nothing. It starts before every command,
-so it imports only what is built into Python.
+"""The supervisor on Linux and macOS: runs one command, then ends all that it started.
 
     unix.py LIFELINE REPORT [MEMORY_MB PROCESSES DISK_MB FOLDER...] -- PROGRAM ARGUMENT...
 
-LIFELINE is the read end of a pipe that only Gauntlet holds. REPORT is the write end of another, for what the command
-used. With caps, the command is ended once it passes one. The folders are those that it can write in.
+LIFELINE is the read end of a pipe that only Gauntlet holds, so it closes when Gauntlet lets go or dies. REPORT is the
+write end of another, for what the command used. With caps, the command is ended once it passes one. The folders are
+those that it can write in.
 """
 
 import ctypes
@@ -20,84 +18,117 @@ if TYPE_CHECKING:
     import signal
 
     from gauntlet.core.processes.supervisor import cleanup
-    from gauntlet.core.processes.supervisor.watchdog import Watch
+    from gauntlet.core.processes.supervisor.watchdog import Watchdog
 else:
     import _signal as signal  # The same calls without the enum module, which would add half to the start-up time.
 
     sys.path.append(__file__.rpartition("/")[0])
     import cleanup
-    from watchdog import Watch
+    from watchdog import Watchdog
 
-PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+PR_SET_PDEATHSIG = 1
+# Exit codes, as a shell gives them.
+CANNOT_RUN = 126
+NOT_FOUND = 127
+SIGNALLED = 128
 
 
 def main(arguments: list[str]) -> int:
+    separator = arguments.index("--")
     lifeline = int(arguments[0])
-    report = int(arguments[1])
+    report_pipe = int(arguments[1])
+    caps = arguments[2:separator]
+    argv = arguments[separator + 1 :]
     os.set_inheritable(lifeline, False)
-    os.set_inheritable(report, False)
-    caps = arguments[2 : arguments.index("--")]
-    watch = Watch(int(caps[0]), int(caps[1]), int(caps[2]), caps[3:]) if caps else None
+    os.set_inheritable(report_pipe, False)
+
+    watchdog = None
+    if caps:
+        memory_mb, processes, disk_mb, *folders = caps
+        watchdog = Watchdog(int(memory_mb), int(processes), int(disk_mb), folders)
     try:
-        code = supervise(lifeline, arguments[3 + len(caps) :], watch)
-        found = watch.finish() if watch else {}
+        exit_code = supervise(lifeline, argv, watchdog)
+        report = watchdog.final_report() if watchdog else {}
     except OSError as error:
         print(f"Cannot run the command: {error.strerror}.", file=sys.stderr)
-        code = 126
-        found = {"errno": error.errno}
+        exit_code = CANNOT_RUN
+        report = {"errno": error.errno}
     try:  # noqa: SIM105
-        os.write(report, marshal.dumps(found))
+        os.write(report_pipe, marshal.dumps(report))
     except BrokenPipeError:
         pass  # Gauntlet has gone.
-    return code
+    return exit_code
 
 
-def supervise(lifeline: int, argv: list[str], watch: Watch | None) -> int:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # daemons become our children, not init's
-    else:
-        os.environ[cleanup.MARK] = str(os.getpid())
-    signalled, wakeup = os.pipe()
-    os.set_blocking(wakeup, False)
-    signal.set_wakeup_fd(wakeup)
+def supervise(lifeline: int, argv: list[str], watchdog: Watchdog | None) -> int:
+    """Run the command and return its exit code. Nothing that it started is left running."""
+    cleanup.track_descendants()
+    signals = _open_signal_pipe()
+    child = os.fork()
+    if child == 0:
+        os._exit(_become_command(argv, watchdog))
+    try:
+        exit_code = _wait_for_exit(child, lifeline, signals, watchdog)
+        if exit_code is not None:
+            return exit_code
+        cleanup.kill(child)  # It may not have made its process group yet.
+        return SIGNALLED + signal.SIGKILL
+    finally:
+        cleanup.end_descendants(child)
+
+
+def _open_signal_pipe() -> int:
+    """Return a pipe that gets the number of each signal as one byte, so that `select` can wait for signals too."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    if not (child := os.fork()):
-        os._exit(_become(argv, watch))
-    try:
-        while not (watch and watch.is_over_a_cap()):
-            ready = select.select([lifeline, signalled], [], [], watch.wait() if watch else None)[0]
-            if not ready:
-                continue
-            if lifeline in ready or set(os.read(signalled, 4096)) != {signal.SIGCHLD}:
-                break
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == child:
-                    code = os.waitstatus_to_exitcode(ended[1])
-                    return code if code >= 0 else 128 - code
-        cleanup.kill(child)  # It may not have made its group yet.
-        return 128 + signal.SIGKILL
-    finally:
-        cleanup.kill(-child)
-        if sys.platform == "linux":
-            cleanup.end_orphans()
-        else:
-            cleanup.end_marked()
+    return reading
 
 
-def _become(argv: list[str], watch: Watch | None) -> int:
+def _wait_for_exit(child: int, lifeline: int, signals: int, watchdog: Watchdog | None) -> int | None:
+    """Return the command's exit code, or None if it must be ended: over a cap, let go by Gauntlet, or on a signal."""
+    while not (watchdog and watchdog.is_over_a_cap()):
+        timeout = watchdog.seconds_to_next_sample() if watchdog else None
+        ready, _, _ = select.select([lifeline, signals], [], [], timeout)
+        if lifeline in ready:
+            return None
+        if signals in ready:
+            if set(os.read(signals, 4096)) != {signal.SIGCHLD}:
+                return None
+            exit_code = _reap(child)
+            if exit_code is not None:
+                return exit_code
+    return None
+
+
+def _reap(child: int) -> int | None:
+    """Collect the processes that have exited, and return the command's exit code if it is one of them."""
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == 0:
+            return None
+        if pid == child:
+            code = os.waitstatus_to_exitcode(status)  # -N if signal N ended it.
+            return code if code >= 0 else SIGNALLED - code
+
+
+def _become_command(argv: list[str], watchdog: Watchdog | None) -> int:
+    """Replace this forked process with the command. Returns an exit code only if that fails."""
     os.setpgid(0, 0)
-    if watch:
-        watch.prepare_command()
+    if watchdog:
+        watchdog.prepare_command()
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)  # `pkill -9 -f gauntlet` ends us too.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        # Die with the supervisor, which `pkill -9 -f gauntlet` would kill too.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         signal.signal(number, signal.SIG_DFL)
     try:
         os.execv(argv[0], argv)
     except OSError as error:
         print(f"Cannot run {argv[0]}: {error.strerror}.", file=sys.stderr)
-        return 127 if isinstance(error, FileNotFoundError) else 126
+        return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
 
 
 if __name__ == "__main__":
