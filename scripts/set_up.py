@@ -14,73 +14,116 @@ from pathlib import Path
 from typing import IO
 
 ROOT = Path(__file__).resolve().parent.parent
+STAMP = "made-from"
+"""A file in the environment that says what it was made from."""
+UNFINISHED = "unfinished"
+"""A file that is in the environment only while an install is under way."""
+
+# In the output of `pip config list`, as in: global.index-url='https://...'
+SETTING_THAT_UV_IGNORES = re.compile(rb"\.(index-url|no-index|proxy)=")
+# The file has a relative path, since pip and uv both split its name at spaces.
+INSTALL_PINNED = ["install", "--quiet", "--constraint", "constraints.txt"]
 
 
-def wanted(extras: str) -> bytes:
-    """What an environment was made from. The path counts: an environment does not survive a move."""
-    files = [(ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt")]
-    return b"\n".join([os.fsencode(ROOT), extras.encode(), *files])
+def main(arguments: list[str]) -> int:
+    only_check = arguments[0] == "--check"
+    if only_check:
+        arguments = arguments[1:]
+    folder = ROOT / arguments[0]
+    extras = arguments[1] if len(arguments) > 1 else ""
+    if only_check:
+        return 0 if is_ready(folder, extras) else 1
+    try:
+        set_up(folder, extras)
+    except subprocess.CalledProcessError:
+        problem = "installing its dependencies failed, as shown above. Check that pip can reach your package index"
+    except OSError as error:
+        problem = str(error)
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return 0
+    say(f"Gauntlet could not set itself up: {problem}, then run this again.")
+    return 2
 
 
 def is_ready(folder: Path, extras: str) -> bool:
-    stamp = folder / "made-from"
-    return stamp.exists() and python_in(folder).exists() and stamp.read_bytes() == wanted(extras)
+    stamp = folder / STAMP
+    return stamp.exists() and python_in(folder).exists() and stamp.read_bytes() == stamp_for(extras)
+
+
+def stamp_for(extras: str) -> bytes:
+    """Return all that an environment is made from. The checkout's path comes first, since a move breaks it."""
+    project = (ROOT / "pyproject.toml").read_bytes()
+    constraints = (ROOT / "constraints.txt").read_bytes()
+    return b"\n".join([os.fsencode(ROOT), extras.encode(), project, constraints])
 
 
 def python_in(folder: Path) -> Path:
-    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if os.name == "nt":
+        return folder / "Scripts/python.exe"
+    return folder / "bin/python"
 
 
 def set_up(folder: Path, extras: str) -> None:
+    """Make the environment ready. If another start is already doing so, wait for it."""
     (ROOT / ".tools").mkdir(exist_ok=True)
     with (ROOT / ".tools/set-up.lock").open("ab") as lock:
-        wait_for(lock)
+        acquire(lock)
         if is_ready(folder, extras):
             return
-        print(
-            f"Setting up {folder}. This happens once, and again when dependencies change.", file=sys.stderr, flush=True
-        )
-        stamp, unfinished = folder / "made-from", folder / "unfinished"
-        moved = stamp.exists() and not stamp.read_bytes().startswith(os.fsencode(ROOT) + b"\n")
-        if unfinished.exists() or moved or not python_in(folder).exists():
+        say(f"Setting up {folder}. This happens once, and again when dependencies change.")
+        if is_broken(folder):
             shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
-        unfinished.touch()
-        stamp.unlink(missing_ok=True)
+        (folder / UNFINISHED).touch()
+        (folder / STAMP).unlink(missing_ok=True)
         if not python_in(folder).exists():
             # By its real name: after a system upgrade, `python3` is a version that would not find these packages.
             run(os.path.realpath(sys.executable), "-I", "-m", "venv", "--without-pip", folder)
         install(folder, extras)
-        unfinished.unlink()
-        stamp.write_bytes(wanted(extras))
+        (folder / UNFINISHED).unlink()
+        (folder / STAMP).write_bytes(stamp_for(extras))
+
+
+def is_broken(folder: Path) -> bool:
+    """Return whether an environment must be made anew, because an update would not mend it."""
+    stamp = folder / STAMP
+    was_moved = stamp.exists() and not stamp.read_bytes().startswith(os.fsencode(ROOT) + b"\n")
+    was_cut_off = (folder / UNFINISHED).exists()
+    return was_moved or was_cut_off or not python_in(folder).exists()
 
 
 def install(folder: Path, extras: str) -> None:
-    """With uv, which is several times faster, unless pip has settings that uv would not follow, or uv fails."""
+    """Install this checkout with uv, which is several times faster, or with pip where uv will not do."""
     python = python_in(folder)
     pip = [*find_pip(python), "--disable-pip-version-check"]
-    # By a relative path, since both split the name of a constraints file at spaces.
-    pinned = ["install", "--quiet", "--constraint", "constraints.txt"]
     project = ["--editable", f".[{extras}]" if extras else "."]
-    settings = subprocess.run([*pip, "config", "list"], capture_output=True, stdin=subprocess.DEVNULL).stdout
-    if not re.search(rb"\.(index-url|no-index|proxy)=", settings):
+    if not has_settings_that_uv_ignores(pip):
         uv = python.with_name("uv" + python.suffix)
         if not uv.exists():
-            run(*pip, *pinned, "--no-user", "uv")
-        if subprocess.call([uv, "pip", *pinned, "--python", python, *project], cwd=ROOT, stdout=sys.stderr) == 0:
+            run(*pip, *INSTALL_PINNED, "--no-user", "uv")
+        with_uv: list[str | Path] = [uv, "pip", *INSTALL_PINNED, "--python", python, *project]
+        if subprocess.call(with_uv, cwd=ROOT, stdout=sys.stderr) == 0:
             return
-        print("Trying again with pip.", file=sys.stderr, flush=True)
-    run(*pip, *pinned, "--no-user", *project)
+        say("Trying again with pip.")
+    run(*pip, *INSTALL_PINNED, "--no-user", *project)
+
+
+def has_settings_that_uv_ignores(pip: list[str | Path]) -> bool:
+    listed = subprocess.run([*pip, "config", "list"], capture_output=True, stdin=subprocess.DEVNULL)
+    return bool(SETTING_THAT_UV_IGNORES.search(listed.stdout))
 
 
 def find_pip(python: Path) -> list[str | Path]:
-    """Straight from the wheel that Python ships, which saves the seconds that installing pip takes."""
+    """Return a command that runs pip for `python`. Running the wheel that Python ships saves installing pip."""
     import importlib.util
 
-    if spec := importlib.util.find_spec("ensurepip"):
-        folders = [Path(spec.origin or "").with_name("_bundled"), Path("/usr/share/python-wheels")]
-        for wheel in (wheel for folder in folders for wheel in folder.glob("pip-*.whl")):
-            return [python, "-I", wheel / "pip"]
+    if ensurepip := importlib.util.find_spec("ensurepip"):
+        bundled = Path(ensurepip.origin or "").with_name("_bundled")
+        for folder in (bundled, Path("/usr/share/python-wheels")):
+            if wheel := next(folder.glob("pip-*.whl"), None):
+                return [python, "-I", wheel / "pip"]
     if importlib.util.find_spec("pip"):
         return [sys.executable, "-m", "pip", "--python", python]
     raise OSError(f"{sys.executable} has no pip. On Debian or Ubuntu, run `sudo apt install python3-venv`")
@@ -91,7 +134,8 @@ def run(*command: str | Path) -> None:
     subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr, close_fds=False, check=True)
 
 
-def wait_for(lock: IO[bytes]) -> None:
+def acquire(lock: IO[bytes]) -> None:
+    """Lock the file, waiting for as long as it takes."""
     while True:
         try:
             if sys.platform == "win32":
@@ -104,27 +148,12 @@ def wait_for(lock: IO[bytes]) -> None:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 os.set_inheritable(lock.fileno(), True)
             return
-        except PermissionError:
+        except PermissionError:  # Windows does not wait.
             time.sleep(0.2)
 
 
-def main(arguments: list[str]) -> int:
-    check = arguments[0] == "--check"
-    folder, extras, *_ = [*arguments[check:], ""]
-    if check:
-        return 0 if is_ready(ROOT / folder, extras) else 1
-    try:
-        set_up(ROOT / folder, extras)
-    except subprocess.CalledProcessError:
-        problem = "installing its dependencies failed, as shown above. Check that pip can reach your package index"
-    except OSError as error:
-        problem = str(error)
-    except KeyboardInterrupt:
-        return 130
-    else:
-        return 0
-    print(f"Gauntlet could not set itself up: {problem}, then run this again.", file=sys.stderr)
-    return 2
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":
