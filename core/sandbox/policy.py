@@ -7,7 +7,6 @@ import platform
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from gauntlet.core.processes.machine_faults import THEN_RESUME, MachineFault, na
 from gauntlet.core.processes.process import Argv, Completed
 from gauntlet.core.sandbox import hints, linux, macos, seccomp
 from gauntlet.core.sandbox.mounts import HOME_NAME, Mounts, homes, is_shared
+from gauntlet.core.sandbox.scratch import TEMP_NAME, make_scratch, outermost
 from gauntlet.core.sandbox.toolchains import Toolchains, find_toolchains
 from gauntlet.core.settings import SandboxSettings
 from gauntlet.core.status import GauntletError
@@ -295,29 +295,3 @@ def _defer_loader_variables(argv: list[str], env: dict[str, str]) -> tuple[list[
     names = [name for name in env if name.startswith(("LD_", "DYLD_"))]
     assignments = [f"{name}={env[name]}" for name in names]
     return ["/usr/bin/env", *assignments, *argv], _without(env, names)
-
-
-TEMP_NAME = "tmp"
-
-
-def make_scratch(dotfiles: Mapping[str, Path]) -> Path:
-    """Make a new folder that holds HOME_NAME, with the dotfiles in it, and TEMP_NAME. The caller deletes it."""
-    # The usual folder on macOS has so long a name that a Unix socket's address would not fit under it.
-    parent = "/tmp" if sys.platform == "darwin" else None
-    scratch = Path(tempfile.mkdtemp(prefix="gauntlet-", dir=parent)).resolve()
-    (scratch / HOME_NAME).mkdir()
-    (scratch / TEMP_NAME).mkdir()
-    for name, source in outermost(dotfiles).items():
-        target = scratch / HOME_NAME / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if os.name != "nt":
-            target.symlink_to(source)
-        elif source.is_file():  # On Windows, making a link takes a privilege.
-            shutil.copyfile(source, target)
-    return scratch
-
-
-def outermost(dotfiles: Mapping[str, Path]) -> dict[str, Path]:
-    """Return the dotfiles that lie inside none of the others. A link to a folder shows all that is in it."""
-    names = set(map(Path, dotfiles))
-    return {name: file for name, file in dotfiles.items() if names.isdisjoint(Path(name).parents)}
