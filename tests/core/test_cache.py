@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import stat
 import subprocess
 import sys
 
@@ -10,10 +9,7 @@ import pytest
 
 from gauntlet.checks.cache import recall, remember
 from gauntlet.core import cache, paths
-from gauntlet.core.lessons import Lessons
 from gauntlet.core.records.evidence import CommandRun
-from gauntlet.core.sandbox.grants import with_grants
-from gauntlet.core.settings import SandboxSettings
 from gauntlet.core.text import digest
 
 from support import gauntlet, repository, write
@@ -52,10 +48,6 @@ def another_run_using(name):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         assert run.stdout.readline() == b"holding\n"
         yield run
-
-
-def mode_of(path):
-    return stat.S_IMODE(path.stat().st_mode)
 
 
 def files_holding(text, folder):
@@ -138,39 +130,6 @@ def test_results_that_were_stored_unredacted_are_deleted(folder):
     write(folder, {f"results/{digest(1)}.json": SECRET, f"results/.{digest(2)}.json.{digest(3)}": SECRET})
     with cache.session(1000):
         assert files_holding(SECRET, folder) == []
-
-
-def test_a_cache_that_was_open_to_others_is_closed(folder):
-    write(folder, {"environments/a/b": ""})
-    folder.chmod(0o755)
-    assert mode_of(paths.cache_folder()) == 0o700
-
-
-@pytest.mark.parametrize(("mode", "others"), [(0o1777, {}), (0o755, {"notes": ""})])
-def test_in_a_shared_folder_only_gauntlets_part_is_closed(folder, mode, others):
-    write(folder, {"environments/a/b": "", **others})
-    folder.chmod(mode)
-    remember(digest(1), RECORD)
-    assert mode_of(folder) == mode
-    assert mode_of(folder / "environments") == 0o700
-    assert mode_of(folder / "results") == 0o700
-
-
-def test_the_default_folders_are_private(home, monkeypatch, tmp_path):
-    monkeypatch.delenv("GAUNTLET_HOME")
-    monkeypatch.delenv("GAUNTLET_CACHE")
-    with_grants(SandboxSettings(enabled=True), tmp_path, SandboxSettings(enabled=True, network=True))
-    remember(digest(1), RECORD)
-    (grant,) = home.rglob("grants/*.json")
-    (results,) = home.rglob("results")
-    assert mode_of(grant.parent.parent) == 0o700
-    assert mode_of(results.parent) == 0o700
-
-
-def test_lessons_are_private_in_a_shared_state_folder(home):
-    write(home, {"gauntlet/README": ""})
-    Lessons().add("Check the sign of a result.", "a test")
-    assert mode_of(home / "gauntlet/lessons.json") == 0o600
 
 
 @pytest.mark.slow

@@ -111,3 +111,17 @@ def wine(*command, cwd, env=None):
             os.set_blocking(pipe.fileno(), False)  # Wine's background services hold it open.
             texts.append((pipe.read() or b"").decode(errors="replace"))
         return Ended(code, *texts)
+
+
+def on_small_disk(folder, options, *command, cwd=None, variable=None):
+    """Run a command that alone sees a tmpfs at `folder`, with `variable` set to that folder."""
+    folder.mkdir(exist_ok=True)
+    mounting = ["sh", "-c", 'mount -t tmpfs -o "$1" none "$2" && shift 2 && exec "$@"', "sh", options, folder]
+    done = subprocess.run(
+        ["unshare", "--map-root-user", "--mount", *mounting, *command],
+        cwd=cwd,
+        env=os.environ | ({variable: str(folder)} if variable else {}),
+        capture_output=True,
+        text=True,
+    )
+    return Ended(done.returncode, done.stdout, done.stderr)
