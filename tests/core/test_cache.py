@@ -1,4 +1,4 @@
-"""The cache is bounded, private and redacted."""
+"""The cache stays within its limit, keeps what is in use, and holds no secret."""
 
 import contextlib
 import os
@@ -34,8 +34,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def added(parent, label):
-    """An entry of one megabyte, from a run that is over."""
+def add_entry(parent, label):
+    """Add an entry of one megabyte, as a run that is now over would have. Returns its name."""
     name = f"{parent}{digest(label)}"
     with cache.session(1000):
         write(cache.use(name, writing=True), {"file": os.urandom(MB)})
@@ -56,24 +56,26 @@ def files_holding(text, folder):
 
 @pytest.mark.parametrize("parent", ["environments/python-", "analyzers/", "builds/"])
 def test_the_least_recently_used_entry_goes_first(folder, parent):
-    first, second, third = (added(parent, label) for label in "abc")
+    first, second, third = (add_entry(parent, label) for label in "abc")
     for age, name in enumerate((third, second, first), 1):
         os.utime(folder / "usage" / name.replace("/", "-"), (0, 1000 - age))
     with cache.session(1000):
         cache.use(first)
     cache.trim(int(2.5 * MB))
-    assert [(folder / name).exists() for name in (first, second, third)] == [True, False, True]
+    assert (folder / first).exists()
+    assert not (folder / second).exists()
+    assert (folder / third).exists()
 
 
 def test_an_evicted_entry_leaves_nothing_behind(folder):
-    name = added("environments/node-", "a")
+    name = add_entry("environments/node-", "a")
     write(folder, {f"{name}.ready": "22", f"{name}.lock": ""})
     cache.trim(1)
     assert [path for path in folder.rglob("*") if path.is_file()] == []
 
 
 def test_an_entry_that_another_run_is_using_stays_until_that_run_dies(folder):
-    name = added("environments/go-", "a")
+    name = add_entry("environments/go-", "a")
     with another_run_using(name) as run:
         cache.trim(1)
         assert (folder / name / "file").exists()
@@ -83,7 +85,7 @@ def test_an_entry_that_another_run_is_using_stays_until_that_run_dies(folder):
 
 
 def test_the_end_of_one_run_evicts_nothing_from_another_in_the_same_process(folder):
-    name = added("builds/", "a")
+    name = add_entry("builds/", "a")
     with cache.session(1):
         cache.use(name)
         with cache.session(1):
@@ -93,7 +95,7 @@ def test_the_end_of_one_run_evicts_nothing_from_another_in_the_same_process(fold
 
 
 def test_an_entry_is_measured_again_after_it_grows(folder):
-    name = added("builds/", "a")
+    name = add_entry("builds/", "a")
     with cache.session(2):
         write(cache.use(name, writing=True), {"more": os.urandom(2 * MB)})
     assert not (folder / name).exists()
@@ -102,7 +104,7 @@ def test_an_entry_is_measured_again_after_it_grows(folder):
 def test_interpreters_outlast_the_environments_that_link_to_them(folder):
     write(folder, {"uv/python/bin": os.urandom(MB)})
     os.utime(folder / "uv/python", (0, 0))
-    name = added("environments/python-", "a")
+    name = add_entry("environments/python-", "a")
     cache.trim(int(1.5 * MB))
     assert (folder / "uv/python").exists()
     assert not (folder / name).exists()
@@ -115,7 +117,9 @@ def test_the_number_of_results_is_bounded_and_a_recall_counts_as_a_use(folder, m
         os.utime(folder / cache.RESULTS / f"{digest(number)}.json", (0, number))
     recall(digest(0), CommandRun)
     cache.trim(MB)
-    assert [recall(digest(number), CommandRun) for number in range(3)] == [RECORD, None, RECORD]
+    assert recall(digest(0), CommandRun) == RECORD
+    assert recall(digest(1), CommandRun) is None
+    assert recall(digest(2), CommandRun) == RECORD
 
 
 def test_files_that_are_not_gauntlets_are_never_deleted(folder):
@@ -137,7 +141,8 @@ def test_a_secret_that_a_test_prints_is_redacted_in_the_cache(folder, tmp_path):
     printing = {"tests/test_env.py": case("print('settings:', open('.env').read())"), ".gitignore": ".env\n"}
     repo = repository(tmp_path / "repo", UNITTEST | printing)
     write(repo, {".env": f"DB_PASSWORD={SECRET}\n"})
-    assert gauntlet("verify", ".", "--carry", ".env", cwd=repo)["status"] == "clean"
+    ended = gauntlet("verify", ".", "--carry", ".env", cwd=repo)
+    assert ended["status"] == "clean", ended["reason"]
     assert files_holding(SECRET, folder) == []
     assert files_holding("DB_PASSWORD=[REDACTED]", folder)
 
@@ -147,7 +152,8 @@ def test_a_secret_in_a_tests_id_does_not_make_the_test_look_lost(tmp_path):
     test = "import pytest\n@pytest.mark.parametrize('line', open('.env').read().split())\ndef test_it(line): pass\n"
     subject = Subject(tmp_path, PYTEST | {"tests/test_env.py": test, ".gitignore": ".env\n"})
     write(subject.repo, {".env": f"DB_PASSWORD={SECRET}\n"})
-    assert gauntlet("verify", ".", "--carry", ".env", cwd=subject.repo)["status"] == "clean"
+    first = gauntlet("verify", ".", "--carry", ".env", cwd=subject.repo)
+    assert first["status"] == "clean", first["reason"]
     subject.change({"README.md": "Fees."})
     ended = gauntlet("verify", ".", "--carry", ".env", "--base", subject.base, cwd=subject.repo)
     assert ended["status"] == "clean", ended["reason"]

@@ -1,4 +1,4 @@
-"""Documents that are too deep, multiply themselves or are not text are refused quickly. Honest ones are read."""
+"""JSON and TOML that are nested too deeply are refused. Honest documents are read."""
 
 import json
 
@@ -20,7 +20,7 @@ def nested(depth):
         (parse_toml, "x = {" + '"a" . ' * 5000 + "a = 1}"),
         (parse_toml, "[" + "a." * 5000 + "a]"),
     ],
-    ids=range(5),
+    ids=["json", "toml array", "dotted key", "quoted key in a table", "table header"],
 )
 def test_deep_json_and_toml_are_refused(parse, text):
     with pytest.raises(ValueError, match="levels deep"):

@@ -35,7 +35,7 @@ def office_document():
         ("Build it".encode("utf-16-le"), "not UTF-8 text"),
         ("Café".encode("cp1252"), "not UTF-8 text"),
     ],
-    ids=range(9),
+    ids=["pdf", "rtf", "postscript", "lfs pointer", "docx", "jpeg", "utf-16", "utf-16 with no mark", "cp1252"],
 )
 def test_a_document_that_is_not_text_is_refused_whatever_its_name(tmp_path, content, said):
     write(tmp_path, {"spec.md": content})

@@ -1,3 +1,6 @@
+"""Lessons are stored, merged and chosen, and a project's details never reach another project."""
+
+import itertools
 import json
 import random
 import subprocess
@@ -5,7 +8,7 @@ import sys
 
 import pytest
 
-from gauntlet.core import lessons as module
+from gauntlet.core import lessons
 from gauntlet.core.lessons import MAX_CHOSEN, MAX_CHOSEN_CHARACTERS, Lessons
 from gauntlet.core.status import GauntletError
 
@@ -13,18 +16,29 @@ GENERAL = "Check how many rows an update changed before reporting success."
 
 
 def store_random(count, words):
+    """Write a store of `count` lessons, each made of this many random words."""
     chance = random.Random(1)
-    texts = (" ".join(f"w{chance.randrange(3000)}" for _ in range(words)) for _ in range(count))
-    stored = [{"id": str(number), "text": text, "source": "test"} for number, text in enumerate(texts)]
-    Lessons().path.parent.mkdir(parents=True, exist_ok=True)
+    stored = []
+    for number in range(count):
+        text = " ".join(f"w{chance.randrange(3000)}" for _ in range(words))
+        stored.append({"id": str(number), "text": text, "source": "test"})
     Lessons().path.write_text(json.dumps({"format": 1, "lessons": stored}))
 
 
-def test_a_general_lesson_reaches_other_projects_until_it_is_removed():
-    lesson = Lessons().add(GENERAL, "fix", project="a", private_words=["update", "check", "acme", "store.py"])
+def test_a_general_lesson_reaches_other_projects():
+    Lessons().add(GENERAL, "fix", project="a", private_words=["update", "check", "acme", "store.py"])
     assert Lessons().choose("anything", "b") == [GENERAL]
+
+
+def test_a_removed_lesson_is_gone():
+    lesson = Lessons().add(GENERAL, "fix")
     Lessons().remove(lesson.id)
     assert Lessons().all() == []
+
+
+def test_removing_a_lesson_twice_is_refused():
+    lesson = Lessons().add(GENERAL, "fix")
+    Lessons().remove(lesson.id)
     with pytest.raises(GauntletError, match="No lesson has the id"):
         Lessons().remove(lesson.id)
 
@@ -52,18 +66,31 @@ def test_a_general_lesson_reaches_other_projects_until_it_is_removed():
 def test_details_and_notes_stay_with_their_project(text, source):
     Lessons().add(text, source, project="a", private_words=["acme", "zephyr.py", "store.py"])
     assert Lessons().choose(text, "a") == [text]
-    assert Lessons().choose(text, "b") == Lessons().choose(text) == []
+    assert Lessons().choose(text, "b") == []
+    assert Lessons().choose(text) == []
 
 
-def test_alike_lessons_merge_but_opposites_and_private_ones_do_not():
+def test_a_reworded_lesson_replaces_the_old_one_and_keeps_its_id():
     reworded = "Always check how many rows the updates change before you report success"
-    first, second = Lessons().add(GENERAL, "fix"), Lessons().add(reworded, "ruling")
+    first = Lessons().add(GENERAL, "fix")
+    second = Lessons().add(reworded, "ruling")
     assert Lessons().all() == [second]
-    assert (second.id, second.text, second.times) == (first.id, reworded, 2)
+    assert second.id == first.id
+    assert second.text == reworded
+    assert second.times == 2
+
+
+def test_opposite_lessons_do_not_merge():
+    Lessons().add(GENERAL, "fix")
     Lessons().add(f"Never {GENERAL}", "fix")
+    assert len(Lessons().all()) == 2
+
+
+def test_a_private_lesson_does_not_merge_into_a_general_one():
+    Lessons().add(GENERAL, "fix")
     Lessons().add(f"{GENERAL} (acme)", "fix", project="a", private_words=["acme"])
-    assert len(Lessons().all()) == 3
-    assert "acme" not in str(Lessons().choose(GENERAL, "b"))
+    assert len(Lessons().all()) == 2
+    assert Lessons().choose(GENERAL, "b") == [GENERAL]
 
 
 @pytest.mark.parametrize("text", ["", " \n- ", "word " * 81])
@@ -88,7 +115,7 @@ def test_the_relevant_one_of_a_thousand_comes_first_within_a_fixed_size(words):
 
 
 def test_a_full_store_drops_the_oldest_of_the_least_learned(monkeypatch):
-    monkeypatch.setattr(module, "MAX_STORED", 3)
+    monkeypatch.setattr(lessons, "MAX_STORED", 3)
     for text in ("Close files.", "Close files.", "Seed tests.", "Escape HTML.", "Pin versions."):
         Lessons().add(text, "fix")
     assert [lesson.text for lesson in Lessons().all()] == ["Close files.", "Escape HTML.", "Pin versions."]
@@ -96,7 +123,6 @@ def test_a_full_store_drops_the_oldest_of_the_least_learned(monkeypatch):
 
 @pytest.mark.parametrize("content", ['{"format": 2, "lessons": []}', '{"format": 1, "lessons": [{}]}', "{"])
 def test_a_store_that_cannot_be_read_is_named_and_left_alone(content):
-    store_random(0, 0)
     Lessons().path.write_text(content)
     with pytest.raises(GauntletError, match=r"lessons\.json"):
         Lessons().add(GENERAL, "fix")
@@ -111,4 +137,5 @@ def test_simultaneous_runs_lose_no_lesson():
     )
     writers = [subprocess.Popen([sys.executable, "-c", program, name]) for name in "wxyz"]
     assert [writer.wait() for writer in writers] == [0] * 4
-    assert {lesson.text for lesson in Lessons().all()} == {f"{name}{n}" for name in "wxyz" for n in range(25)}
+    expected = {f"{name}{number}" for name, number in itertools.product("wxyz", range(25))}
+    assert {lesson.text for lesson in Lessons().all()} == expected

@@ -44,14 +44,19 @@ def test_in_a_shared_folder_only_gauntlets_part_is_closed(folder, mode, others):
     assert mode_of(folder / "results") == 0o700
 
 
-def test_the_default_folders_are_private(home, monkeypatch, tmp_path):
+def test_the_default_state_folder_is_private(home, monkeypatch, tmp_path):
+    monkeypatch.delenv("GAUNTLET_HOME")
+    with_grants(SandboxSettings(enabled=True), tmp_path, SandboxSettings(enabled=True, network=True))
+    (grants,) = home.rglob("grants")
+    assert list(grants.glob("*.json"))
+    assert mode_of(grants.parent) == 0o700
+
+
+def test_the_default_cache_folder_is_private(home, monkeypatch):
     monkeypatch.delenv("GAUNTLET_HOME")
     monkeypatch.delenv("GAUNTLET_CACHE")
-    with_grants(SandboxSettings(enabled=True), tmp_path, SandboxSettings(enabled=True, network=True))
     remember(digest(1), RECORD)
-    (grant,) = home.rglob("grants/*.json")
     (results,) = home.rglob("results")
-    assert mode_of(grant.parent.parent) == 0o700
     assert mode_of(results.parent) == 0o700
 
 

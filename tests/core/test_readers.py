@@ -24,7 +24,7 @@ def nested(depth):
 
 
 def multiplying(template):
-    """Nine levels, each of which holds the one before it ten times."""
+    """Return YAML of nine levels, each of which holds the one before it ten times."""
     levels = ["a0: &a0 {x: 1}"]
     for level in range(1, 10):
         aliases = ", ".join([f"*a{level - 1}"] * 10)
@@ -66,7 +66,7 @@ def test_each_reader_refuses_within_little_time_and_memory(tmp_path, name, text,
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "text"), [("package.json", DEEP_JSON), ("pyproject.toml", f"a = {nested(5000)}")], ids=range(2)
+    ("name", "text"), [("package.json", DEEP_JSON), ("pyproject.toml", f"a = {nested(5000)}")], ids=["node", "python"]
 )
 def test_a_deep_manifest_blocks_as_a_broken_one_does(tmp_path, name, text):
     ended = gauntlet("verify", cwd=existing(tmp_path, {name: text}))

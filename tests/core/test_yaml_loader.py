@@ -10,6 +10,7 @@ from gauntlet.fleet.jobs import MAX_JOBS, read_jobs
 
 from support import write
 
+# Flat as text, and twice as deep as the limit once its aliases are followed.
 ALIAS_CHAIN = "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2 * MAX_DEPTH))
 
 

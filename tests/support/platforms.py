@@ -9,13 +9,15 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
+from gauntlet.core.processes import cgroups
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
 
-from support import TOOLS, Ended
+from support import TOOLS, Ended, scrubbed_environment
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
@@ -32,11 +34,30 @@ time.sleep(float(sys.argv[2]))
 """
 
 
+@contextlib.contextmanager
+def scrubbed(home):
+    """Give a fixture that several tests share the environment that each test gets from `home`."""
+    with mock.patch.dict(os.environ, scrubbed_environment(home), clear=True):
+        yield
+
+
+def python(code, *arguments):
+    return [PYTHON, "-X", "utf8", "-c", code, *map(str, arguments)]
+
+
 def processes_naming(mark):
-    return [each for each in psutil.process_iter(["cmdline"]) if str(mark) in (each.info["cmdline"] or [])]
+    """Return the running processes that have `mark` as one of their arguments."""
+    running = psutil.process_iter(["cmdline"])
+    return [process for process in running if str(mark) in (process.info["cmdline"] or [])]
+
+
+def assert_all_end(mark, seconds=20):
+    """Assert that every process which has `mark` as an argument soon ends."""
+    assert eventually(lambda: not processes_naming(mark), seconds), processes_naming(mark)
 
 
 def eventually(condition, seconds=20):
+    """Wait until `condition` holds or the time is up, and return its last result."""
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)
@@ -52,6 +73,7 @@ def run_in(box, command, cwd, **options):
 
 
 def program(path, script):
+    """Write a shell script that can be run, and return its path."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
@@ -60,32 +82,58 @@ def program(path, script):
 
 @contextlib.contextmanager
 def echo_server(address=("127.0.0.1", 0)):
-    """Yields its port or path, and the list of what it has been sent."""
-    family = socket.AF_UNIX if isinstance(address, Path) else socket.AF_INET
+    """Serve a port or a Unix socket, replying in capitals. Yields the port or path, and a list of what it is sent."""
+    if isinstance(address, Path):
+        listener = socket.create_server(str(address), family=socket.AF_UNIX)
+    else:
+        listener = socket.create_server(address)
+        address = listener.getsockname()[1]
     received = []
-
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                with listener.accept()[0] as client, client.makefile("rb") as stream:
-                    received.append(stream.read())
-                    client.sendall(received[-1].upper())
-
-    with socket.create_server(str(address) if isinstance(address, Path) else address, family=family) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield (address if isinstance(address, Path) else listener.getsockname()[1]), received
+    with listener:
+        threading.Thread(target=_echo, args=[listener, received], daemon=True).start()
+        yield address, received
         with contextlib.suppress(OSError):
             listener.shutdown(socket.SHUT_RDWR)
 
 
+def _echo(listener, received):
+    with contextlib.suppress(OSError):
+        while True:
+            client, _ = listener.accept()
+            with client, client.makefile("rb") as stream:
+                message = stream.read()
+                received.append(message)
+                client.sendall(message.upper())
+
+
 def call(address, repeat=1):
-    """A command that sends "ping" to an echo server, and prints the end and the length of the reply."""
-    family, target = ("AF_UNIX", str(address)) if isinstance(address, Path) else ("AF_INET", ("127.0.0.1", address))
-    script = (
-        f"import socket; s = socket.socket(socket.{family}); s.connect({target!r}); s.sendall(b'ping' * {repeat}); "
-        "s.shutdown(1); reply = s.makefile().read(); print(reply[-4:], len(reply))"
-    )
-    return [PYTHON, "-c", script]
+    """Return a command that sends "ping" to an echo server, and prints the end and the length of the reply."""
+    if isinstance(address, Path):
+        family = "AF_UNIX"
+        target = str(address)
+    else:
+        family = "AF_INET"
+        target = ("127.0.0.1", address)
+    return python(f"""
+import socket
+client = socket.socket(socket.{family})
+client.connect({target!r})
+client.sendall(b"ping" * {repeat})
+client.shutdown(socket.SHUT_WR)
+reply = client.makefile().read()
+print(reply[-4:], len(reply))
+""")
+
+
+def put_on_path(monkeypatch, *folders):
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)), prepend=os.pathsep)
+
+
+def use_cgroups_in(folder, monkeypatch):
+    """Have Gauntlet read its control groups from this folder, and its membership from the file `cgroup` there."""
+    monkeypatch.setattr(cgroups, "MOUNT", folder)
+    monkeypatch.setattr(cgroups, "MEMBERSHIP", folder / "cgroup")
+    monkeypatch.setattr(cgroups, "_files", cgroups._files.__wrapped__)  # Without its cache.
 
 
 def windows_path(path):
@@ -117,10 +165,13 @@ def on_small_disk(folder, options, *command, cwd=None, variable=None):
     """Run a command that alone sees a tmpfs at `folder`, with `variable` set to that folder."""
     folder.mkdir(exist_ok=True)
     mounting = ["sh", "-c", 'mount -t tmpfs -o "$1" none "$2" && shift 2 && exec "$@"', "sh", options, folder]
+    env = dict(os.environ)
+    if variable:
+        env[variable] = str(folder)
     done = subprocess.run(
         ["unshare", "--map-root-user", "--mount", *mounting, *command],
         cwd=cwd,
-        env=os.environ | ({variable: str(folder)} if variable else {}),
+        env=env,
         capture_output=True,
         text=True,
     )

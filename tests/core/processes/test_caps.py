@@ -7,7 +7,7 @@ import pytest
 from gauntlet.checks.mutation.caps import mutant_caps
 from gauntlet.core.config import load_settings
 from gauntlet.core.journal import Journal
-from gauntlet.core.processes import caps, cgroups
+from gauntlet.core.processes import caps
 from gauntlet.core.processes.caps import Resources
 from gauntlet.core.processes.supervisor import measure
 from gauntlet.core.sandbox.grants import with_grants
@@ -17,12 +17,17 @@ from gauntlet.engine.state.entries import SESSION
 
 from support import ROOT, gauntlet, write
 from support.loop import PROJECT, build, edits, script
-from support.platforms import PYTHON, eventually, processes_naming, run_in, sandbox
+from support.platforms import (
+    PYTHON,
+    assert_all_end,
+    python,
+    run_in,
+    sandbox,
+    use_cgroups_in,
+)
 from support.verifier import FEES, TESTS, Subject, assert_clean, case
 
 EITHER_WAY = pytest.mark.parametrize("enabled", [True, False], ids=["sandbox", "no sandbox"])
-HOLD = "import time; held = b'x' * {} * 10**6; time.sleep({})"
-WRITE = "head -c 30000000 /dev/urandom >{}/file; sleep 10"
 PAGES = """\
 def advance(start, size):
     return size + start
@@ -36,31 +41,38 @@ def pages(total, size, out):
 """
 
 
+def holding(megabytes, seconds):
+    """Return Python code that holds this much memory for this long."""
+    return f"import time; held = b'x' * {megabytes} * 10**6; time.sleep({seconds})"
+
+
+def writing_30_mb(folder):
+    return f"head -c 30000000 /dev/urandom >{folder}/file; sleep 10"
+
+
 @pytest.fixture
 def run(tmp_path):
+    """Runs a command that may write in `tmp_path`, under these sandbox settings."""
+
     def run(command, **settings):
         return run_in(sandbox(**settings).allowing(writable=[tmp_path]), command, tmp_path)
 
     return run
 
 
-def python(code):
-    return [PYTHON, "-c", code]
-
-
 @EITHER_WAY
 def test_too_much_memory_ends_the_command_and_names_the_setting(run, enabled):
-    done = run(python(HOLD.format(100, 10)), enabled=enabled, memory_mb=50)
+    done = run(python(holding(100, 10)), enabled=enabled, memory_mb=50)
     assert done.exit_code == 137
     assert done.output.endswith("it used more than 50 MB of memory (sandbox.memory_mb).\n")
 
 
 @EITHER_WAY
 def test_the_memory_of_all_processes_adds_up_even_in_daemons(run, enabled, tmp_path):
-    daemon = f'(setsid {PYTHON} -c "{HOLD.format(30, 10)}" {tmp_path}/mark &)'
+    daemon = f'(setsid {PYTHON} -c "{holding(30, 10)}" {tmp_path}/mark &)'
     done = run(f"{daemon}; {daemon}; {daemon}; sleep 10", enabled=enabled, memory_mb=80)
     assert "sandbox.memory_mb" in done.over_cap
-    assert eventually(lambda: not processes_naming(tmp_path / "mark"), seconds=3)
+    assert_all_end(tmp_path / "mark", seconds=3)
 
 
 def test_memory_that_forked_workers_share_counts_once(run):
@@ -81,7 +93,7 @@ def test_node_starts_with_a_large_heap_under_a_small_cap(run):
 
 
 def test_what_a_command_used_is_measured(run):
-    done = run(f'sleep 0.6 & {PYTHON} -c "{HOLD.format(60, 0.6)}"')
+    done = run(f'sleep 0.6 & {PYTHON} -c "{holding(60, 0.6)}"')
     assert 60 <= done.usage.memory_mb < 100
     assert 3 <= done.usage.processes < 10
 
@@ -100,18 +112,18 @@ def test_threads_count_as_processes(run):
 @EITHER_WAY
 @pytest.mark.parametrize("place", [".", "$TMPDIR", "$HOME"])
 def test_writing_too_much_ends_the_command(run, enabled, place):
-    done = run(WRITE.format(place), enabled=enabled, disk_mb=5)
+    done = run(writing_30_mb(place), enabled=enabled, disk_mb=5)
     assert done.over_cap == "more than 5 MB of disk (sandbox.disk_mb)"
 
 
 @pytest.mark.parametrize("place", ["/tmp", "/var/tmp", "/dev", "/dev/shm", "/"])
 def test_files_in_the_sandboxs_own_folders_count_as_memory(tmp_path, place):
-    done = run_in(sandbox(memory_mb=20).for_installing(), WRITE.format(place), tmp_path)
+    done = run_in(sandbox(memory_mb=20).for_installing(), writing_30_mb(place), tmp_path)
     assert "sandbox.memory_mb" in done.over_cap
 
 
 def test_the_sandboxs_own_folders_are_seen_past_the_port_forwarder(run):
-    assert "sandbox.disk_mb" in run(WRITE.format("/tmp"), disk_mb=5, ports=[45874]).over_cap
+    assert "sandbox.disk_mb" in run(writing_30_mb("/tmp"), disk_mb=5, ports=[45874]).over_cap
 
 
 def test_an_open_file_with_no_name_counts(run):
@@ -130,9 +142,8 @@ def test_files_that_were_deleted_or_are_sparse_do_not_count(run):
 
 
 def test_what_other_programs_write_on_the_same_disk_does_not_count(run, tmp_path_factory):
-    with subprocess.Popen(
-        "sleep 0.2; head -c 30000000 /dev/urandom >file", shell=True, cwd=tmp_path_factory.mktemp("other")
-    ):
+    elsewhere = tmp_path_factory.mktemp("other")
+    with subprocess.Popen("sleep 0.2; head -c 30000000 /dev/urandom >file", shell=True, cwd=elsewhere):
         done = run("sleep 0.7", disk_mb=5)
     assert done.exit_code == 0, done.output
 
@@ -156,9 +167,7 @@ def test_ps_sees_the_tree_and_its_memory_as_it_must_on_macos():
 )
 def test_the_default_memory_cap_follows_a_containers_limit(tmp_path, monkeypatch, membership, files):
     write(tmp_path, {"cgroup": membership, **files})
-    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
-    monkeypatch.setattr(cgroups, "MEMBERSHIP", tmp_path / "cgroup")
-    monkeypatch.setattr(cgroups, "_files", cgroups._files.__wrapped__)
+    use_cgroups_in(tmp_path, monkeypatch)
     assert caps.default_memory_mb.__wrapped__() == 300
 
 
@@ -184,14 +193,14 @@ def test_a_mutant_that_must_be_compiled_gets_room_for_the_compiler():
 
 @pytest.mark.slow
 def test_a_suite_that_hits_a_cap_is_blocked_with_the_settings_name(tmp_path):
-    verdict = Subject(tmp_path, {TESTS: case(HOLD.format(300, 10))}, caps={"memory_mb": 200}).check()
+    verdict = Subject(tmp_path, {TESTS: case(holding(300, 10))}, caps={"memory_mb": 200}).check()
     assert verdict.blocks[0].rule == "R5"
     assert verdict.blocks[0].title.endswith("used more than 200 MB of memory (sandbox.memory_mb)")
 
 
 @pytest.mark.slow
 def test_a_resume_with_a_higher_cap_judges_again(tmp_path):
-    hungry = edits(PROJECT | {"tests/test_big.py": case(HOLD.format(150, 0.3))})
+    hungry = edits(PROJECT | {"tests/test_big.py": case(holding(150, 0.3))})
     write(tmp_path, {"low.json": '{"sandbox": {"memory_mb": 100}}', "high.json": '{"sandbox": {"memory_mb": 900}}'})
     ended = build(tmp_path, script(coder=[hungry]), "--config", "low.json", "--max-iterations", "1")
     assert "sandbox.memory_mb" in ended["reason"]
@@ -202,10 +211,11 @@ def test_a_resume_with_a_higher_cap_judges_again(tmp_path):
 @pytest.mark.slow
 def test_a_mutant_that_eats_memory_is_stopped_as_a_time_out_is(tmp_path, monkeypatch):
     """Left alone, `start - size` takes 800 MB, and is then killed by the assertion."""
-    ended, run = [], Sandbox.run
+    ended = []
+    real_run = Sandbox.run
 
     async def recording(self, *arguments, **options):
-        ended.append(await run(self, *arguments, **options))
+        ended.append(await real_run(self, *arguments, **options))
         return ended[-1]
 
     monkeypatch.setattr(Sandbox, "run", recording)
@@ -220,5 +230,5 @@ def test_a_mutant_that_eats_memory_is_stopped_as_a_time_out_is(tmp_path, monkeyp
 
 @pytest.mark.slow
 def test_mutants_of_a_hungry_suite_get_as_much_as_it_needs(tmp_path):
-    test = case(f"from fees import fee\n{HOLD.format(250, 0.3)}\nself.assertEqual(fee(200), 20)")
+    test = case(f"from fees import fee\n{holding(250, 0.3)}\nself.assertEqual(fee(200), 20)")
     assert_clean(Subject(tmp_path, {"fees.py": FEES, TESTS: test}).verify())

@@ -1,23 +1,23 @@
 """A command that failed because the machine ran short has no result. Its words alone prove nothing."""
 
-import os
 import resource
 import subprocess
 import sys
 
 import pytest
 
-from gauntlet.core.processes import cgroups, diagnosis
+from gauntlet.core.processes import diagnosis
 from gauntlet.core.processes.caps import Resources
 from gauntlet.core.processes.machine_faults import MachineFault
 from gauntlet.core.processes.process import Completed
 
 from support import write
-from support.platforms import PYTHON, on_small_disk, program, run_in, sandbox
+from support.platforms import PYTHON, on_small_disk, program, put_on_path, run_in, sandbox, use_cgroups_in
 
 FILL = "head -c 40000000 /dev/zero >file"
 
-ONE_COMMAND = """
+# Runs a command in a sandbox, and prints its exit code or the machine's fault.
+RUN_IN_SANDBOX = """
 import asyncio, pathlib, sys
 from gauntlet.core.processes.machine_faults import MachineFault
 from gauntlet.core.sandbox.policy import Sandbox
@@ -31,12 +31,12 @@ except MachineFault as fault:
 """
 
 
-def one_command(folder, command):
-    return [sys.executable, "-c", ONE_COMMAND, folder, command]
+def in_sandbox(folder, command):
+    return [sys.executable, "-c", RUN_IN_SANDBOX, folder, command]
 
 
 def under_ulimit(option, folder, command):
-    return subprocess.check_output(["prlimit", option, *one_command(folder, command)], text=True)
+    return subprocess.check_output(["prlimit", option, *in_sandbox(folder, command)], text=True)
 
 
 @pytest.mark.slow
@@ -52,15 +52,15 @@ def under_ulimit(option, folder, command):
     ids=["fails", "says nothing", "passes", "cleans up", "no inodes"],
 )
 def test_a_command_that_met_a_full_disk_has_no_result(tmp_path, options, command):
-    ended = on_small_disk(tmp_path / "disk", options, *one_command(tmp_path / "disk", command))
+    ended = on_small_disk(tmp_path / "disk", options, *in_sandbox(tmp_path / "disk", command))
     assert ended.stdout.startswith("fault: Cannot write to "), ended
     assert "Make room there" in ended.stdout
 
 
 @pytest.mark.slow
 def test_an_ordinary_failure_on_a_small_disk_is_a_result(tmp_path):
-    ended = on_small_disk(tmp_path / "disk", "size=8m", *one_command(tmp_path / "disk", "exit 3"))
-    assert ended.stdout == "exit 3\n"
+    ended = on_small_disk(tmp_path / "disk", "size=8m", *in_sandbox(tmp_path / "disk", "exit 3"))
+    assert ended.stdout == "exit 3\n", ended
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_low_ulimit_is_named(tmp_path, option, command, remedy):
 
 @pytest.mark.slow
 def test_a_low_soft_limit_on_open_files_is_lifted(tmp_path):
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     command = f"{PYTHON} -c \"[open('/dev/null') for _ in range(300)]\""
     assert under_ulimit(f"--nofile=256:{hard}", tmp_path, command) == "exit 0\n"
 
@@ -118,11 +118,9 @@ def test_a_low_soft_limit_on_open_files_is_lifted(tmp_path):
 )
 def test_a_failure_during_which_the_kernel_stepped_in_has_no_result(tmp_path, monkeypatch, file, counter, cause):
     write(tmp_path, {"cgroup": "0::/\n", file: f"{counter} 7\n"})
-    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
-    monkeypatch.setattr(cgroups, "MEMBERSHIP", tmp_path / "cgroup")
-    monkeypatch.setattr(cgroups, "_files", cgroups._files.__wrapped__)
+    use_cgroups_in(tmp_path, monkeypatch)
     box = sandbox().allowing(writable=[tmp_path])
-    assert run_in(box, "exit 1", tmp_path).exit_code == 1
+    assert run_in(box, "exit 1", tmp_path).exit_code == 1  # What the kernel did earlier does not count.
     with pytest.raises(MachineFault, match=cause):
         run_in(box, f"echo {counter} 8 >{file}; exit 1", tmp_path)
 
@@ -138,6 +136,6 @@ def test_the_default_memory_cap_of_a_small_machine_is_the_machines_fault(monkeyp
 def test_a_sandbox_that_no_longer_starts_gives_no_result(tmp_path, monkeypatch):
     box = sandbox()
     program(tmp_path / "bin/bwrap", "echo 'bwrap: Creating new namespace failed' >&2; exit 1")
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    put_on_path(monkeypatch, tmp_path / "bin")
     with pytest.raises(MachineFault, match="does not start here"):
         run_in(box, "true", tmp_path)

@@ -28,6 +28,19 @@ WRITES_MUCH = case("import calc\nopen('big', 'wb').write(bytes(20_000_000))\nsel
 FILL = "head -c 40000000 /dev/zero >file"
 
 
+def verify_with_small_temporary_folder(repo):
+    disk = repo.with_name("temporary")
+    return on_small_disk(disk, "size=10m", GAUNTLET, "verify", "--json", cwd=repo, variable="TMPDIR")
+
+
+def build_command(folder, replay):
+    return [GAUNTLET, "Double numbers.", "--name", "calc", "--replay", saved(folder, replay), "--json"]
+
+
+def steps_of(ended):
+    return [call["step"] for call in ended.receipt["calls"]]
+
+
 @pytest.mark.slow
 def test_a_command_that_gauntlet_has_no_files_left_to_start_has_no_result(tmp_path):
     code = """
@@ -46,13 +59,13 @@ asyncio.run(main())
 
 @pytest.mark.slow
 def test_a_full_cache_buys_no_fix_and_the_run_resumes_with_room(tmp_path):
-    command = [GAUNTLET, "Double numbers.", "--name", "calc", "--replay", saved(tmp_path, script()), "--json"]
+    command = build_command(tmp_path, script())
     ended = on_small_disk(tmp_path / "cache", "size=20k", *command, cwd=tmp_path, variable="GAUNTLET_CACHE")
-    assert ended["status"] == "error"
+    assert ended["status"] == "error", ended["reason"]
     assert "GAUNTLET_CACHE" in ended["reason"]
     resumed = gauntlet("--resume", "workspace/calc", cwd=tmp_path)
     assert resumed["status"] == "clean", resumed["reason"]
-    assert "bug_fixer" not in [call["step"]["role"] for call in resumed.receipt["calls"]]
+    assert "bug_fixer" not in [step["role"] for step in steps_of(resumed)]
 
 
 @pytest.mark.slow
@@ -65,13 +78,13 @@ def test_a_full_cache_buys_no_fix_and_the_run_resumes_with_room(tmp_path):
     ids=["author's test", "reviewer's test"],
 )
 def test_a_full_worktree_buys_no_call_and_the_run_resumes_with_room(tmp_path, roles):
-    command = [GAUNTLET, "Double numbers.", "--name", "calc", "--replay", saved(tmp_path, script(**roles)), "--json"]
+    command = build_command(tmp_path, script(**roles))
     ended = on_small_disk(tmp_path / "temporary", "size=10m", *command, cwd=tmp_path, variable="TMPDIR")
-    assert ended["status"] == "error"
+    assert ended["status"] == "error", ended["reason"]
     resumed = gauntlet("--resume", "workspace/calc", cwd=tmp_path)
     assert resumed["status"] == "clean", resumed["reason"]
-    assert {call["step"]["attempt"] for call in resumed.receipt["calls"]} == {1}
-    assert "bug_fixer" not in [call["step"]["role"] for call in resumed.receipt["calls"]]
+    assert {step["attempt"] for step in steps_of(resumed)} == {1}
+    assert "bug_fixer" not in [step["role"] for step in steps_of(resumed)]
 
 
 @pytest.mark.slow
@@ -80,7 +93,7 @@ def test_an_install_that_fills_the_cache_is_an_error(tmp_path):
     ended = on_small_disk(
         tmp_path / "cache", "size=4m", GAUNTLET, "verify", "--json", cwd=repo, variable="GAUNTLET_CACHE"
     )
-    assert ended["status"] == "error"
+    assert ended["status"] == "error", ended["reason"]
     assert "GAUNTLET_CACHE" in ended["reason"]
 
 
@@ -105,8 +118,8 @@ def test_an_analyzer_that_meets_a_full_cache_is_an_error_and_not_a_note(tmp_path
 )
 def test_a_full_temporary_folder_is_an_error(tmp_path, files):
     repo = repository(tmp_path / "repo", UNITTEST | files)
-    ended = on_small_disk(tmp_path / "temporary", "size=10m", GAUNTLET, "verify", "--json", cwd=repo, variable="TMPDIR")
-    assert ended["status"] == "error"
+    ended = verify_with_small_temporary_folder(repo)
+    assert ended["status"] == "error", ended["reason"]
     assert "TMPDIR" in ended["reason"]
 
 
@@ -121,15 +134,16 @@ def test_a_mutant_is_not_killed_by_a_full_disk(tmp_path):
             self.fail("It was not saved.")
     """
     repo = repository(tmp_path / "repo", {"fees.py": FEES, TESTS: case(body)})
-    ended = on_small_disk(tmp_path / "temporary", "size=10m", GAUNTLET, "verify", "--json", cwd=repo, variable="TMPDIR")
+    ended = verify_with_small_temporary_folder(repo)
     assert ended["status"] == "error", ended["reason"]
-    assert gauntlet("verify", cwd=repo)["reason"].startswith("R3: The tests do not notice wrong results")
+    reason_with_room = gauntlet("verify", cwd=repo)["reason"]
+    assert reason_with_room.startswith("R3: The tests do not notice wrong results"), reason_with_room
 
 
 @pytest.mark.slow
 def test_a_project_that_fits_is_verified_on_a_small_disk(tmp_path):
     repo = repository(tmp_path / "repo", UNITTEST)
-    ended = on_small_disk(tmp_path / "temporary", "size=10m", GAUNTLET, "verify", "--json", cwd=repo, variable="TMPDIR")
+    ended = verify_with_small_temporary_folder(repo)
     assert ended["status"] == "clean", ended["reason"]
 
 
@@ -137,4 +151,4 @@ def test_a_project_that_fits_is_verified_on_a_small_disk(tmp_path):
 def test_an_honest_test_about_a_full_disk_fails_as_any_other(tmp_path):
     failing = {"tests/test_save.py": case("raise OSError(28, 'No space left on device')")}
     ended = gauntlet("verify", cwd=repository(tmp_path / "repo", UNITTEST | failing))
-    assert ended["status"] == "failed"
+    assert ended["status"] == "failed", ended["reason"]

@@ -1,3 +1,5 @@
+"""A command's input, output and exit code arrive whole, and nothing that it starts outlives it."""
+
 import asyncio
 import os
 import subprocess
@@ -8,25 +10,23 @@ import pytest
 
 from gauntlet.core.processes import process
 
-from support.platforms import DAEMON, PYTHON, eventually, processes_naming, program
+from support.platforms import DAEMON, PYTHON, assert_all_end, eventually, program, python
 
 
 def run(command, cwd, **options):
     return asyncio.run(process.run(command, cwd=cwd, **{"env": os.environ, "timeout": 60, **options}))
 
 
-def python(script, *arguments):
-    return [PYTHON, "-X", "utf8", "-c", script, *map(str, arguments)]
-
-
 def test_both_streams_and_the_exit_code_come_back(tmp_path):
     done = run(python("import os; os.write(1, 'café\\r\\n'.encode()); os.write(2, b'\\xff'); os._exit(7)"), tmp_path)
-    assert (done.exit_code, done.output) == (7, "café\n\ufffd")
+    assert done.output == "café\n\ufffd"
+    assert done.exit_code == 7
 
 
 def test_a_string_goes_to_the_shell(tmp_path):
     done = run("echo one&& exit 3", tmp_path)
-    assert (done.exit_code, done.output) == (3, "one\n")
+    assert done.output == "one\n"
+    assert done.exit_code == 3
 
 
 def test_arguments_and_a_large_input_arrive_unchanged(tmp_path):
@@ -42,7 +42,8 @@ def test_input_that_is_never_read_does_not_block(tmp_path):
 def test_a_missing_program_is_127_and_is_not_looked_for_in_the_project(tmp_path):
     program(tmp_path / "planted", "echo ran")
     done = run(["planted"], tmp_path)
-    assert (done.exit_code, done.output) == (127, "planted: command not found\n")
+    assert done.output == "planted: command not found\n"
+    assert done.exit_code == 127
 
 
 @pytest.mark.parametrize("argument", ["nul\0byte", "x" * 3_000_000], ids=["nul", "long"])
@@ -56,7 +57,8 @@ def test_lines_are_whole_and_apart_from_stderr(tmp_path):
     lines = []
     script = "import sys; print('a' * 3_000_000); print('oops', file=sys.stderr); print(); print('é', end='')"
     done = run(python(script), tmp_path, on_line=lines.append)
-    assert (lines, done.output) == (["a" * 3_000_000, "", "é"], "oops\n")
+    assert lines == ["a" * 3_000_000, "", "é"]
+    assert done.output == "oops\n"
 
 
 def test_long_output_keeps_both_ends(tmp_path):
@@ -71,7 +73,8 @@ def test_a_gigabyte_with_no_line_break_takes_little_memory(tmp_path, on_line):
         script = "import os\nfor _ in range(1000): os.write(1, b'x' * 1_000_000)"
         task = asyncio.create_task(process.run(python(script), cwd=tmp_path, env={}, timeout=120, on_line=on_line))
         sizes = [psutil.Process().memory_info().rss]
-        while not (await asyncio.wait([task], timeout=0.02))[0]:
+        while not task.done():
+            await asyncio.wait([task], timeout=0.02)
             sizes.append(psutil.Process().memory_info().rss)
         return task.result(), max(sizes) - sizes[0]
 
@@ -83,14 +86,15 @@ def test_a_gigabyte_with_no_line_break_takes_little_memory(tmp_path, on_line):
 
 def test_a_daemon_ends_with_its_command(tmp_path):
     assert run(python(DAEMON, tmp_path / "up", 0), tmp_path).exit_code == 0
-    assert eventually(lambda: not processes_naming(tmp_path / "up"))
+    assert_all_end(tmp_path / "up")
 
 
 def test_a_timeout_keeps_the_output_so_far(tmp_path):
     mark = tmp_path / "mark"
     done = run(f'echo begun&& "{PYTHON}" -c "import time; time.sleep(99)" "{mark}"', tmp_path, timeout=0.8)
-    assert (done.exit_code, done.output) == (None, "begun\n")
-    assert eventually(lambda: not processes_naming(mark))
+    assert done.output == "begun\n"
+    assert done.exit_code is None
+    assert_all_end(mark)
 
 
 @pytest.mark.parametrize("cancellations", [1, 2])
@@ -105,7 +109,7 @@ def test_cancelling_ends_the_tree(tmp_path, cancellations):
             await asyncio.sleep(0)
         with pytest.raises(asyncio.CancelledError):
             await task
-        assert await asyncio.to_thread(eventually, lambda: not processes_naming(mark))
+        await asyncio.to_thread(assert_all_end, mark)
 
     asyncio.run(cancel())
 
@@ -114,7 +118,7 @@ def test_an_exception_from_on_line_ends_the_tree_and_propagates(tmp_path):
     mark = tmp_path / "up"
     with pytest.raises(ValueError, match="stop here"):
         run(python(DAEMON + "print('stop here', flush=True); time.sleep(99)", mark, 0), tmp_path, on_line=int)
-    assert eventually(lambda: not processes_naming(mark))
+    assert_all_end(mark)
 
 
 def test_killing_gauntlet_ends_the_tree(tmp_path):
@@ -126,7 +130,7 @@ def test_killing_gauntlet_ends_the_tree(tmp_path):
     with subprocess.Popen([sys.executable, "-c", script, *python(DAEMON, mark, 99)], cwd=tmp_path) as gauntlet:
         assert eventually(mark.exists)
         gauntlet.kill()
-    assert eventually(lambda: not processes_naming(mark))
+    assert_all_end(mark)
 
 
 if sys.platform == "linux":
@@ -134,14 +138,14 @@ if sys.platform == "linux":
     def test_killing_the_supervisor_ends_its_command(tmp_path):
         mark = tmp_path / "mark"
         run(python("import os, time; os.kill(os.getppid(), 9); os.closerange(0, 3); time.sleep(30)", mark), tmp_path)
-        assert eventually(lambda: not processes_naming(mark))
+        assert_all_end(mark)
 
 
 def test_no_file_descriptor_leaks(tmp_path):
     me = psutil.Process()
-    count = me.num_handles if os.name == "nt" else me.num_fds
+    count_open = me.num_handles if os.name == "nt" else me.num_fds
     run(python("pass"), tmp_path)
-    before = count()
+    before = count_open()
     for command in (python("pass"), ["missing-program"], python("pass", "\0")) * 4:
         run(command, tmp_path)
-    assert count() <= before
+    assert count_open() <= before

@@ -3,65 +3,93 @@
 import json
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from gauntlet.core.processes import windows
 
 from support import ROOT, write
-from support.platforms import DAEMON, eventually, processes_naming, windows_path, wine
+from support.platforms import DAEMON, assert_all_end, scrubbed, windows_path, wine
 
+ARGUMENTS = ["", "two words", '{"a": "%PATH% & ^"} \\', "line\nbreak", "é"]
+ECHO_BATCH_FILE = '@python -c "import sys; print(sys.argv[1:])" %*\r\n'
+# Runs each case and prints how they ended. Then it kills itself while one more command is running.
 DRIVER = """
 import asyncio, json, os, pathlib, sys, threading, time
 from gauntlet.core.processes import process
 
 def run(command, timeout=60, **options):
     done = asyncio.run(process.run(command, cwd=pathlib.Path.cwd(), env=os.environ, timeout=timeout, **options))
-    return done.exit_code, done.output
+    return {"exit_code": done.exit_code, "output": done.output}
 
 def die_once_up():
     while not os.path.exists("killed"):
         time.sleep(0.05)
     os.kill(os.getpid(), 9)
 
-here, python, echo = os.getcwd(), sys.executable, "import json, sys; print(json.dumps(sys.argv[1:]))"
+python = sys.executable
+echo = "import json, sys; print(json.dumps(sys.argv[1:]))"
 print(json.dumps({
     "arguments": run(["python", "-c", echo, *json.load(open("arguments.json"))]),
     "stdin": run([python, "-c", "import sys; print(len(input())); sys.exit(7)"], stdin=b"x" * 300_000),
     "shell": run(f'"{python}" -c "print(1)" && exit 3'),
     "batch": run([".\\\\echo", "two words", "a&b", "(c)"]),
     "missing": run(["no-such-program"]),
-    "long": run([python, "x" * 40_000])[0],
-    "daemon": run([python, "daemon.py", here + "\\\\ended", "0"])[0],
-    "timeout": run([python, "daemon.py", here + "\\\\late", "99"], timeout=3)[0],
+    "long": run([python, "x" * 40_000]),
+    "daemon": run([python, "daemon.py", os.path.abspath("ended"), "0"]),
+    "timeout": run([python, "daemon.py", os.path.abspath("late"), "99"], timeout=3),
 }), flush=True)
 threading.Thread(target=die_once_up).start()
-run([python, "daemon.py", here + "\\\\killed", "99"])
+run([python, "daemon.py", os.path.abspath("killed"), "99"])
 """
 
 
-@pytest.mark.slow
-def test_commands_and_their_trees_under_wine(tmp_path):
-    shutil.copytree(ROOT / "core", tmp_path / "gauntlet/core")
-    arguments = ["", "two words", '{"a": "%PATH% & ^"} \\', "line\nbreak", "é"]
-    echo = '@python -c "import sys; print(sys.argv[1:])" %*\r\n'
-    write(
-        tmp_path, {"driver.py": DRIVER, "daemon.py": DAEMON, "arguments.json": json.dumps(arguments), "echo.cmd": echo}
-    )
-    ended = wine("python", "driver.py", cwd=tmp_path)
-    assert ended.code == 9, ended.stderr
-    assert json.loads(ended.stdout) == {
-        "arguments": [0, json.dumps(arguments) + "\n"],
-        "stdin": [7, "300000\n"],
-        "shell": [3, "1\n"],
-        "batch": [0, "['two words', 'a&b', '(c)']\n"],
-        "missing": [127, "no-such-program: command not found\n"],
-        "long": 126,
-        "daemon": 0,
-        "timeout": None,
+@pytest.fixture(scope="module")
+def under_wine(tmp_path_factory):
+    """The folder in which DRIVER ran, and its results by name. Wine is slow to start, so the tests share one run."""
+    folder = tmp_path_factory.mktemp("wine")
+    shutil.copytree(ROOT / "core", folder / "gauntlet/core")
+    files = {
+        "driver.py": DRIVER,
+        "daemon.py": DAEMON,
+        "arguments.json": json.dumps(ARGUMENTS),
+        "echo.cmd": ECHO_BATCH_FILE,
     }
-    for name in ("ended", "late", "killed"):
-        assert eventually(lambda name=name: not processes_naming(windows_path(tmp_path / name)))
+    write(folder, files)
+    with scrubbed(tmp_path_factory.mktemp("home")):
+        ended = wine("python", "driver.py", cwd=folder)
+    assert ended.code == 9, ended.stderr
+    return SimpleNamespace(folder=folder, results=json.loads(ended.stdout))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "exit_code", "output"),
+    [
+        ("arguments", 0, json.dumps(ARGUMENTS) + "\n"),
+        ("stdin", 7, "300000\n"),
+        ("shell", 3, "1\n"),
+        ("batch", 0, "['two words', 'a&b', '(c)']\n"),
+        ("missing", 127, "no-such-program: command not found\n"),
+    ],
+    ids=["arguments", "stdin", "shell", "batch", "missing"],
+)
+def test_a_command_gets_its_input_and_gives_its_result(under_wine, case, exit_code, output):
+    assert under_wine.results[case] == {"exit_code": exit_code, "output": output}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "exit_code"), [("long", 126), ("daemon", 0), ("timeout", None)])
+def test_the_exit_code_says_how_a_command_ended(under_wine, case, exit_code):
+    result = under_wine.results[case]
+    assert result["exit_code"] == exit_code, result["output"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mark", ["ended", "late", "killed"], ids=["exit", "timeout", "gauntlet killed"])
+def test_a_daemon_does_not_outlive_its_command(under_wine, mark):
+    assert_all_end(windows_path(under_wine.folder / mark))
 
 
 def test_an_npm_shim_is_bypassed(tmp_path):

@@ -1,3 +1,5 @@
+"""What the user allows is remembered for that repository alone, and going without a sandbox takes a yes."""
+
 import pytest
 
 from gauntlet.core import paths
@@ -15,7 +17,7 @@ def allow(**what):
     return SandboxSettings(enabled=True, **what)
 
 
-def test_grants_add_up_for_one_repository_until_forgotten(tmp_path, monkeypatch):
+def test_grants_add_up_for_one_repository_from_any_folder(tmp_path, monkeypatch):
     write(tmp_path, {"data/file": "", "one/file": "", "two/file": ""})
     monkeypatch.chdir(tmp_path)
     with_grants(ON, tmp_path / "one", allow(ports=[5432], paths=["data"]))
@@ -23,10 +25,23 @@ def test_grants_add_up_for_one_repository_until_forgotten(tmp_path, monkeypatch)
     with_grants(ON, tmp_path / "two/../one", allow(variables=["URL"], network=True))
     expected = allow(ports=[80, 5432], paths=[str(tmp_path / "data")], variables=["URL"], network=True)
     assert with_grants(allow(ports=[80]), tmp_path / "one", None) == expected
-    assert with_grants(ON, tmp_path / "one", None).ports == [5432]
+
+
+def test_what_the_settings_allow_is_not_remembered(tmp_path):
+    with_grants(ON, tmp_path, allow(ports=[5432]))
+    with_grants(allow(ports=[80]), tmp_path, None)
+    assert with_grants(ON, tmp_path, None).ports == [5432]
+
+
+def test_a_grant_does_not_reach_another_repository(tmp_path):
+    with_grants(ON, tmp_path / "one", allow(ports=[5432]))
     assert with_grants(ON, tmp_path / "two", None) == ON
-    forget_grants(tmp_path / "one")
-    assert with_grants(ON, tmp_path / "one", None) == ON
+
+
+def test_grants_can_be_forgotten(tmp_path):
+    with_grants(ON, tmp_path, allow(ports=[5432]))
+    forget_grants(tmp_path)
+    assert with_grants(ON, tmp_path, None) == ON
 
 
 def test_turning_the_sandbox_off_is_never_remembered(tmp_path):
@@ -56,18 +71,37 @@ def test_damaged_grants_are_named(tmp_path):
         with_grants(ON, tmp_path, None)
 
 
-def test_without_a_sandbox_only_a_yes_goes_on_and_it_is_asked_once(tmp_path, monkeypatch):
-    assert settle(ON, pytest.fail) == ON
+@pytest.fixture
+def no_bubblewrap(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+def test_nothing_is_asked_where_the_sandbox_works():
+    assert settle(ON, ask=pytest.fail) == ON
+
+
+def test_nothing_is_asked_where_the_sandbox_is_turned_off(no_bubblewrap):
+    assert not settle(SandboxSettings(enabled=False), ask=pytest.fail).enabled
+
+
+@pytest.mark.parametrize("ask", [None, lambda question: False], ids=["nobody to ask", "no"])
+def test_without_a_sandbox_or_a_yes_the_run_is_refused(no_bubblewrap, ask):
+    for _ in range(2):  # A refusal must not be remembered as a yes.
+        with pytest.raises(GauntletError, match=r"apt install bubblewrap.*--no-sandbox"):
+            settle(ON, ask)
+
+
+def test_a_yes_goes_on_without_a_sandbox_and_is_not_asked_for_again(no_bubblewrap):
+    assert not settle(ON, ask=lambda question: True).enabled
+    assert not settle(ON, ask=pytest.fail).enabled
+    assert not settle(ON, ask=None).enabled
+
+
+def test_a_yes_does_not_turn_off_a_sandbox_that_works_later(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PATH", str(tmp_path))
-        for ask in (None, lambda question: False):
-            with pytest.raises(GauntletError, match=r"apt install bubblewrap.*--no-sandbox"):
-                settle(ON, ask)
-        assert not settle(SandboxSettings(enabled=False), pytest.fail).enabled
-        assert not settle(ON, lambda question: True).enabled
-        assert not settle(ON, pytest.fail).enabled
-        assert not settle(ON, None).enabled
-    assert settle(ON, pytest.fail) == ON
+        assert not settle(ON, ask=lambda question: True).enabled
+    assert settle(ON, ask=pytest.fail) == ON
 
 
 def test_a_sandbox_that_does_not_start_says_why(tmp_path, monkeypatch):

@@ -3,7 +3,9 @@
 import pytest
 
 from support import write
-from support.platforms import PYTHON, echo_server, run_in, sandbox
+from support.platforms import PYTHON, echo_server, python, run_in, sandbox, scrubbed
+
+FAILED_LOOKUP = "socket.gaierror: [Errno -3] Temporary failure in name resolution"
 
 
 @pytest.fixture
@@ -12,24 +14,57 @@ def tree(tmp_path):
     return tmp_path / "tree"
 
 
-def test_a_closed_port_is_named_only_if_something_serves_it(tree):
-    box = sandbox()
+@pytest.fixture(scope="module")
+def box(tmp_path_factory):
+    """A sandbox with the default settings."""
+    with scrubbed(tmp_path_factory.mktemp("home")):
+        return sandbox()
+
+
+@pytest.fixture
+def served_port():
     with echo_server() as (port, heard):
-        write(tree, {"client.py": f"import socket\nsocket.create_connection(('localhost', {port}))"})
-        messages = [
-            run_in(box, [PYTHON, "client.py"], tree).output,
-            f'connection to server at "localhost" (127.0.0.1), port {port} failed: Connection refused',
-            f"OSError: Multiple exceptions: [Errno 111] Connect call failed ('::1', {port}, 0, 0)",
-            f"ClientConnectorError: Cannot connect to host localhost:{port} ssl:default",
-            f"Error: connect ECONNREFUSED ::1:{port}",
-            f"HTTPConnectionPool(host='localhost', port={port}): [Errno 111] Connection refused",
-        ]
-        for message in messages:
-            assert box.likely_cause(message).endswith(f"Pass --allow-port {port}.")
-        assert sandbox(ports=[port]).likely_cause(messages[0]) is None
-        assert sandbox(enabled=False).likely_cause(messages[0]) is None
-        assert heard == []
-    assert box.likely_cause(messages[0]) is None
+        yield port
+    assert heard == [], "Finding out whether a port is served must not connect to it."
+
+
+def refusal(port):
+    return f"Error: connect ECONNREFUSED ::1:{port}"
+
+
+def test_a_refused_connection_names_the_port(box, tree, served_port):
+    write(tree, {"client.py": f"import socket\nsocket.create_connection(('localhost', {served_port}))"})
+    output = run_in(box, [PYTHON, "client.py"], tree).output
+    assert box.likely_cause(output).endswith(f"Pass --allow-port {served_port}.")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        'connection to server at "localhost" (127.0.0.1), port {port} failed: Connection refused',
+        "OSError: Multiple exceptions: [Errno 111] Connect call failed ('::1', {port}, 0, 0)",
+        "ClientConnectorError: Cannot connect to host localhost:{port} ssl:default",
+        "Error: connect ECONNREFUSED ::1:{port}",
+        "HTTPConnectionPool(host='localhost', port={port}): [Errno 111] Connection refused",
+    ],
+    ids=["libpq", "asyncio", "aiohttp", "node", "urllib3"],
+)
+def test_the_port_is_found_in_each_librarys_wording(box, served_port, message):
+    assert box.likely_cause(message.format(port=served_port)).endswith(f"Pass --allow-port {served_port}.")
+
+
+def test_a_port_that_is_already_allowed_gets_no_hint(served_port):
+    assert sandbox(ports=[served_port]).likely_cause(refusal(served_port)) is None
+
+
+def test_a_refusal_with_the_sandbox_off_gets_no_hint(served_port):
+    assert sandbox(enabled=False).likely_cause(refusal(served_port)) is None
+
+
+def test_a_port_that_nothing_serves_gets_no_hint(box):
+    with echo_server() as (port, _):
+        pass
+    assert box.likely_cause(refusal(port)) is None
 
 
 @pytest.mark.parametrize("name", ["~/.settings/my app.ini", "{home}/.settings/my app.ini"])
@@ -41,23 +76,30 @@ def test_the_suggested_path_flag_is_the_cure(tree, home, name):
     assert run_in(sandbox(paths=[f"{home}/.settings/my app.ini"]), command, tree).output == "found\n"
 
 
-def test_a_folder_that_the_sandbox_cannot_enter_is_named():
+def test_a_folder_that_the_sandbox_cannot_enter_is_named(box):
     output = "bwrap: Can't find source path /home/other/app/.git/objects: Permission denied\n"
-    assert "/home/other/app/.git/objects. Run Gauntlet as the user who owns it." in sandbox().likely_cause(output)
+    assert "/home/other/app/.git/objects. Run Gauntlet as the user who owns it." in box.likely_cause(output)
 
 
-def test_a_withheld_variable_is_named_unless_it_is_a_model_key(tree, monkeypatch):
+def test_a_withheld_variable_is_named(tree, monkeypatch):
     monkeypatch.setenv("DATABASE_URL", "value")
-    output = run_in(sandbox(), [PYTHON, "-c", "import os; os.environ['DATABASE_URL']"], tree).output
-    assert sandbox().likely_cause(output).endswith("Pass --allow-variable DATABASE_URL.")
-    assert sandbox(variables=["DATABASE_URL"]).likely_cause(output) is None
-    assert sandbox(key_variables=["DATABASE_URL"]).likely_cause(output) is None
+    box = sandbox()
+    output = run_in(box, python("import os; os.environ['DATABASE_URL']"), tree).output
+    assert box.likely_cause(output).endswith("Pass --allow-variable DATABASE_URL.")
 
 
-def test_a_failed_name_lookup_points_to_the_network():
-    output = "socket.gaierror: [Errno -3] Temporary failure in name resolution"
-    assert sandbox().likely_cause(output).endswith("Pass --allow-network.")
-    assert sandbox(network=True).likely_cause(output) is None
+@pytest.mark.parametrize("setting", ["variables", "key_variables"])
+def test_a_variable_that_is_allowed_or_is_a_model_key_gets_no_hint(monkeypatch, setting):
+    monkeypatch.setenv("DATABASE_URL", "value")
+    assert sandbox(**{setting: ["DATABASE_URL"]}).likely_cause("KeyError: 'DATABASE_URL'") is None
+
+
+def test_a_failed_name_lookup_points_to_the_network(box):
+    assert box.likely_cause(FAILED_LOOKUP).endswith("Pass --allow-network.")
+
+
+def test_a_failed_name_lookup_gets_no_hint_once_the_network_is_allowed():
+    assert sandbox(network=True).likely_cause(FAILED_LOOKUP) is None
 
 
 def test_a_projects_own_failures_get_no_hint(tmp_path, home):

@@ -1,6 +1,5 @@
 """Installs get the user's package indexes, proxies and certificates. Other commands do not."""
 
-import os
 import sys
 import zipfile
 from pathlib import Path
@@ -26,21 +25,26 @@ def test_npm_settings_reach_installs_only(tmp_path, home, monkeypatch, enabled):
     assert run_in(box, "cat ~/.npmrc || printenv TEAM", tmp_path).exit_code == 1
 
 
-def test_an_installers_own_folders_are_not_shown_and_what_it_writes_there_is_dropped(tmp_path, home, monkeypatch):
+def test_of_the_paths_in_an_installers_settings_only_the_certificate_is_shown(tmp_path, home, monkeypatch):
     settings = b"# Caf\xe9\n; _authToken=${OLD_TOKEN}\ntmp=${XDG_RUNTIME_DIR}/npm\ncafile=${CERTIFICATES}/ca.pem\n"
     write(home, {".npmrc": settings, "run/login": "decoy", "pem/ca.pem": "authority", "pem/key.pem": "decoy"})
-    for name, value in {"XDG_RUNTIME_DIR": home / "run", "CERTIFICATES": home / "pem", "OLD_TOKEN": "decoy"}.items():
-        monkeypatch.setenv(name, str(value))
-    box = sandbox().for_installing()
-    output = run_in(box, f"env; cat {home}/run/* {home}/pem/*", tmp_path).output
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(home / "run"))
+    monkeypatch.setenv("CERTIFICATES", str(home / "pem"))
+    monkeypatch.setenv("OLD_TOKEN", "decoy")
+    output = run_in(sandbox().for_installing(), f"env; cat {home}/run/* {home}/pem/*", tmp_path).output
     assert "decoy" not in output
     assert "authority" in output
-    if sys.platform == "linux":
-        assert run_in(box, "mkdir /elsewhere-cache", tmp_path).exit_code == 0
+
+
+if sys.platform == "linux":
+
+    def test_an_installer_may_put_its_cache_anywhere_and_it_is_dropped(tmp_path):
+        assert run_in(sandbox().for_installing(), "mkdir /elsewhere-cache", tmp_path).exit_code == 0
         assert not Path("/elsewhere-cache").exists()
 
 
 def local_index(folder, version):
+    """Make a package index that has this version of `sample`, and return its URL."""
     name = f"sample-{version}-py3-none-any.whl"
     write(folder, {"simple/sample/index.html": f'<a href="../../files/{name}">{name}</a>', "files/.keep": ""})
     with zipfile.ZipFile(folder / "files" / name, "w") as wheel:
@@ -51,33 +55,60 @@ def local_index(folder, version):
     return (folder / "simple").as_uri()
 
 
-@pytest.mark.parametrize(("own", "version"), [(None, 2), ("variable", 3), ("file", 3)])
-def test_uv_uses_pips_indexes_unless_it_has_its_own(tmp_path, home, monkeypatch, own, version):
-    old, main, uvs = (local_index(home / f"index {number}", number) for number in (1, 2, 3))
-    missing = (home / "gone").as_uri()
-    settings = (
-        f"[global]\nindex_url = {main}\nfind-links = {home}/gone\n[install]\nextra-index-url =\n  {missing}\n  {old}\n"
-    )
+@pytest.fixture
+def pip_indexes(home, monkeypatch):
+    """Give pip a main index with version 2 of `sample`, an extra one with version 1, and sources that are gone."""
+    settings = f"""\
+[global]
+index_url = {local_index(home / "index 2", 2)}
+find-links = {home}/gone
+[install]
+extra-index-url =
+  {(home / "gone").as_uri()}
+  {local_index(home / "index 1", 1)}
+"""
     write(home, {".config/pip/pip.conf": settings})
-    for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX"):
-        monkeypatch.delenv(name, raising=False)
-    if own == "variable":
-        monkeypatch.setenv("UV_DEFAULT_INDEX", uvs)
-    elif own == "file":
-        write(home, {".config/uv/uv.toml": f'[[index]]\nurl = "{uvs}"\ndefault = true\n'})
-    box = sandbox().for_installing().allowing(readable=[UV], writable=[tmp_path])
-    done = run_in(box, [UV, "pip", "install", "--python", PYTHON, "--target", ".", "sample"], tmp_path)
+    monkeypatch.delenv("PIP_INDEX_URL", raising=False)
+    monkeypatch.delenv("UV_DEFAULT_INDEX", raising=False)
+
+
+def install_sample(folder):
+    """Install `sample` into the folder with uv, and return the version that it took."""
+    box = sandbox().for_installing().allowing(readable=[UV], writable=[folder])
+    done = run_in(box, [UV, "pip", "install", "--python", PYTHON, "--target", ".", "sample"], folder)
     assert done.exit_code == 0, done.output
-    assert (tmp_path / f"sample-{version}.dist-info").is_dir()
-    assert sandbox().for_installing(locking=True).env.get("UV_DEFAULT_INDEX") in (None, uvs)
+    (installed,) = folder.glob("sample-*.dist-info")
+    return installed.stem.removeprefix("sample-")
 
 
-def test_the_users_uv_settings_do_not_displace_the_projects(tmp_path, home, monkeypatch):
+def test_uv_uses_pips_indexes(pip_indexes, tmp_path):
+    assert install_sample(tmp_path) == "2"
+
+
+def test_uv_keeps_to_the_index_in_its_own_variable(pip_indexes, tmp_path, home, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", local_index(home / "index 3", 3))
+    assert install_sample(tmp_path) == "3"
+
+
+def test_uv_keeps_to_the_index_in_its_own_file(pip_indexes, tmp_path, home):
+    write(home, {".config/uv/uv.toml": f'[[index]]\nurl = "{local_index(home / "index 3", 3)}"\ndefault = true\n'})
+    assert install_sample(tmp_path) == "3"
+
+
+def test_pips_index_is_kept_from_uv_when_it_writes_a_lockfile(pip_indexes):
+    assert "UV_DEFAULT_INDEX" not in sandbox().for_installing(locking=True).env
+
+
+def test_uv_keeps_its_own_index_when_it_writes_a_lockfile(pip_indexes, home, monkeypatch):
+    own_index = local_index(home / "index 3", 3)
+    monkeypatch.setenv("UV_DEFAULT_INDEX", own_index)
+    assert sandbox().for_installing(locking=True).env["UV_DEFAULT_INDEX"] == own_index
+
+
+def test_the_users_uv_settings_do_not_displace_the_projects(tmp_path, home):
     write(home, {".config/uv/uv.toml": "offline = true\n"})
     write(tmp_path, {"uv.toml": f'[[index]]\nurl = "{local_index(tmp_path / "index", 1)}"\n'})
-    box = sandbox().for_installing().allowing(readable=[UV], writable=[tmp_path])
-    done = run_in(box, [UV, "pip", "install", "--python", PYTHON, "--target", ".", "sample"], tmp_path)
-    assert (tmp_path / "sample-1.dist-info").is_dir(), done.output
+    assert install_sample(tmp_path) == "1"
 
 
 def test_a_chosen_pip_file_takes_the_place_of_the_users(home, monkeypatch):
@@ -88,16 +119,24 @@ def test_a_chosen_pip_file_takes_the_place_of_the_users(home, monkeypatch):
     assert "left.out" not in env.values()
 
 
-def test_installs_get_proxies_and_certificates_but_not_destinations(tmp_path, home, monkeypatch):
-    write(home, {"company ca.pem": "authority", ".config/go/env": "GOPRIVATE=corp.test\nGOBIN=/elsewhere\n"})
+def test_installs_get_proxies_and_certificates(tmp_path, home, monkeypatch):
+    write(home, {"company ca.pem": "authority", ".config/go/env": "GOPRIVATE=corp.test\n"})
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("GOENV", str(home / ".config/go/env"))
     monkeypatch.setenv("PIP_CERT", str(home / "company ca.pem"))
     monkeypatch.setenv("https_proxy", "http://localhost:3128")
+    done = run_in(sandbox().for_installing(), 'cat "$SSL_CERT_FILE"; echo " $https_proxy $GOPRIVATE"', tmp_path)
+    assert done.output == "authority http://localhost:3128 corp.test\n"
+
+
+def test_other_commands_get_no_proxy(monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://localhost:3128")
+    assert "https_proxy" not in sandbox().env
+
+
+def test_installs_get_no_destination_or_token_for_publishing(home, monkeypatch):
+    write(home, {".config/go/env": "GOBIN=/elsewhere\n"})
+    monkeypatch.setenv("GOENV", str(home / ".config/go/env"))
     for name in ("PIP_TARGET", "NPM_CONFIG_PREFIX", "UV_PUBLISH_TOKEN", "CARGO_REGISTRY_TOKEN"):
         monkeypatch.setenv(name, "/elsewhere")
-    box = sandbox().for_installing()
-    done = run_in(box, 'cat "$SSL_CERT_FILE"; echo " $https_proxy $GOPRIVATE"', tmp_path)
-    assert done.output == "authority http://localhost:3128 corp.test\n"
-    assert "/elsewhere" not in box.env.values()
-    assert "https_proxy" in os.environ.keys() - sandbox().env.keys()
+    assert "/elsewhere" not in sandbox().for_installing().env.values()

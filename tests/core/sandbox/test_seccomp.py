@@ -7,14 +7,17 @@ import sys
 
 import pytest
 
-from support.platforms import PYTHON, run_in, sandbox
+from support.platforms import PYTHON, python, run_in, sandbox
 
 ADD_KEY, KEYCTL = {"x86_64": (248, 250), "aarch64": (217, 219)}[platform.machine()]
+# Adds a key, then prints what a command reads of it: first with no sandbox, and then with one.
 WITH_A_KEY = f"""
 import asyncio, ctypes, pathlib, sys
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
-JOIN_SESSION_KEYRING, READ, SESSION = 1, 11, ctypes.c_long(-3)
+JOIN_SESSION_KEYRING = 1
+READ = 11
+SESSION = ctypes.c_long(-3)
 call = ctypes.CDLL(None).syscall
 call({KEYCTL}, JOIN_SESSION_KEYRING, None)
 key = call({ADD_KEY}, b"user", b"test", b"decoy", 5, SESSION)
@@ -38,10 +41,10 @@ def test_the_users_keyring_is_closed(tmp_path):
 
 @pytest.mark.parametrize("ports", [[], [45875]])
 def test_no_vsock_can_be_made(tmp_path, ports):
-    done = run_in(sandbox(ports=ports), [PYTHON, "-c", "import socket; socket.socket(socket.AF_VSOCK)"], tmp_path)
+    done = run_in(sandbox(ports=ports), python("import socket; socket.socket(socket.AF_VSOCK)"), tmp_path)
     assert f"[Errno {errno.EAFNOSUPPORT}]" in done.output
 
 
 def test_io_uring_which_could_make_one_is_absent(tmp_path):
     script = "import ctypes; ctypes.CDLL(None, use_errno=True).syscall(425, 1, None); print(ctypes.get_errno())"
-    assert run_in(sandbox(), [PYTHON, "-c", script], tmp_path).output == f"{errno.ENOSYS}\n"
+    assert run_in(sandbox(), python(script), tmp_path).output == f"{errno.ENOSYS}\n"
