@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, git, repository, write
 from support.action import ACTION, event, pull_request, run_action
 from support.delivery import CALC, adding_test, build_script
-from support.scratch import scratch_home
+from support.isolation import scratch_home
 
 pytestmark = pytest.mark.slow
 

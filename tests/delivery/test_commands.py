@@ -11,7 +11,7 @@ import pytest
 from support import gauntlet, git, repository, write
 from support.delivery import CALC, build_script, made_up_secrets
 from support.github import HOST, serving_github
-from support.scratch import scratch_home
+from support.isolation import scratch_home
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from support import repository, write
-from support.scratch import scratch_home
+from support.isolation import scratch_home
 from support.verifier import Subject, assert_clean, outcomes
 
 pytestmark = pytest.mark.slow

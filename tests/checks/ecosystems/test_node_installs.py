@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.scratch import scratch_home
+from support.isolation import scratch_home
 from support.verifier import FEES_JS, NODE, NODE_TESTS, Subject, assert_clean, package
 
 pytestmark = pytest.mark.slow

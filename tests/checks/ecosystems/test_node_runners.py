@@ -7,7 +7,7 @@ import pytest
 
 from gauntlet.core.records.evidence import Pin
 
-from support.scratch import scratch_home
+from support.isolation import scratch_home
 from support.verifier import FEES_JS, NODE, NODE_TESTS, Subject, assert_clean, outcomes, package, rules
 
 pytestmark = pytest.mark.slow

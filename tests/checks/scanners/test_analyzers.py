@@ -20,7 +20,7 @@ from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings
 
 from support import git, repository
-from support.scratch import scratch_home
+from support.isolation import scratch_home
 from support.verifier import Subject
 
 FLAWED = """\
