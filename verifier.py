@@ -11,16 +11,24 @@ from gauntlet.checks.cache import Memo, cancel_on_error, recall, remember
 from gauntlet.checks.dependencies import Dependencies
 from gauntlet.checks.ecosystems import ECOSYSTEMS
 from gauntlet.checks.ecosystems.base import Selection
-from gauntlet.checks.project_index import ProjectIndex
+from gauntlet.checks.project_index import ProjectIndex, _counterpart, _home
 from gauntlet.checks.projects import Project
-from gauntlet.checks.rules import r1_tests_pass, r4_base_tests, r5_static_checks
-from gauntlet.checks.rules.blocks import RuleResults, last_lines
-from gauntlet.checks.rules.r3_mutants import Probed, probe, unbroken
+from gauntlet.checks.rules import (
+    diagnosis,
+    r1_tests_pass,
+    r4_base_form,
+    r4_base_tests,
+    r4_locked_tests,
+    r5_static_checks,
+)
+from gauntlet.checks.rules.blocks import Probed, RuleResults, last_lines
+from gauntlet.checks.rules.r3_mutants import probe, unbroken
 from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
-from gauntlet.checks.runner import SuiteResult, TestRunner
+from gauntlet.checks.runner import TestRunner
+from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.core.records.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
 from gauntlet.core.repo.path_kinds import is_documentation, is_test_file
-from gauntlet.core.repo.tree import BadManifest, Tree, is_under
+from gauntlet.core.repo.tree import BadManifest, Tree
 from gauntlet.core.repo.worktrees import Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import VerifySettings
@@ -154,7 +162,7 @@ class Verifier:
         async def run_base() -> None:
             if base and then and "test" in then.commands:
                 evidence.before = before = await lab.suite(base, then)
-                evidence.restored = await r4_base_tests.run_earlier_form(lab, tree, project, base, then, before.tests)
+                evidence.restored = await r4_base_form.run_earlier_form(lab, tree, project, base, then, before.tests)
 
         async def run_pin(pin: Pin) -> tuple[list[TestResult], SuiteResult]:
             earlier, outcome = self._index.tree(pin.commit), SuiteResult()
@@ -165,7 +173,7 @@ class Verifier:
             locked = locked if locked and "test" in locked.commands else project
             if single and "test" in locked.commands:
                 selection = Selection(files=Selection.of(single).files)  # A test may need those around it.
-                outcome = await r4_base_tests.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
+                outcome = await r4_base_form.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
             return tests, outcome
 
         async def run_pins() -> None:
@@ -196,13 +204,11 @@ class Verifier:
             return judgement  # It was removed.
 
         # R4: earlier tests still pass. After a run that could not finish, their absence would say nothing new.
-        if not suite.commands or (
-            suite.last.kind == "test" and not r1_tests_pass.could_not_finish(suite.last, project)
-        ):
+        if not suite.commands or (suite.last.kind == "test" and not diagnosis.could_not_finish(suite.last, project)):
             if evidence.before.commands and base and base.id != tree.id:
                 r4_base_tests.judge_base(evidence.before, evidence.restored, suite.tests, judgement)
             for tests, outcome in evidence.pinned:
-                r4_base_tests.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, judgement)
+                r4_locked_tests.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, judgement)
 
         # R5: the other checks pass.
         await r5_static_checks.judge_checks(lab, tree, project, evidence.checks, earlier, judgement)
@@ -277,22 +283,6 @@ class Verifier:
 
     def _timing_key(self, project: Project) -> str:
         return digest("timing", self._store.checkout.root, project.key, project.commands["test"].text)
-
-
-def _counterpart(project: Project, earlier: Sequence[Project], siblings: Sequence[Project]) -> Project | None:
-    taken = {each.key for each in siblings if each is not project}
-    same_folder = [each for each in earlier if each.folder == project.folder and each.key not in taken]
-    return next((each for each in same_folder if each.key == project.key), same_folder[0] if same_folder else None)
-
-
-def _home(path: str, projects: Sequence[Project]) -> Project:
-    """The project whose runner would collect this file."""
-
-    def fit(project: Project) -> tuple[bool, bool, bool, int]:
-        in_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.parts)
-        return is_under(path, project.folder), "test" in project.commands, in_language, len(project.folder)
-
-    return max(projects, key=fit)
 
 
 def _code_id(tree: Tree, suite: SuiteResult) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 import functools
+from collections.abc import Sequence
 
 from gauntlet.checks.cache import Memo
 from gauntlet.checks.projects import Project, find_projects
 from gauntlet.core.repo.store import Store
-from gauntlet.core.repo.tree import BadManifest, Tree
+from gauntlet.core.repo.tree import BadManifest, Tree, is_under
 from gauntlet.core.settings import VerifySettings
 
 # Each tree holds a listing of the whole repository, so a long run must not keep them all.
@@ -34,3 +35,19 @@ class ProjectIndex:
             return await self.projects(tree)
         except BadManifest:
             return []
+
+
+def _counterpart(project: Project, earlier: Sequence[Project], siblings: Sequence[Project]) -> Project | None:
+    taken = {each.key for each in siblings if each is not project}
+    same_folder = [each for each in earlier if each.folder == project.folder and each.key not in taken]
+    return next((each for each in same_folder if each.key == project.key), same_folder[0] if same_folder else None)
+
+
+def _home(path: str, projects: Sequence[Project]) -> Project:
+    """The project whose runner would collect this file."""
+
+    def fit(project: Project) -> tuple[bool, bool, bool, int]:
+        in_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.parts)
+        return is_under(path, project.folder), "test" in project.commands, in_language, len(project.folder)
+
+    return max(projects, key=fit)

@@ -7,8 +7,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from gauntlet.checks.mutation.mutant import Mutant, mutants
 from gauntlet.checks.projects import Project
-from gauntlet.checks.syntax import Mutant, language_of, mutants
+from gauntlet.checks.syntax import language_of
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.tree import Tree
 from gauntlet.core.text import digest

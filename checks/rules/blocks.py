@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from gauntlet.core.records.evidence import Block, Rule, TestResult, Waiver, names_of
+from gauntlet.core.records.base import Record
+from gauntlet.core.records.evidence import Block, Probe, Rule, TestResult, Waiver, names_of
 from gauntlet.core.text import clip
 
 MAX_BLOCKS = 25
@@ -54,3 +55,13 @@ def capped(blocks: Sequence[Block]) -> list[Block]:
         title = f"The same holds for {len(rest):,} more"
         shown.append(rest[0].model_copy(update={"title": title, "evidence": names, "subject": "", "file": ""}))
     return shown
+
+
+class Probed(Record):
+    probes: list[Probe] = []
+    blocks: list[Block] = []
+    notes: list[str] = []
+
+    @property
+    def lasting(self) -> bool:
+        return not self.blocks

@@ -1,5 +1,6 @@
 """A tree that has the new code under an earlier tree's tests."""
 
+import asyncio
 import posixpath
 import re
 from collections.abc import Collection, Sequence
@@ -9,7 +10,10 @@ from pathlib import PurePosixPath
 from ast_grep_py import SgNode, SgRoot
 
 from gauntlet.checks.ecosystems import ECOSYSTEMS
+from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.projects import Project
+from gauntlet.checks.runner import EVERYTHING, TestRunner
+from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.checks.syntax import language_of, name_of
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.path_kinds import configures_runner, could_be_test_data, in_test_folder, is_test_file
@@ -127,3 +131,20 @@ def _with_tests_of(path: str, old: str, new: str) -> str:
     if not now:
         return f"{new}\n{earlier}\n"
     return root.commit_edits([node.replace("") for node in now[:-1]] + [now[-1].replace(earlier)])
+
+
+async def run_earlier_form(
+    lab: TestRunner,
+    tree: Tree,
+    project: Project,
+    earlier: Tree,
+    then: Project,
+    tests: Sequence[TestResult],
+    selection: Selection = EVERYTHING,
+    keep_new: Collection[str] = (),
+) -> SuiteResult:
+    form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests, keep_new=keep_new)
+    same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
+    if same:
+        return await lab.suite(tree, project)
+    return await lab.suite(form, restored, selection, edited=form.id != earlier.id)

@@ -1,38 +1,19 @@
 """R4, and the loop's locked tests: earlier tests must pass on the new code, in their earlier form."""
 
-import asyncio
-import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.projects import Project
 from gauntlet.checks.rules.blocks import RuleResults, block_on, last_lines
-from gauntlet.checks.rules.r4_base_form import in_earlier_form
-from gauntlet.checks.runner import EVERYTHING, SuiteResult, TestRunner
+from gauntlet.checks.rules.r4_regressions import _has_failures, not_passing
+from gauntlet.checks.runner import TestRunner
+from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.core.records.evidence import Block, TestResult
 from gauntlet.core.repo.tree import Tree
 
 _RESTORE = "Restore the behaviour that it checks. If the requirement really changed, ask for a waiver that names it."
 _PUT_BACK = "Put it back, or a test that takes its place. If it is rightly gone, ask for a waiver that names it."
 _TRIES_AT_BASE = 6
-
-
-async def run_earlier_form(
-    lab: TestRunner,
-    tree: Tree,
-    project: Project,
-    earlier: Tree,
-    then: Project,
-    tests: Sequence[TestResult],
-    selection: Selection = EVERYTHING,
-    keep_new: Collection[str] = (),
-) -> SuiteResult:
-    form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests, keep_new=keep_new)
-    same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
-    if same:
-        return await lab.suite(tree, project)
-    return await lab.suite(form, restored, selection, edited=form.id != earlier.id)
 
 
 def judge_base(before: SuiteResult, restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults) -> None:
@@ -77,75 +58,6 @@ def judge_base(before: SuiteResult, restored: SuiteResult, now: Sequence[TestRes
 def is_about_count(block: Block) -> bool:
     """Whether the block says only that fewer tests run than at the base."""
     return block.remedy == _PUT_BACK
-
-
-def judge_pinned(
-    pinned: Sequence[TestResult], restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults
-) -> None:
-    """A waiver does not lift a pin, since the engine retires the pins that a ruling names."""
-    remedy = "A locked test must stay as it is, and pass. Correct the code; if the test is wrong, appeal."
-    present = {test.id: test for test in now}
-    passing_files = {test.file for test in now if test.outcome == "passed"}
-    blocked = {block.subject for block in judgement.blocks}
-    opaque = any(block.rule == "R1" and block.unchecked and block.needs_user for block in judgement.blocks)
-    blocks, seen_to_pass = [], []
-    for test in pinned:
-        current = present.get(test.id)
-        if test.id in blocked or (current and current.failing) or judgement.waives_test(test, failure=True):
-            continue
-        if test.unloadable:
-            if test.file not in passing_files and not opaque:
-                blocks.append(block_on("R4", test, "is locked, and has no test that passes", "", remedy))
-        elif current and current.outcome == "passed":
-            seen_to_pass.append(test)
-        else:
-            what = "was skipped" if current else "no longer runs"
-            blocks.append(block_on("R4", test, f"is locked, and {what}", "", remedy))
-    for test, what, evidence in not_passing(seen_to_pass, restored, now, judgement):
-        blocks.append(block_on("R4", test, f"{what}, in the form in which it was locked", evidence, remedy))
-    judgement.add_many(blocks)
-
-
-def not_passing(
-    tests: Sequence[TestResult], restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults
-) -> Iterator[tuple[TestResult, str, str]]:
-    """The tests that do not pass in `restored`, each with what it does instead and the evidence."""
-    results = {test.id: test for test in restored.tests}
-    already_blocked = {block.subject for block in judgement.blocks} - {""}
-    known_flaky = judgement.flaky_at_base | {test.id for test in now if test.flaky}
-    expected = Counter(_family(test) for test in tests)
-    passing = Counter(_family(test) for test in restored.tests if test.outcome == "passed")
-    names_now = {_name(test) for test in now if test.inline and test.outcome == "passed"}
-    ran_now, red = {test.id for test in now}, _has_failures(judgement)
-    for test in tests:
-        if {test.id, test.file} & already_blocked:
-            continue
-        if result := results.get(test.id):
-            if result.outcome == "passed" and (not result.flaky or test.id in known_flaky):
-                continue
-        else:
-            respelled = passing[_family(test)] >= expected[_family(test)]  # Parameters can differ in each run.
-            moved = test.inline and _name(test) in names_now  # A test inside the code moves with it.
-            if respelled or moved or (red and test.id not in ran_now):
-                continue
-        if result := result or results.get(test.file):
-            verb = "fails" if result.failing else "is flaky" if result.flaky else "is skipped"
-            yield test, f"{verb} on the new code", result.message
-        else:
-            yield test, "does not run on the new code", last_lines(restored.last.output, 30)
-
-
-def _has_failures(judgement: RuleResults) -> bool:
-    """A crash can keep other tests from running. Until it is mended, their absence says nothing."""
-    return any(block.rule == "R1" and block.file for block in judgement.blocks)
-
-
-def _family(test: TestResult) -> str:
-    return test.id.partition("[")[0]
-
-
-def _name(test: TestResult) -> str:
-    return re.split(r"::|\.", _family(test))[-1]
 
 
 async def flaky_at_base(

@@ -13,9 +13,10 @@ from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.projects import Project
 from gauntlet.checks.rules.blocks import MAX_BLOCKS, RuleResults
-from gauntlet.checks.rules.r4_base_form import in_earlier_form
-from gauntlet.checks.rules.r4_base_tests import not_passing, run_earlier_form
-from gauntlet.checks.runner import EVERYTHING, SuiteResult, TestRunner
+from gauntlet.checks.rules.r4_base_form import in_earlier_form, run_earlier_form
+from gauntlet.checks.rules.r4_regressions import not_passing
+from gauntlet.checks.runner import EVERYTHING, TestRunner
+from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import TestResult, names_of
 from gauntlet.core.repo.tree import Tree

@@ -9,9 +9,10 @@ from collections.abc import Collection
 from gauntlet.checks.ecosystems.base import Command
 from gauntlet.checks.projects import Project
 from gauntlet.checks.rules.blocks import RuleResults, last_lines, unchecked
-from gauntlet.checks.rules.r1_tests_pass import could_not_finish, explained, setup_failed
+from gauntlet.checks.rules.diagnosis import could_not_finish, explained, setup_failed
 from gauntlet.checks.rules.r4_base_form import in_earlier_form
-from gauntlet.checks.runner import SuiteResult, TestRunner
+from gauntlet.checks.runner import TestRunner
+from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.core.records.evidence import Block, CommandRun
 from gauntlet.core.repo.tree import Tree
 from gauntlet.core.text import clip

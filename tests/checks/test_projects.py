@@ -6,9 +6,9 @@ from xml.etree.ElementTree import ParseError
 import pytest
 
 from gauntlet.checks.ecosystems.python_manifests import locked, requirements
+from gauntlet.checks.mutation.mutant import mutants
 from gauntlet.checks.mutation.planting import plant
 from gauntlet.checks.results import read_junit
-from gauntlet.checks.syntax import mutants
 from gauntlet.core.records import evidence
 from gauntlet.core.repo.tree import Tree
 from gauntlet.core.status import GauntletError
