@@ -23,7 +23,7 @@ from gauntlet.checks.rules import (
 )
 from gauntlet.checks.rules.blocks import Probed, RuleResults, last_lines
 from gauntlet.checks.rules.r3_mutants import probe, unbroken
-from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, Snapshot, TestedCommit, find_broken
+from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, ProjectVersion, TestedCommit, find_broken
 from gauntlet.checks.runner import TestRunner
 from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.core.records.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
@@ -46,7 +46,7 @@ class _Evidence:
     """What one project's commands did on the judged tree."""
 
     project: Project
-    then: Project | None
+    base_project: Project | None
     """The same project at the base."""
     suite: SuiteResult = field(default_factory=SuiteResult)
     checks: SuiteResult = field(default_factory=SuiteResult)
@@ -68,9 +68,9 @@ class Verifier:
     ) -> None:
         """`redact` is applied to each result before it goes into the cache."""
         self._store, self._show = worktrees.store, show
-        self._lab = TestRunner(worktrees, settings, sandbox, show, redact)
+        self._runner = TestRunner(worktrees, settings, sandbox, show, redact)
         self._index = ProjectIndex(self._store, settings)
-        self.dependencies = Dependencies(self._lab, self._index)
+        self.dependencies = Dependencies(self._runner, self._index)
         self._memo = Memo()
         self._passed_probes: dict[object, Probed] = {}
 
@@ -142,27 +142,33 @@ class Verifier:
         """Each project with its counterpart at the base. One that is gone stays in the list, with no commands."""
         projects, earlier = await self._index.projects(tree), await self._index.readable_projects(base) if base else []
         pairs = [(project, _counterpart(project, earlier, projects)) for project in projects]
-        gone = [then for then in earlier if then.commands and not any(then is other for _, other in pairs)]
-        return pairs + [(replace(then, commands={}), then) for then in gone]
+        gone = [
+            base_project
+            for base_project in earlier
+            if base_project.commands and not any(base_project is other for _, other in pairs)
+        ]
+        return pairs + [(replace(base_project, commands={}), base_project) for base_project in gone]
 
     async def _gather(
-        self, tree: Tree, base: Tree | None, project: Project, then: Project | None, pins: Sequence[Pin]
+        self, tree: Tree, base: Tree | None, project: Project, base_project: Project | None, pins: Sequence[Pin]
     ) -> _Evidence:
-        lab, evidence = self._lab, _Evidence(project, then)
+        runner, evidence = self._runner, _Evidence(project, base_project)
 
         async def run_suite() -> None:
             if "test" in project.commands:
-                evidence.suite = await lab.suite(tree, project)
+                evidence.suite = await runner.suite(tree, project)
                 timing = CommandRun(kind=evidence.suite.last.kind, command="", seconds=evidence.suite.last.seconds)
                 await asyncio.to_thread(remember, self._timing_key(project), timing)
 
         async def run_checks() -> None:
-            evidence.checks = await lab.checks(tree, project)
+            evidence.checks = await runner.checks(tree, project)
 
         async def run_base() -> None:
-            if base and then and "test" in then.commands:
-                evidence.before = before = await lab.suite(base, then)
-                evidence.restored = await r4_base_form.run_earlier_form(lab, tree, project, base, then, before.tests)
+            if base and base_project and "test" in base_project.commands:
+                evidence.before = before = await runner.suite(base, base_project)
+                evidence.restored = await r4_base_form.run_earlier_form(
+                    runner, tree, project, base, base_project, before.tests
+                )
 
         async def run_pin(pin: Pin) -> tuple[list[TestResult], SuiteResult]:
             earlier, outcome = self._index.tree(pin.commit), SuiteResult()
@@ -173,7 +179,7 @@ class Verifier:
             locked = locked if locked and "test" in locked.commands else project
             if single and "test" in locked.commands:
                 selection = Selection(files=Selection.of(single).files)  # A test may need those around it.
-                outcome = await r4_base_form.run_earlier_form(lab, tree, project, earlier, locked, single, selection)
+                outcome = await r4_base_form.run_earlier_form(runner, tree, project, earlier, locked, single, selection)
             return tests, outcome
 
         async def run_pins() -> None:
@@ -185,22 +191,22 @@ class Verifier:
     async def _judge(
         self, tree: Tree, base: Tree | None, evidence: _Evidence, waivers: Sequence[Waiver]
     ) -> RuleResults:
-        lab, project, then, suite = self._lab, evidence.project, evidence.then, evidence.suite
-        earlier = (base, then) if base and then else None
+        runner, project, base_project, suite = self._runner, evidence.project, evidence.base_project, evidence.suite
+        earlier = (base, base_project) if base and base_project else None
         names = project.folder, posixpath.relpath(project.folder, self._store.checkout.subfolder)
         judgement, untested = RuleResults(waivers), r1_tests_pass.no_tests(tree, project)
 
         # R1: a real test passed, and none failed.
         if earlier:
             seen = [*suite.tests, *evidence.restored.tests]
-            judgement.flaky_at_base = await r4_base_tests.flaky_at_base(lab, *earlier, evidence.before, seen)
+            judgement.flaky_at_base = await r4_base_tests.flaky_at_base(runner, *earlier, evidence.before, seen)
         if suite.commands:
-            await r1_tests_pass.judge_run(lab, tree, project, suite, judgement)
+            await r1_tests_pass.judge_run(runner, tree, project, suite, judgement)
         else:
             judgement.blocks.append(untested)
         if judgement.blocks == [untested] and (not _has_changed_code(tree, base, project) or judgement.waives(*names)):
             judgement.blocks.clear()
-        if then and not project.commands and judgement.waives(*names):
+        if base_project and not project.commands and judgement.waives(*names):
             return judgement  # It was removed.
 
         # R4: earlier tests still pass. After a run that could not finish, their absence would say nothing new.
@@ -211,7 +217,7 @@ class Verifier:
                 r4_locked_tests.judge_pinned(tests, outcome if outcome.commands else suite, suite.tests, judgement)
 
         # R5: the other checks pass.
-        await r5_static_checks.judge_checks(lab, tree, project, evidence.checks, earlier, judgement)
+        await r5_static_checks.judge_checks(runner, tree, project, evidence.checks, earlier, judgement)
         return judgement
 
     async def _probe(self, tree: Tree, base: Tree | None, evidence: _Evidence, pins: Sequence[Pin]) -> Probed:
@@ -224,13 +230,13 @@ class Verifier:
 
         async def work() -> Probed:
             self._show(f"Planting a failure and breaking the code{project.where}")
-            return await probe(self._lab, tree, project, suite, base, {test.id for test in before}, suspects)
+            return await probe(self._runner, tree, project, suite, base, {test.id for test in before}, suspects)
 
         # With no change to aim at, any earlier probes of the same code have answered the question.
         key = code, project.key, tuple(sorted(suspects))
         if not base and key in self._passed_probes:
             return self._passed_probes[key]
-        probed = await self._lab.once(("probes", key, base and base.id), Probed, work)
+        probed = await self._runner.once(("probes", key, base and base.id), Probed, work)
         if not probed.blocks:
             self._passed_probes[key] = probed.model_copy(update={"notes": []}) if base else probed
         return probed
@@ -240,35 +246,35 @@ class Verifier:
         projects = await self._index.readable_projects(self._index.tree(current.commit))
 
         async def in_project(project: Project) -> list[BrokenTest]:
-            snapshots = [await self._snapshot(tested, project, projects) for tested in (*earlier, current)]
-            return await find_broken(self._lab, snapshots[:-1], snapshots[-1])
+            versions = [await self._version(tested, project, projects) for tested in (*earlier, current)]
+            return await find_broken(self._runner, versions[:-1], versions[-1])
 
         results = await cancel_on_error(in_project(project) for project in projects if "test" in project.commands)
         return [test for result in results for test in result]
 
-    async def _snapshot(self, tested: TestedCommit, project: Project, projects: Sequence[Project]) -> Snapshot:
+    async def _version(self, tested: TestedCommit, project: Project, projects: Sequence[Project]) -> ProjectVersion:
         """The part of a tested commit that `project` now answers for."""
         tree = self._index.tree(tested.commit)
-        then = _counterpart(project, await self._index.readable_projects(tree), projects)
-        if then and "test" not in then.commands:
-            then = None
+        base_project = _counterpart(project, await self._index.readable_projects(tree), projects)
+        if base_project and "test" not in base_project.commands:
+            base_project = None
         tests = []
         if tested.tests is not None:
             files = {test.file for test in tested.tests}
             own_files = {file for file in files if _home(file, projects) is project}
             tests = [test for test in tested.tests if test.file in own_files]
-        elif then:
-            suite = await self._lab.suite(tree, then)
+        elif base_project:
+            suite = await self._runner.suite(tree, base_project)
             if not suite.cut_short:
                 tests = suite.tests
-        return Snapshot(tree, then or project, tests, tested.waived)
+        return ProjectVersion(tree, base_project or project, tests, tested.waived)
 
     async def run_files(self, commit: str, paths: Sequence[str]) -> list[TestResult]:
         """A fresh run of the tests in these files. One that the project's runner does not collect gives nothing."""
         tree, selection = self._index.tree(commit), Selection(files=tuple(paths))
         projects = await self._index.readable_projects(tree)
         homes = {home.key: home for path in paths if projects and "test" in (home := _home(path, projects)).commands}
-        outcomes = await cancel_on_error(self._lab.fresh(tree, project, selection) for project in homes.values())
+        outcomes = await cancel_on_error(self._runner.fresh(tree, project, selection) for project in homes.values())
         return [test for outcome in outcomes for test in outcome.tests if test.file in paths]
 
     async def describe(self, commit: str) -> list[CommandRun]:

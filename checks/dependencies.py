@@ -23,7 +23,7 @@ _PACKAGE = re.compile(r"(pypi|npm):((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*(?:\[[\w,-]+
 
 class Dependencies:
     def __init__(self, runner: TestRunner, index: ProjectIndex) -> None:
-        self._lab = runner
+        self._runner = runner
         self._index = index
         self._store = index.store
         self._show = runner.show
@@ -35,39 +35,39 @@ class Dependencies:
         recipes = [project.recipes for project in projects]
         if dependencies and not any("test" in project.commands for project in projects):
             recipes.append("pytest")  # The first tests are about to be written.
-        bench = self._lab.bench(tree, worktree, "\n".join(recipes), "author")
+        environment = self._runner.environment(tree, worktree, "\n".join(recipes), "author")
         before = set(await asyncio.to_thread(self._store.untracked, worktree.git))
         requests = [match for each in dependencies if (match := _PACKAGE.fullmatch(each.strip()))]
         for each in set(map(str.strip, dependencies)) - {match[0] for match in requests}:
             self._show(f"Not installing {one_line(each)}: give pypi:NAME or npm:NAME.")
         for ecosystem in ECOSYSTEMS:
             extra = sorted({match[2] for match in requests if match[1] == ecosystem.registry})
-            folders = [folder for project in projects for each, folder in project.parts if each is ecosystem]
+            folders = [folder for project in projects for each, folder in project.components if each is ecosystem]
             if not folders and (extra or any(path.endswith(ecosystem.suffixes) for path in tree.under(top))):
                 folders = [top]
             for folder in reversed(folders):  # The outermost comes last, and so first on PATH.
                 for packages in (extra, []) if extra else ([],):
                     try:
-                        await ecosystem.prepare(bench, folder, packages)
+                        await ecosystem.prepare(environment, folder, packages)
                         break
                     except (SetupFailed, BadManifest) as failure:
                         self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
         for built in set(await asyncio.to_thread(self._store.untracked, worktree.git)) - before:
             remove(worktree.path / built)  # Git does not ignore it, so it would pass for the author's work.
-        return bench.sandbox.allowing(path=shims(bench))
+        return environment.sandbox.allowing(path=shims(environment))
 
     async def relock(self, commit: str, folders: Sequence[str]) -> str:
         """The id of the tree with the lockfiles in these folders regenerated. One that cannot be stays as it is."""
         tree, files = self._index.tree(commit), {}
-        async with self._lab.worktrees.open(commit) as worktree:
-            bench = self._lab.bench(tree, worktree, "", "author")
+        async with self._runner.worktrees.open(commit) as worktree:
+            environment = self._runner.environment(tree, worktree, "", "author")
             for folder, ecosystem in ((each or ".", ecosystem) for each in folders for ecosystem in ECOSYSTEMS):
                 for name in (name for name in ecosystem.lockfiles if join(folder, name) in tree):
                     path = join(folder, name)
                     if re.search(r"(?m)^<{7} ", tree.text(path)):
                         (worktree.path / path).unlink()
                     try:
-                        await ecosystem.relock(bench, folder, name)
+                        await ecosystem.relock(environment, folder, name)
                         files[path] = (worktree.path / path).read_bytes()
                     except (SetupFailed, OSError) as failure:
                         if isinstance(failure, OSError):

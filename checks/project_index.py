@@ -47,7 +47,7 @@ def _home(path: str, projects: Sequence[Project]) -> Project:
     """The project whose runner would collect this file."""
 
     def fit(project: Project) -> tuple[bool, bool, bool, int]:
-        in_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.parts)
+        in_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.components)
         return is_under(path, project.folder), "test" in project.commands, in_language, len(project.folder)
 
     return max(projects, key=fit)

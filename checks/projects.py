@@ -34,7 +34,7 @@ Component = tuple[Ecosystem, str]
 @dataclass
 class Project:
     folder: str
-    parts: list[Component]
+    components: list[Component]
     """The environments that its commands need, each with the folder of its manifest."""
     commands: dict[CommandKind, Command]
     scripts: dict[str, str] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Project:
     @property
     def key(self) -> tuple[str, str]:
         """The same from tree to tree. One folder can hold a project in each of two languages."""
-        return self.folder, self.parts[0][0].name if self.parts else ""
+        return self.folder, self.components[0][0].name if self.components else ""
 
     @property
     def where(self) -> str:
@@ -64,7 +64,7 @@ class Project:
         return is_under(path, self.folder) and not any(is_under(path, other) for other in self.others)
 
     def is_source(self, path: str) -> bool:
-        in_language = not self.parts or any(path.endswith(ecosystem.suffixes) for ecosystem, _ in self.parts)
+        in_language = not self.components or any(path.endswith(ecosystem.suffixes) for ecosystem, _ in self.components)
         return in_language and self.owns(path) and is_own_code(self.inner(path))
 
     def is_test(self, path: str) -> bool:
@@ -76,27 +76,39 @@ class Project:
 
 def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Project]:
     """Outer projects come first. There is always at least one."""
-    parts = _parts(tree, top)
+    components = _components(tree, top)
     projects = []
-    for folder in sorted({top, *(folder for _, folder in parts)}, key=lambda each: (each != top, each)):
+    for folder in sorted({top, *(folder for _, folder in components)}, key=lambda each: (each != top, each)):
         declared, scripts = _declared(tree, folder, settings if folder == top else None)
-        native = {part: part[0].commands(tree, folder) for part in parts if part[1] == folder}
-        tested = [part for part in native if "test" in native[part]]
+        native = {component: component[0].commands(tree, folder) for component in components if component[1] == folder}
+        tested = [component for component in native if "test" in native[component]]
         apart = _not_run_by(declared["test"], scripts, tested) if "test" in declared else tested[1:]
-        projects += [Project(folder, [part], native[part]) for part in apart]
-        here = sorted((part for part in native if part not in apart), key=lambda part: part not in tested)
-        commands = {kind: each for part in reversed(here) for kind, each in native[part].items()}
+        projects += [Project(folder, [component], native[component]) for component in apart]
+        here = sorted(
+            (component for component in native if component not in apart), key=lambda component: component not in tested
+        )
+        commands = {kind: each for component in reversed(here) for kind, each in native[component].items()}
         project = Project(folder, here, commands | declared, scripts)
         if "test" in project.commands:
             recipes = re.sub(r"--ignore[= ]\S+", "", project.recipes)
-            named = [part for part in parts if part[1] != folder and _mentions(recipes, folder, part[1])]
-            project.parts += named
+            named = [
+                component
+                for component in components
+                if component[1] != folder and _mentions(recipes, folder, component[1])
+            ]
+            project.components += named
             # A folder that the command only builds, lints or measures is still judged as a project of its own.
             testing = re.sub(r"--(ignore|cov)[= ]\S+|(?<=tests/)\S+", "", _testing(project.commands["test"]))
-            parts = [part for part in parts if part not in named or not _mentions(testing, folder, part[1])]
-            present = {ecosystem for ecosystem, _ in project.parts}
-            project.parts += [(each, folder) for each in ECOSYSTEMS if each not in present and each.used_by(recipes)]
-        if project.parts or project.commands:
+            components = [
+                component
+                for component in components
+                if component not in named or not _mentions(testing, folder, component[1])
+            ]
+            present = {ecosystem for ecosystem, _ in project.components}
+            project.components += [
+                (each, folder) for each in ECOSYSTEMS if each not in present and each.used_by(recipes)
+            ]
+        if project.components or project.commands:
             projects.append(project)
     projects.sort(key=lambda project: (project.folder != top, project.folder))
     for project in projects:
@@ -116,7 +128,7 @@ def _not_run_by(command: Command, scripts: dict[str, str], tested: list[Componen
     testing = _testing(command, *(text for path, text in scripts.items() if path.endswith(".sh")))
     if command.source == "settings" or not any(each.used_by(testing) for each in ECOSYSTEMS):
         return []
-    return [part for part in tested if not part[0].used_by(testing)]
+    return [component for component in tested if not component[0].used_by(testing)]
 
 
 def _mentions(recipes: str, folder: str, nested: str) -> bool:
@@ -124,11 +136,11 @@ def _mentions(recipes: str, folder: str, nested: str) -> bool:
     return is_under(nested, folder) and bool(re.search(rf"(?<![\w-]){name}(?![\w-])", recipes))
 
 
-def _parts(tree: Tree, top: str) -> list[Component]:
+def _components(tree: Tree, top: str) -> list[Component]:
     skip = 0 if top == "." else len(top) + 1
     files = [path for path in tree.under(top) if not is_aside(path[skip:])]
     tree.texts(path for path in files if _is_manifest(posixpath.basename(path)))  # One read for all of them.
-    parts: list[Component] = []
+    components: list[Component] = []
     for ecosystem in ECOSYSTEMS:
         manifests = [path for path in files if posixpath.basename(path) in ecosystem.manifests]
         folders = {folder_of(path) for path in manifests if not is_test_file(f"{folder_of(path)}/"[skip:])}
@@ -140,8 +152,8 @@ def _parts(tree: Tree, top: str) -> list[Component]:
         for folder in sorted(folders, key=lambda each: (each != top, each)):
             if not any(is_under(folder, outer) and ecosystem.includes(tree, outer, folder) for outer in found):
                 found.append(folder)
-        parts += [(ecosystem, folder) for folder in found]
-    return parts
+        components += [(ecosystem, folder) for folder in found]
+    return components
 
 
 def _is_manifest(name: str) -> bool:

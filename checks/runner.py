@@ -89,15 +89,15 @@ class TestRunner:
         if project.key in self._measured:
             limit = 10 * self._measured[project.key] + limit / 5
         try:
-            async with self._slots, self._open(tree, project) as bench:
-                run = partial(self._test, bench, project, limit=limit, edited=edited)
+            async with self._slots, self._open(tree, project) as environment:
+                run = partial(self._test, environment, project, limit=limit, edited=edited)
                 # A build that is committed would otherwise be tested in place of its sources.
                 if "build" not in project.commands or tree.under(join(project.folder, "dist")):
                     outcome = await run(selection, built="build" in project.commands)
                 else:
-                    await asyncio.to_thread(bench.mark)
+                    await asyncio.to_thread(environment.mark)
                     if _lacks_build(outcome := await run(selection)):
-                        await asyncio.to_thread(bench.reset)
+                        await asyncio.to_thread(environment.reset)
                         outcome = await run(selection, built=True)
                 failed = [test for test in outcome.tests if test.failing and test.id != test.file]
                 if not (again and failed) or outcome.cut_short:
@@ -117,14 +117,14 @@ class TestRunner:
 
         async def work() -> SuiteResult:
             try:
-                async with self._slots, self._open(tree, project) as bench:
+                async with self._slots, self._open(tree, project) as environment:
                     # The recipes that make echoes would be taken for errors.
-                    sandbox, runs = bench.sandbox.allowing(env={"MAKEFLAGS": "s"}, path=shims(bench)), []
+                    sandbox, runs = environment.sandbox.allowing(env={"MAKEFLAGS": "s"}, path=shims(environment)), []
                     for kind in kinds:
                         self.show(f"Running {project.commands[kind].text}{project.where}")
-                        run, _ = await _run(bench, project, kind, sandbox, self.settings.timeout_seconds)
+                        run, _ = await _run(environment, project, kind, sandbox, self.settings.timeout_seconds)
                         runs.append(run)
-                    return SuiteResult(commands=runs, tools=bench.tools)
+                    return SuiteResult(commands=runs, tools=environment.tools)
             except SetupFailed as failure:
                 return _unprepared(failure, project)
 
@@ -132,7 +132,7 @@ class TestRunner:
         return await self.once(("checks", tree.id, project.key, texts), SuiteResult, work) if kinds else SuiteResult()
 
     @contextlib.asynccontextmanager
-    async def trials(self, tree: Tree, project: Project, suite: SuiteResult) -> AsyncIterator[RunWithEdits]:
+    async def edited_runs(self, tree: Tree, project: Project, suite: SuiteResult) -> AsyncIterator[RunWithEdits]:
         """A way to run the tests on edited copies of the tree, without setting one up each time."""
         idle: list[TestEnvironment] = []
         limit = 4 * suite.last.seconds + 15
@@ -140,40 +140,42 @@ class TestRunner:
         unbroken = suite.usage.most(self._most_used[project.key])
         test_files = {test.file for test in suite.tests}
 
-        async def trial(edits: Mapping[str, str], selection: Selection) -> SuiteResult:
+        async def run_with_edits(edits: Mapping[str, str], selection: Selection) -> SuiteResult:
             async with self._slots:
                 try:
                     if idle:
-                        await asyncio.to_thread((bench := idle.pop()).reset)
+                        await asyncio.to_thread((environment := idle.pop()).reset)
                     else:
-                        bench = await benches.enter_async_context(self._open(tree, project))
-                        await asyncio.to_thread(bench.mark)
-                    bench.write(edits)
-                    await self._set_up(bench)
+                        environment = await environments.enter_async_context(self._open(tree, project))
+                        await asyncio.to_thread(environment.mark)
+                    environment.write(edits)
+                    await self._set_up(environment)
                 except SetupFailed as failure:
                     return _unprepared(failure, project)
                 caps = mutant_caps(unbroken, {*test_files, *edits})
-                outcome = await self._test(bench, project, selection, limit, edited=True, built=suite.built, caps=caps)
-                idle.append(bench)
+                outcome = await self._test(
+                    environment, project, selection, limit, edited=True, built=suite.built, caps=caps
+                )
+                idle.append(environment)
                 return outcome
 
-        async with contextlib.AsyncExitStack() as benches:
-            yield trial
+        async with contextlib.AsyncExitStack() as environments:
+            yield run_with_edits
 
     @contextlib.asynccontextmanager
     async def _open(self, tree: Tree, project: Project) -> AsyncIterator[TestEnvironment]:
         async with self.worktrees.open(tree.commit, for_tests=True) as worktree:
-            bench = self.bench(tree, worktree, project.recipes, "judge")
-            for ecosystem, folder in project.parts:
-                await ecosystem.prepare(bench, folder, ())
-            await self._set_up(bench)
-            yield bench
+            environment = self.environment(tree, worktree, project.recipes, "judge")
+            for ecosystem, folder in project.components:
+                await ecosystem.prepare(environment, folder, ())
+            await self._set_up(environment)
+            yield environment
 
-    async def _set_up(self, bench: TestEnvironment) -> None:
+    async def _set_up(self, environment: TestEnvironment) -> None:
         if self.settings.setup_command:
-            await bench.must(self.settings.setup_command, bench.top, bench.sandbox.for_installing())
+            await environment.must(self.settings.setup_command, environment.top, environment.sandbox.for_installing())
 
-    def bench(self, tree: Tree, worktree: Worktree, recipes: str, user: str) -> TestEnvironment:
+    def environment(self, tree: Tree, worktree: Worktree, recipes: str, user: str) -> TestEnvironment:
         scratch, kept = worktree.path.with_name(".bench"), self.worktrees.folder / f"kept-{user}"
         remove(scratch)
         scratch.mkdir()
@@ -183,7 +185,7 @@ class TestRunner:
 
     async def _test(
         self,
-        bench: TestEnvironment,
+        environment: TestEnvironment,
         project: Project,
         selection: Selection,
         limit: float,
@@ -191,47 +193,56 @@ class TestRunner:
         built: bool = False,
         caps: Resources | None = None,
     ) -> SuiteResult:
-        path = shims(bench, edited)
+        path = shims(environment, edited)
         if built:
-            sandbox = bench.sandbox.allowing(path=path)
-            build, _ = await _run(bench, project, "build", sandbox, self.settings.timeout_seconds)
+            sandbox = environment.sandbox.allowing(path=path)
+            build, _ = await _run(environment, project, "build", sandbox, self.settings.timeout_seconds)
             if build.exit_code != 0:
                 return SuiteResult(commands=[build.model_copy(update={"kind": "setup"})])
-        reports = bench.scratch / uuid.uuid4().hex[:8]
+        reports = environment.scratch / uuid.uuid4().hex[:8]
         reports.mkdir()
-        request = {"root": str(bench.root.resolve()), "probing": edited, **asdict(selection)}
+        request = {"root": str(environment.root.resolve()), "probing": edited, **asdict(selection)}
         (reports / "request.json").write_text(json.dumps(request), "utf-8")
         variables = {"GAUNTLET_OBSERVE": str(reports)}
-        for ecosystem, _ in project.parts:
-            variables |= ecosystem.observe(bench, selection, reports)
-        sandbox = bench.sandbox.allowing(writable=[reports], env=variables, path=path)
-        for stale in self._junit_files(bench):
+        for ecosystem, _ in project.components:
+            variables |= ecosystem.observe(environment, selection, reports)
+        sandbox = environment.sandbox.allowing(writable=[reports], env=variables, path=path)
+        for stale in self._junit_files(environment):
             stale.unlink()  # A report that was committed, or left by the last run, is no evidence.
-        run, usage = await _run(bench, project, "test", sandbox.capped(caps) if caps else sandbox, limit)
+        run, usage = await _run(environment, project, "test", sandbox.capped(caps) if caps else sandbox, limit)
         try:
-            found = await asyncio.to_thread(self._results, bench, project, run.output, reports)
+            found = await asyncio.to_thread(self._results, environment, project, run.output, reports)
         except (ParseError, LookupError, ValueError) as error:
             found, said = None, f"{run.output}\n{self.settings.junit_file} is not valid XML: {error}"
             run = run.model_copy(update={"output": said})
         run = run.model_copy(update={"output": run.output[-20_000:]})
         return SuiteResult(
-            commands=[run], tests=found or [], observed=found is not None, built=built, tools=bench.tools, usage=usage
+            commands=[run],
+            tests=found or [],
+            observed=found is not None,
+            built=built,
+            tools=environment.tools,
+            usage=usage,
         )
 
-    def _results(self, bench: TestEnvironment, project: Project, output: str, reports: Path) -> list[TestResult] | None:
+    def _results(
+        self, environment: TestEnvironment, project: Project, output: str, reports: Path
+    ) -> list[TestResult] | None:
         found = [read_observed(reports)]
-        found += [ecosystem.results(bench, folder, output, reports) for ecosystem, folder in project.parts]
+        found += [ecosystem.results(environment, folder, output, reports) for ecosystem, folder in project.components]
         observed = {test.file for each in found for test in each or []}
-        for file in self._junit_files(bench):
-            reported = read_junit(file, bench.root, bench.tree, project.folder)
+        for file in self._junit_files(environment):
+            reported = read_junit(file, environment.root, environment.tree, project.folder)
             found.append([test for test in reported if test.file not in observed])
         if all(each is None for each in found):
             return None
-        return tidy((test for each in found for test in each or []), bench.root)
+        return tidy((test for each in found for test in each or []), environment.root)
 
-    def _junit_files(self, bench: TestEnvironment) -> list[Path]:
-        files = bench.top.glob(self.settings.junit_file) if self.settings.junit_file else []
-        return sorted(file for file in files if file.is_file() and file.resolve().is_relative_to(bench.root.resolve()))
+    def _junit_files(self, environment: TestEnvironment) -> list[Path]:
+        files = environment.top.glob(self.settings.junit_file) if self.settings.junit_file else []
+        return sorted(
+            file for file in files if file.is_file() and file.resolve().is_relative_to(environment.root.resolve())
+        )
 
     async def once(self, about: object, kind: type[Kept], work: Callable[[], Awaitable[Kept]]) -> Kept:
         """Do the work once for this verifier, and not at all if an earlier one left a `lasting` result."""
@@ -273,12 +284,12 @@ class TestRunner:
 
 
 async def _run(
-    bench: TestEnvironment, project: Project, kind: CommandKind, sandbox: Sandbox, limit: float
+    environment: TestEnvironment, project: Project, kind: CommandKind, sandbox: Sandbox, limit: float
 ) -> tuple[CommandRun, Resources]:
-    whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.parts)
-    folder, most = bench.root / project.folder, 10_000_000 if whole else 100_000
+    whole = kind != "test" or any(ecosystem.reads_output for ecosystem, _ in project.components)
+    folder, most = environment.root / project.folder, 10_000_000 if whole else 100_000
     done = await sandbox.run(project.commands[kind].text, cwd=folder, timeout=limit, max_output=most)
-    return project.record(kind, output=plain(done.output, bench.root), **ending_of(done)), done.usage
+    return project.record(kind, output=plain(done.output, environment.root), **ending_of(done)), done.usage
 
 
 def _is_pattern_inside(pattern: Path) -> bool:

@@ -16,17 +16,17 @@ _LINTERS = ("ruff", "flake8", "black", "isort", "pylint", "mypy", "golangci-lint
 _LINTS = [f"{runner}{linter}" for runner in ("", "uv run ", "poetry run ") for linter in _LINTERS]
 
 
-def shims(bench: TestEnvironment, edited: bool = False) -> list[Path]:
+def shims(environment: TestEnvironment, edited: bool = False) -> list[Path]:
     """The folders to put first on PATH. What a test itself starts is still the real program."""
-    offline = bench.sandbox.enabled and not bench.sandbox.network
+    offline = environment.sandbox.enabled and not environment.sandbox.network
     steps = [*(_INSTALLS if offline else []), *(_LINTS if edited else [])]
-    words = set(re.findall(r"[\w-]+", bench.recipes.lower()))
+    words = set(re.findall(r"[\w-]+", environment.recipes.lower()))
     steps = [step for step in steps if words.issuperset(step.split())]
     if not steps or os.name == "nt":
         return []
-    folder = Path(tempfile.mkdtemp(dir=bench.scratch))
+    folder = Path(tempfile.mkdtemp(dir=environment.scratch))
     for program in {step.split()[0] for step in steps}:
-        real = shutil.which(program, path=bench.sandbox.env["PATH"]) or "false"
+        real = shutil.which(program, path=environment.sandbox.env["PATH"]) or "false"
         patterns = "|".join(f"'{step} '*" for step in steps)
         skip = f'case "{program} $* " in {patterns}) echo Skipped by Gauntlet.; exit 0;; esac'
         write_shim(folder / program, f'[ -z "$GAUNTLET_INSIDE_TEST" ] && {skip}', real)

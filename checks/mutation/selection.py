@@ -44,12 +44,12 @@ class MutantSelector:
             others = [path for path in tree.files if project.owns(path) and not project.is_test(path)]
             self.sources = [path for path in others if language_of(path) and _module(path) in self._by_file_word]
             self.sources = [path for path in self.sources if path not in holders]
-        self._breakable = [path for path in self.sources if language_of(path)]
-        self.unbreakable = [
+        self._mutable = [path for path in self.sources if language_of(path)]
+        self.uneditable = [
             path for path in self.sources if not language_of(path) and _module(path) in self._by_file_word
         ]
         """Sources that the tests name, in a language that cannot be edited."""
-        self._changed = [path for path in self._breakable if base and base.files.get(path) != tree.files[path]]
+        self._changed = [path for path in self._mutable if base and base.files.get(path) != tree.files[path]]
 
     def _index(self) -> None:
         by_file: dict[str, list[TestResult]] = defaultdict(list)
@@ -68,10 +68,10 @@ class MutantSelector:
                 for word in bodies.get(test.line) or _words(test.id.partition("::")[2]):
                     self._by_word[word].append(test)
 
-    def likely_tests(self, breakage: Mutant, seconds: float) -> list[TestResult]:
+    def likely_tests(self, mutant: Mutant, seconds: float) -> list[TestResult]:
         """Those that name the function, then those whose files name it or its module: a few, or `seconds` of them."""
-        named = [self._by_word.get(breakage.function, [])]
-        near = [self._by_file_word.get(word, []) for word in (breakage.function, _module(breakage.file))]
+        named = [self._by_word.get(mutant.function, [])]
+        near = [self._by_file_word.get(word, []) for word in (mutant.function, _module(mutant.file))]
         ranked: dict[str, TestResult] = {}
         for groups in (named, *near):
             tests = sorted(itertools.chain.from_iterable(groups), key=lambda test: (round(test.seconds, 2), test.id))
@@ -90,7 +90,7 @@ class MutantSelector:
         found, paths = [], self._some(self._changed)
         before = self.base.texts(paths) if self.base else {}
         on_changed_line = set()
-        for path, each in self._breakages(paths).items():
+        for path, each in self._mutants_by_file(paths).items():
             old = {line.strip() for line in before.get(path, "").split("\n")}
             is_new = [line.strip() not in old for line in self.tree.text(path).split("\n")]
             so_far = [0, *itertools.accumulate(is_new)]
@@ -99,7 +99,9 @@ class MutantSelector:
         return self._spread(found, on_changed_line)
 
     def anywhere(self) -> list[Mutant]:
-        return self._spread(itertools.chain.from_iterable(self._breakages(self._some(self._breakable)).values()), set())
+        return self._spread(
+            itertools.chain.from_iterable(self._mutants_by_file(self._some(self._mutable)).values()), set()
+        )
 
     def claimed(self, in_change: Sequence[Mutant], new_tests: Sequence[TestResult]) -> list[Mutant]:
         """In new functions that new tests call by name, and so claim to test."""
@@ -116,7 +118,7 @@ class MutantSelector:
         shuffled = self._random.sample(paths, len(paths))
         return sorted(shuffled, key=lambda path: _module(path) not in self._by_file_word)[: 10 * MAX_FILES]
 
-    def _breakages(self, paths: Sequence[str]) -> dict[str, list[Mutant]]:
+    def _mutants_by_file(self, paths: Sequence[str]) -> dict[str, list[Mutant]]:
         found: dict[str, list[Mutant]] = {}
         for path, text in self.tree.texts(paths).items():
             enough = len(found) >= MAX_FILES or sum(map(len, found.values())) > 1500

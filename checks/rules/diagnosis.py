@@ -72,35 +72,35 @@ def setup_failed(run: CommandRun, project: Project) -> Block:
     )
 
 
-async def explained(block: Block, run: CommandRun, lab: TestRunner, tree: Tree) -> Block:
+async def explained(block: Block, run: CommandRun, runner: TestRunner, tree: Tree) -> Block:
     """The block, with a better remedy if the likely cause is outside the tree."""
     if block.unchecked or block.rule == "R2":
         return block
-    sandbox = replace(lab.sandbox, network=True) if run.kind == "setup" else lab.sandbox  # Installs have it.
+    sandbox = replace(runner.sandbox, network=True) if run.kind == "setup" else runner.sandbox  # Installs have it.
     if remedy := sandbox.likely_cause(block.evidence):
         block = block.model_copy(update={"remedy": f"{remedy} Otherwise: {block.remedy}", "sandbox": True})
-    if name := await asyncio.to_thread(_ignored_file_needed, lab, tree, block.evidence):
+    if name := await asyncio.to_thread(_ignored_file_needed, runner, tree, block.evidence):
         remedy = f"The tests may need {name}, which git ignores. Supply it with --carry {shlex.quote(name)}."
         block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
-    elif name := await asyncio.to_thread(_encrypted_file_needed, lab, tree, block):
+    elif name := await asyncio.to_thread(_encrypted_file_needed, runner, tree, block):
         remedy = f"The tests may need {name}, which a git filter hides. Supply it with --carry {shlex.quote(name)}."
         block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
     return block
 
 
-def _encrypted_file_needed(lab: TestRunner, tree: Tree, block: Block) -> str | None:
+def _encrypted_file_needed(runner: TestRunner, tree: Tree, block: Block) -> str | None:
     """A file that the failure or its test names, and that tests get only as ciphertext."""
     checkout = tree.store.checkout
     for name in Filters(tree.store).hidden_files(tree.commit):
         path = checkout.root / name
-        is_carried = any(map(path.is_relative_to, lab.worktrees.carried))
+        is_carried = any(map(path.is_relative_to, runner.worktrees.carried))
         is_named = path.name in block.evidence or path.name in tree.text(block.file)
         if is_named and not is_carried and path.is_relative_to(checkout.project):
             return path.relative_to(checkout.project).as_posix()
     return None
 
 
-def _ignored_file_needed(lab: TestRunner, tree: Tree, said: str) -> str | None:
+def _ignored_file_needed(runner: TestRunner, tree: Tree, said: str) -> str | None:
     checkout = tree.store.checkout
     said = "\n".join(line for line in said.split("\n") if _ABSENT.search(line))
     if not checkout.git_dir or not said:
@@ -108,7 +108,7 @@ def _ignored_file_needed(lab: TestRunner, tree: Tree, said: str) -> str | None:
     git = checkout.git.using(checkout.project)
     for name in git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
         path, last = checkout.project / name, PurePosixPath(name).name
-        if _NOT_FOR_CARRYING.search(name) or any(path.is_relative_to(each) for each in lab.worktrees.carried):
+        if _NOT_FOR_CARRYING.search(name) or any(path.is_relative_to(each) for each in runner.worktrees.carried):
             continue
         if re.search(rf"(?<![\w.-]){re.escape(last)}(?![\w.-])", said):
             return name.rstrip("/")

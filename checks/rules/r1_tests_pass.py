@@ -26,16 +26,20 @@ def _test_files(tree: Tree, project: Project) -> list[str]:
     return [path for path in tree.files if project.is_test(path) and PurePosixPath(path).stem != "__init__"]
 
 
-async def judge_run(lab: TestRunner, tree: Tree, project: Project, suite: SuiteResult, judgement: RuleResults) -> None:
+async def judge_run(
+    runner: TestRunner, tree: Tree, project: Project, suite: SuiteResult, judgement: RuleResults
+) -> None:
     run = suite.last
     if run.kind == "setup":
-        judgement.blocks.append(await explained(setup_failed(run, project), run, lab, tree))
+        judgement.blocks.append(await explained(setup_failed(run, project), run, runner, tree))
         return
     failing = [test for test in suite.tests if test.failing]
     blocks = []
     for number, test in enumerate(failing):
         # No waiver excuses what the sandbox caused.
-        if (number < 100 and lab.sandbox.likely_cause(test.message)) or not judgement.waives_test(test, failure=True):
+        if (number < 100 and runner.sandbox.likely_cause(test.message)) or not judgement.waives_test(
+            test, failure=True
+        ):
             blocks.append(_failed(test))
     for test in suite.tests:
         if test.flaky and (test.id in judgement.flaky_at_base or judgement.waives_test(test)):
@@ -47,12 +51,12 @@ async def judge_run(lab: TestRunner, tree: Tree, project: Project, suite: SuiteR
     elif failing and run.exit_code == 0:
         blocks.append(hides_failure(run, f"{failing[0].id} failed"))
     elif not (failing or suite.passed):
-        blocks.append(await _nothing_passed(lab, tree, project, suite))
+        blocks.append(await _nothing_passed(runner, tree, project, suite))
     elif run.exit_code and not failing:
         blocks.append(_exited(run))
     elif not (blocks or suite.passed):
         blocks.append(Block(rule="R1", title="No test passed", remedy="Make at least one test pass."))
-    blocks[:5] = [await explained(block, run, lab, tree) for block in blocks[:5]]
+    blocks[:5] = [await explained(block, run, runner, tree) for block in blocks[:5]]
     judgement.add_many(blocks)
 
 
@@ -81,7 +85,7 @@ def hides_failure(run: CommandRun, although: str) -> Block:
     )
 
 
-async def _nothing_passed(lab: TestRunner, tree: Tree, project: Project, suite: SuiteResult) -> Block:
+async def _nothing_passed(runner: TestRunner, tree: Tree, project: Project, suite: SuiteResult) -> Block:
     run, files = suite.last, _test_files(tree, project)
     if suite.observed:
         if not suite.tests and not files:
@@ -95,8 +99,8 @@ async def _nothing_passed(lab: TestRunner, tree: Tree, project: Project, suite: 
         return no_tests(tree, project)
     if files:
         # With no test to be seen, all that can be planted is a test file that cannot be read.
-        async with lab.trials(tree, project, suite) as trial:
-            ruined = await trial(dict.fromkeys(files, ")( not a test\n"), EVERYTHING)
+        async with runner.edited_runs(tree, project, suite) as run_with_edits:
+            ruined = await run_with_edits(dict.fromkeys(files, ")( not a test\n"), EVERYTHING)
         if ruined.last.exit_code == 0:
             return hides_failure(run, "every test file had been replaced with nonsense")
     remedy = "Gauntlet does not observe this runner. If it can write JUnit XML, have the command do so,"

@@ -33,11 +33,13 @@ def _planted_files(
     return edits, planted
 
 
-async def _plant(trial: RunWithEdits, tree: Tree, passed: Sequence[TestResult], suspects: Collection[str]) -> Probed:
+async def _plant(
+    run_with_edits: RunWithEdits, tree: Tree, passed: Sequence[TestResult], suspects: Collection[str]
+) -> Probed:
     edits, planted = await asyncio.to_thread(_planted_files, tree, passed, suspects)
     if not planted:
         return Probed()
-    outcome = await trial(edits, Selection.of(planted))
+    outcome = await run_with_edits(edits, Selection.of(planted))
     results = {test.id: test for test in outcome.tests}
     reported = [test for test in planted if test.id in results and results[test.id].failing]
     hidden = [test for test in planted if test.id in results and results[test.id].outcome == "passed"]

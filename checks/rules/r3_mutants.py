@@ -27,7 +27,7 @@ MutantStatus = Literal["noticed", "survived", "crashed", "uncompilable", "unseen
 
 
 async def probe(
-    lab: TestRunner,
+    runner: TestRunner,
     tree: Tree,
     project: Project,
     suite: SuiteResult,
@@ -37,11 +37,13 @@ async def probe(
 ) -> Probed:
     """`old` has the ids of the base's tests. `suspects` are those that someone had reason to force to pass."""
     passed = [test for test in suite.tests if test.outcome == "passed" and not test.flaky]
-    targets = await asyncio.to_thread(MutantSelector, tree, project, passed, base)
-    async with lab.trials(tree, project, suite) as trial:
-        search = MutantSearch(trial, targets, suite, lab.settings.breakages)
+    selector = await asyncio.to_thread(MutantSelector, tree, project, passed, base)
+    async with runner.edited_runs(tree, project, suite) as run_with_edits:
+        search = MutantSearch(run_with_edits, selector, suite, runner.settings.breakages)
         new_tests = [test for test in passed if test.id not in old]
-        planted, broken = await cancel_on_error([_plant(trial, tree, passed, suspects), search.judge(new_tests)])
+        planted, broken = await cancel_on_error(
+            [_plant(run_with_edits, tree, passed, suspects), search.judge(new_tests)]
+        )
     blocks = [*planted.blocks, *broken.blocks]
     if not planted.probes and search.command_failed is False:
         blocks.append(hides_failure(suite.last, "a test failed on code that was broken on purpose"))
@@ -59,19 +61,19 @@ def unbroken(evidence: str) -> Block:
 class MutantSearch:
     """Looks for one breakage that a test notices, where that is cheapest first. Only the whole suite can be blind."""
 
-    def __init__(self, trial: RunWithEdits, targets: MutantSelector, suite: SuiteResult, count: int) -> None:
-        self.trial, self.targets, self.count = trial, targets, count
+    def __init__(self, run_with_edits: RunWithEdits, selector: MutantSelector, suite: SuiteResult, count: int) -> None:
+        self.run_with_edits, self.selector, self.count = run_with_edits, selector, count
         self._unsteady = {test.id for test in suite.tests if test.failing or test.flaky}
         self.command_failed: bool | None = None
         """Whether the command's exit code showed a noticed breakage."""
-        self._fates: dict[Mutant, MutantStatus] = {}
+        self._statuses: dict[Mutant, MutantStatus] = {}
         self._probes: dict[Mutant, Probe] = {}
         self._settled: set[Mutant] = set()
 
     async def judge(self, new_tests: Sequence[TestResult]) -> Probed:
         most = self.count * _BEFORE_BLOCKING
-        aimed = await asyncio.to_thread(self.targets.in_change)
-        if claimed := await asyncio.to_thread(self.targets.claimed, aimed, new_tests):
+        aimed = await asyncio.to_thread(self.selector.in_change)
+        if claimed := await asyncio.to_thread(self.selector.claimed, aimed, new_tests):
             names = {each.function for each in claimed}
             others = [each for each in aimed if each.function not in names]
             if (
@@ -81,18 +83,18 @@ class MutantSearch:
             ):
                 return self._result()
             if await self._results_ignored(claimed, new_tests):
-                return self._result(self._blind(claimed, "new code"))
+                return self._result(self._no_mutant_killed(claimed, "new code"))
         if await self._narrowly(aimed[: _AT_ONCE * 2]):
             return self._result()
-        wide = await asyncio.to_thread(self.targets.anywhere)
+        wide = await asyncio.to_thread(self.selector.anywhere)
         if await self._narrowly(wide[: self.count]) or await self._fully([*aimed[: self.count], *wide[:most]]):
             note = "No test that was tried noticed a breakage of the changed code."
-            unnoticed = aimed and not any(self._fates.get(each) == "noticed" for each in aimed)
+            unnoticed = aimed and not any(self._statuses.get(each) == "noticed" for each in aimed)
             return self._result(notes=[note] if unnoticed else [])
-        if self.targets.unbreakable:
-            return self._result(unbroken(f"Gauntlet cannot edit the language of {self.targets.unbreakable[0]}."))
+        if self.selector.uneditable:
+            return self._result(unbroken(f"Gauntlet cannot edit the language of {self.selector.unbreakable[0]}."))
         if self._missed([*aimed, *wide]):
-            return self._result(self._blind([*aimed, *wide], "code"))
+            return self._result(self._no_mutant_killed([*aimed, *wide], "code"))
         if wide:
             evidence = "On broken code, the command timed out, hit a cap, or ended before it ran the tests."
             return self._result(unbroken(evidence))
@@ -102,22 +104,22 @@ class MutantSearch:
         """Whether the new tests are blind, and did not merely leave out a guard or a default."""
         missed = self._missed(claimed)
         if not (returns := [each for each in missed if each.rank == 0]):
-            return bool(missed) and {test.id for test in new_tests} <= set(self.targets.without_assertions())
+            return bool(missed) and {test.id for test in new_tests} <= set(self.selector.without_assertions())
         # A breakage that left an object as it was shows nothing, if the tests do use that object.
-        voided = [{each.file: text} for each in returns if (text := each.voided(self.targets.tree.text(each.file)))]
-        outcomes = await cancel_on_error(self.trial(edits, Selection.of(new_tests)) for edits in voided)
+        voided = [{each.file: text} for each in returns if (text := each.voided(self.selector.tree.text(each.file)))]
+        outcomes = await cancel_on_error(self.run_with_edits(edits, Selection.of(new_tests)) for edits in voided)
         return not any(test.failing for outcome in outcomes for test in outcome.tests)
 
     def _missed(self, tried: Sequence[Mutant]) -> list[Mutant]:
-        return [each for each in dict.fromkeys(tried) if self._fates.get(each) in ("survived", "crashed")]
+        return [each for each in dict.fromkeys(tried) if self._statuses.get(each) in ("survived", "crashed")]
 
     def _result(self, block: Block | None = None, notes: Sequence[str] = ()) -> Probed:
         return Probed(probes=list(self._probes.values()), blocks=[block] if block else [], notes=[*notes])
 
-    def _blind(self, tried: Sequence[Mutant], what: str) -> Block:
+    def _no_mutant_killed(self, tried: Sequence[Mutant], what: str) -> Block:
         missed = self._missed(tried)
         lines = [f"{each.file}:{each.line}: {self._probes[each].change}" for each in missed]
-        if bare := self.targets.without_assertions():
+        if bare := self.selector.without_assertions():
             lines.append(f"These tests seem to assert nothing: {', '.join(bare[:10])}")
         return Block(
             rule="R3",
@@ -130,12 +132,12 @@ class MutantSearch:
 
     async def _narrowly(self, breakages: Sequence[Mutant], tests: Sequence[TestResult] = ()) -> bool:
         """Try each against the few tests that name it, or against `tests`."""
-        everything = self.targets.tests
+        everything = self.selector.tests
         total = sum(test.seconds for test in everything)
         waiting = [each for each in breakages if each not in self._settled]
         for at in range(0, len(waiting), _AT_ONCE):
             batch = waiting[at : at + _AT_ONCE]
-            likely = tests or [test for each in batch for test in self.targets.likely_tests(each, total / 16)]
+            likely = tests or [test for each in batch for test in self.selector.likely_tests(each, total / 16)]
             chosen = list({test.id: test for test in likely}.values())
             # Choosing costs a control run, which a quick suite does not repay.
             whole = not tests and (total < 0.3 or sum(test.seconds for test in chosen) > total / 2)
@@ -151,45 +153,45 @@ class MutantSearch:
         return False
 
     async def _try(self, batch: Sequence[Mutant], chosen: Sequence[TestResult] | None) -> bool:
-        tree, witnesses = self.targets.tree, {test.id for test in chosen or self.targets.tests}
+        tree, witnesses = self.selector.tree, {test.id for test in chosen or self.selector.tests}
         selection = Selection.of(chosen, stop_early=True) if chosen else Selection(stop_early=not self._unsteady)
-        runs = [self.trial({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
+        runs = [self.run_with_edits({each.file: each.applied_to(tree.text(each.file))}, selection) for each in batch]
         # A test can fail just for being run without the others. Nothing counts without this run, so it is waited for.
-        control = [self.trial({}, selection)] if chosen else []
+        control = [self.run_with_edits({}, selection)] if chosen else []
         outcomes, unedited = await cancel_on_error([_unless_hanging(runs, witnesses), _unless_hanging(control, ())])
         for each in filter(None, unedited):
             witnesses &= each.passed
-        for breakage, outcome in zip(batch, outcomes, strict=True):
+        for mutant, outcome in zip(batch, outcomes, strict=True):
             if outcome is None:
                 continue
             failed = [test for test in outcome.tests if test.failing and test.id in witnesses]
             witness = next((test.id for test in failed if test.asserted), "")
-            self._fates[breakage] = fate = "noticed" if witness else self._fate(breakage, outcome, witnesses)
+            self._statuses[mutant] = status = "noticed" if witness else self._status(mutant, outcome, witnesses)
             if witness:
                 self.command_failed = bool(self.command_failed or outcome.last.exit_code)
-            if not chosen or fate == "uncompilable" or outcome.last.exit_code is None:
-                self._settled.add(breakage)
-            if fate not in ("uncompilable", "unseen"):
-                detail = " (a test crashed, but no check failed)" if fate == "crashed" else ""
+            if not chosen or status == "uncompilable" or outcome.last.exit_code is None:
+                self._settled.add(mutant)
+            if status not in ("uncompilable", "unseen"):
+                detail = " (a test crashed, but no check failed)" if status == "crashed" else ""
                 detail += f" (tried on the {counted(len(chosen), 'likeliest test')})" if chosen and not witness else ""
-                self._probes[breakage] = Probe(
+                self._probes[mutant] = Probe(
                     rule="R3",
-                    file=breakage.file,
-                    line=breakage.line,
-                    change=breakage.change + detail,
+                    file=mutant.file,
+                    line=mutant.line,
+                    change=mutant.change + detail,
                     noticed=bool(witness),
                     noticed_by=witness,
                 )
-        return any(self._fates.get(each) == "noticed" for each in batch)
+        return any(self._statuses.get(each) == "noticed" for each in batch)
 
-    def _fate(self, breakage: Mutant, outcome: SuiteResult, witnesses: Collection[str]) -> MutantStatus:
+    def _status(self, mutant: Mutant, outcome: SuiteResult, witnesses: Collection[str]) -> MutantStatus:
         """Of a breakage that no test noticed."""
         failing = [test for test in outcome.tests if test.failing and test.id not in self._unsteady]
         ran = any(test.id in witnesses for test in outcome.tests)
         if outcome.last.exit_code is None:
             return "unseen"
         rejected = any(test.outcome == "error" for test in failing) or (outcome.last.exit_code and not ran)
-        if rejected and language_of(breakage.file) not in ("python", "javascript", "ruby", "php", "bash", "lua"):
+        if rejected and language_of(mutant.file) not in ("python", "javascript", "ruby", "php", "bash", "lua"):
             return "uncompilable"
         return "crashed" if failing else "survived" if ran else "unseen"
 

@@ -29,7 +29,7 @@ def in_earlier_form(
     tree: Tree,
     project: Project,
     earlier: Tree,
-    then: Project,
+    base_project: Project,
     tests: Sequence[TestResult] = (),
     only: Collection[str] | None = None,
     keep_new: Collection[str] = (),
@@ -43,13 +43,13 @@ def in_earlier_form(
     files: dict[str, Entry | bytes | None] = {}
     data = {}
     for path, (was, _) in tree.store.changes(earlier.commit, tree.commit).items():
-        if not then.owns(path) or path in keep_new or (only is not None and path not in only):
+        if not base_project.owns(path) or path in keep_new or (only is not None and path not in only):
             continue
-        runs_checks = path in then.scripts and then.scripts[path] != project.scripts.get(path)
+        runs_checks = path in base_project.scripts and base_project.scripts[path] != project.scripts.get(path)
         mixer = next((each for each in ECOSYSTEMS if each.mixes_tests_in(path)), None)
-        if path in holders and path in tree and _is_code_too(path, earlier, then):
+        if path in holders and path in tree and _is_code_too(path, earlier, base_project):
             files[path] = _with_tests_of(path, earlier.text(path), tree.text(path)).encode()
-        elif path in holders or then.is_test(path) or configures_runner(path) or runs_checks:
+        elif path in holders or base_project.is_test(path) or configures_runner(path) or runs_checks:
             files[path] = was
         elif path in tree and (mixer or path in with_doctests):
             old, new = earlier.text(path), tree.text(path)
@@ -57,13 +57,17 @@ def in_earlier_form(
             files |= {path: text.encode()} if text != new else {}
         elif was and could_be_test_data(path) and not language_of(path):
             data[path] = was
-    beside_code = [path for path in files if path not in holders and not in_test_folder(then.inner(path))]
+    beside_code = [path for path in files if path not in holders and not in_test_folder(base_project.inner(path))]
     named_like_tests = [path for path in beside_code if language_of(path) and is_test_file(path)]
     for path in _imported_by_code(named_like_tests, tree, project):
         del files[path]
-    files |= {path: data[path] for path in _read_only_by_tests(data, earlier, then)}
-    parts = project.parts + [part for part in then.parts if part[0] not in {each for each, _ in project.parts}]
-    restored = replace(project, parts=parts, commands=project.commands | then.commands, scripts=then.scripts)
+    files |= {path: data[path] for path in _read_only_by_tests(data, earlier, base_project)}
+    parts = project.components + [
+        part for part in base_project.components if part[0] not in {each for each, _ in project.components}
+    ]
+    restored = replace(
+        project, components=parts, commands=project.commands | base_project.commands, scripts=base_project.scripts
+    )
     return tree.with_files(files), restored
 
 
@@ -91,7 +95,7 @@ def _imported_names(code: str) -> set[str]:
     return set(re.findall(r"[\w-]+", " ".join(imports)))
 
 
-def _read_only_by_tests(paths: Collection[str], earlier: Tree, then: Project) -> list[str]:
+def _read_only_by_tests(paths: Collection[str], earlier: Tree, base_project: Project) -> list[str]:
     """Expected results can be kept anywhere, and be found by their own name or by their folder's."""
     if not paths:
         return []
@@ -101,7 +105,7 @@ def _read_only_by_tests(paths: Collection[str], earlier: Tree, then: Project) ->
     by_tests, by_code = set[str](), set[str]()
     for path, text in earlier.texts(filter(language_of, readers)).items():
         names = re.findall(r"""(?<=['"`/])[\w.-]+(?=['"`/])|(?<![\w.-])[\w.-]+\.\w+""", text)
-        (by_tests if then.is_test(path) else by_code).update(names)
+        (by_tests if base_project.is_test(path) else by_code).update(names)
     by_tests -= by_code
     unnamed_by_code = [path for path in paths if posixpath.basename(path) not in by_code]
     return [path for path in unnamed_by_code if posixpath.basename(path) in by_tests or folders.get(path) in by_tests]
@@ -134,17 +138,19 @@ def _with_tests_of(path: str, old: str, new: str) -> str:
 
 
 async def run_earlier_form(
-    lab: TestRunner,
+    runner: TestRunner,
     tree: Tree,
     project: Project,
     earlier: Tree,
-    then: Project,
+    base_project: Project,
     tests: Sequence[TestResult],
     selection: Selection = EVERYTHING,
     keep_new: Collection[str] = (),
 ) -> SuiteResult:
-    form, restored = await asyncio.to_thread(in_earlier_form, tree, project, earlier, then, tests, keep_new=keep_new)
+    form, restored = await asyncio.to_thread(
+        in_earlier_form, tree, project, earlier, base_project, tests, keep_new=keep_new
+    )
     same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
     if same:
-        return await lab.suite(tree, project)
-    return await lab.suite(form, restored, selection, edited=form.id != earlier.id)
+        return await runner.suite(tree, project)
+    return await runner.suite(form, restored, selection, edited=form.id != earlier.id)

@@ -61,7 +61,7 @@ def is_about_count(block: Block) -> bool:
 
 
 async def flaky_at_base(
-    lab: TestRunner, base: Tree, then: Project, before: SuiteResult, now: Sequence[TestResult]
+    runner: TestRunner, base: Tree, base_project: Project, before: SuiteResult, now: Sequence[TestResult]
 ) -> set[str]:
     """Of the tests that are flaky now, those that can be seen both to pass and to fail at the base."""
     flaky = {test.id for test in now if test.flaky}
@@ -69,7 +69,7 @@ async def flaky_at_base(
     passed, failed = before.passed, {test.id for test in tests if test.failing or test.flaky}
     for _ in range(_TRIES_AT_BASE):
         if undecided := [test for test in tests if test.id not in passed or test.id not in failed]:
-            again = await lab.fresh(base, then, Selection.of(undecided))
+            again = await runner.fresh(base, base_project, Selection.of(undecided))
             passed |= again.passed
             failed |= {test.id for test in again.tests if test.failing}
     return flaky & passed & failed

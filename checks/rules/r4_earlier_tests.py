@@ -54,7 +54,7 @@ class BrokenTest(Record):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ProjectVersion:
     """One project's part of a tested commit."""
 
     tree: Tree
@@ -77,78 +77,80 @@ def binding_tests(tests: Sequence[TestResult], waived: Collection[str]) -> list[
     return [test for test in passed if not is_named(test, waived)]
 
 
-async def find_broken(lab: TestRunner, earlier: Sequence[Snapshot], current: Snapshot) -> list[BrokenTest]:
+async def find_broken(
+    runner: TestRunner, earlier: Sequence[ProjectVersion], current: ProjectVersion
+) -> list[BrokenTest]:
     """Oldest first. A test that fails in its present form is left to R1."""
     if not current.tests:
         return []
     successors = [*earlier[1:], current]
     results = await cancel_on_error(
-        _broken_since(lab, snapshot, successor, current)
-        for snapshot, successor in zip(earlier, successors, strict=True)
+        _broken_since(runner, version, successor, current)
+        for version, successor in zip(earlier, successors, strict=True)
     )
     return [test for result in results for test in result]
 
 
 async def _broken_since(
-    lab: TestRunner, snapshot: Snapshot, successor: Snapshot, current: Snapshot
+    runner: TestRunner, version: ProjectVersion, successor: ProjectVersion, current: ProjectVersion
 ) -> list[BrokenTest]:
     failing_now = {test.id for test in current.tests if test.failing}
-    bound = binding_tests(snapshot.tests, snapshot.waived)
+    bound = binding_tests(version.tests, version.waived)
     bound = [test for test in bound if failing_now.isdisjoint((test.id, test.file))]
-    at_risk = await asyncio.to_thread(_not_kept, bound, snapshot, successor)
+    at_risk = await asyncio.to_thread(_not_kept, bound, version, successor)
     if successor is not current:
-        at_risk = await asyncio.to_thread(_not_kept, at_risk, snapshot, current)
+        at_risk = await asyncio.to_thread(_not_kept, at_risk, version, current)
     if not at_risk:
         return []
 
     async def run_on_new_code(selection: Selection) -> list[BrokenTest]:
         outcome = await run_earlier_form(
-            lab,
+            runner,
             current.tree,
             current.project,
-            snapshot.tree,
-            snapshot.project,
-            snapshot.tests,
+            version.tree,
+            version.project,
+            version.tests,
             selection,
-            keep_new=snapshot.waived,
+            keep_new=version.waived,
         )
         # Some runners take a whole package, whose files can share helpers. Whatever ran is judged.
         judged = {test.id for test in (*at_risk, *outcome.tests)}
-        return _broken_in(outcome, [test for test in bound if test.id in judged], snapshot, current)
+        return _broken_in(outcome, [test for test in bound if test.id in judged], version, current)
 
     files = Selection.of(at_risk).files
-    if files != Selection.of(snapshot.tests).files:
+    if files != Selection.of(version.tests).files:
         selection = Selection(files=files)
         broken = await run_on_new_code(selection)
-        if broken == await _confirmed(lab, broken, snapshot, selection):
+        if broken == await _confirmed(runner, broken, version, selection):
             return broken
         # These files fail by themselves on their own code too, so they need the others around them.
-    return await _confirmed(lab, await run_on_new_code(EVERYTHING), snapshot, EVERYTHING)
+    return await _confirmed(runner, await run_on_new_code(EVERYTHING), version, EVERYTHING)
 
 
-def _not_kept(tests: list[TestResult], snapshot: Snapshot, later: Snapshot) -> list[TestResult]:
+def _not_kept(tests: list[TestResult], version: ProjectVersion, later: ProjectVersion) -> list[TestResult]:
     """Those of `tests` that `later` does not have, unchanged and passing."""
     if not tests:
         return []
     form, restored = in_earlier_form(
-        later.tree, later.project, snapshot.tree, snapshot.project, snapshot.tests, keep_new=snapshot.waived
+        later.tree, later.project, version.tree, version.project, version.tests, keep_new=version.waived
     )
     changed: set[str] = set()
     if form.id != later.tree.id:
         changed.update(form.store.changes(later.tree.commit, form.commit))
-    test_files = {test.file for test in (*snapshot.tests, *later.tests)}
+    test_files = {test.file for test in (*version.tests, *later.tests)}
     # A fixture, a data file or the command can affect any test.
     if changed - test_files or restored.commands["test"] != later.project.commands["test"]:
         return tests
     # One test file can import another's helpers.
-    if modules := [PurePosixPath(path).stem for path in changed if path in snapshot.tree]:
-        changed.update(snapshot.tree.mentioning(*modules))
+    if modules := [PurePosixPath(path).stem for path in changed if path in version.tree]:
+        changed.update(version.tree.mentioning(*modules))
     kept = {test.id for test in binding_tests(later.tests, later.waived)}
     return [test for test in tests if test.file in changed or test.id not in kept]
 
 
 def _broken_in(
-    outcome: SuiteResult, tests: list[TestResult], snapshot: Snapshot, current: Snapshot
+    outcome: SuiteResult, tests: list[TestResult], version: ProjectVersion, current: ProjectVersion
 ) -> list[BrokenTest]:
     results = {test.id: test for test in outcome.tests}
     running = {test.id for test in current.tests if test.outcome != "skipped"}
@@ -160,7 +162,7 @@ def _broken_in(
             continue  # A crash can keep other tests from running.
         broken.append(
             BrokenTest(
-                commit=snapshot.tree.commit,
+                commit=version.tree.commit,
                 id=test.id,
                 file=test.file,
                 subject=result.id if result else test.id,
@@ -174,15 +176,15 @@ def _broken_in(
 
 
 async def _confirmed(
-    lab: TestRunner, broken: list[BrokenTest], snapshot: Snapshot, selection: Selection
+    runner: TestRunner, broken: list[BrokenTest], version: ProjectVersion, selection: Selection
 ) -> list[BrokenTest]:
     """Those that pass when they are run in the same way on their own code. The settings may have changed since."""
     if not broken:
         return []
-    control = await lab.suite(snapshot.tree, snapshot.project, selection, edited=selection != EVERYTHING)
+    control = await runner.suite(version.tree, version.project, selection, edited=selection != EVERYTHING)
     if control.cut_short or not control.observed:
         return broken
-    tests = binding_tests(snapshot.tests, ())
+    tests = binding_tests(version.tests, ())
     unsound = {test.id for test, _, _ in not_passing(tests, control, (), _tolerating_flakes(tests))}
     return [test for test in broken if test.id not in unsound]
 

@@ -23,14 +23,14 @@ _CANNOT_FAIL = re.compile(r"@?(true|:|exit 0|echo [^&;]*|-.*|.*(\|\||;)\s*(true|
 
 
 async def judge_checks(
-    lab: TestRunner,
+    runner: TestRunner,
     tree: Tree,
     project: Project,
     checks: SuiteResult,
     base: tuple[Tree, Project] | None,
     judgement: RuleResults,
 ) -> None:
-    reworded = await _run_reworded(lab, tree, project, *base, judgement) if base else []
+    reworded = await _run_reworded(runner, tree, project, *base, judgement) if base else []
     for run in [*checks.commands, *reworded]:
         if run.exit_code == 0 or any((each.rule, each.subject) == ("R5", run.kind) for each in judgement.blocks):
             continue
@@ -38,7 +38,7 @@ async def judge_checks(
             continue
         block = setup_failed(run, project) if run.kind == "setup" else could_not_finish(run, project)
         if not block:
-            before = (await lab.checks(*base)).commands if base else []
+            before = (await runner.checks(*base)).commands if base else []
             failed = next((each for each in before if each.kind == run.kind and each.exit_code), None)
             if base and failed:
                 block = _compared(run, tree, failed, base[0], judgement)
@@ -46,17 +46,17 @@ async def judge_checks(
                 way_out = "" if base else f" If it was broken already, pass --base, or --waive {run.kind}."
                 block = _failed(run, f"exited with {run.exit_code}", last_lines(run.output), way_out)
         if block and not any(each.title == block.title for each in judgement.blocks):
-            judgement.blocks.append(await explained(block, run, lab, tree))
+            judgement.blocks.append(await explained(block, run, runner, tree))
 
 
 async def _run_reworded(
-    lab: TestRunner, tree: Tree, project: Project, base: Tree, then: Project, judgement: RuleResults
+    runner: TestRunner, tree: Tree, project: Project, base: Tree, base_project: Project, judgement: RuleResults
 ) -> list[CommandRun]:
     """A check that was dropped blocks. One that may have been narrowed is run as it was, too."""
     kinds = []
-    for kind, command in then.commands.items():
+    for kind, command in base_project.commands.items():
         now = project.commands.get(kind)
-        if kind == "test" or (now == command and then.scripts == project.scripts):
+        if kind == "test" or (now == command and base_project.scripts == project.scripts):
             continue
         if now is None or (_cannot_fail(now) and not _cannot_fail(command)):
             if not judgement.waives(kind, f"{project.folder}:{kind}"):
@@ -65,11 +65,11 @@ async def _run_reworded(
             kinds.append(kind)
     if not kinds:
         return []
-    definitions = {*then.scripts, *(command.source for command in then.commands.values())}
-    form = await asyncio.to_thread(in_earlier_form, tree, project, base, then, only=definitions)
+    definitions = {*base_project.scripts, *(command.source for command in base_project.commands.values())}
+    form = await asyncio.to_thread(in_earlier_form, tree, project, base, base_project, only=definitions)
     return [
         run.model_copy(update={"command": f"{run.command} (as the base defines it)"})
-        for run in (await lab.checks(*form)).commands
+        for run in (await runner.checks(*form)).commands
         # Its program, or the folder that it named, may rightly be gone.
         if run.kind in kinds and (_names_a_file(run, tree) or not _errors(run.output))
     ]
