@@ -5,6 +5,7 @@ import contextlib
 import os
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from gauntlet.core.cache import RESULTS
@@ -17,12 +18,14 @@ R = TypeVar("R", bound=Record)
 
 
 class Memo:
+    """Shares one piece of async work, and its result, among all who ask for it by the same key."""
+
     def __init__(self) -> None:
         self._tasks: dict[str, asyncio.Task[Any]] = {}
         self._waiting: Counter[str] = Counter()
 
     async def once(self, key: str, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """The work goes on for as long as any caller waits for it."""
+        """Return the result of the work, which is started if need be. It goes on while any caller still waits."""
         if key not in self._tasks:
             self._tasks[key] = asyncio.create_task(work())
         task: asyncio.Task[T] = self._tasks[key]
@@ -31,7 +34,7 @@ class Memo:
             return await asyncio.shield(task)
         finally:
             self._waiting[key] -= 1
-            if not self._waiting[key] and (not task.done() or task.cancelled() or task.exception()):
+            if not self._waiting[key] and not _has_succeeded(task):
                 self.forget(key)
                 task.cancel()
                 await asyncio.gather(task, return_exceptions=True)
@@ -40,8 +43,13 @@ class Memo:
         self._tasks.pop(key, None)
 
 
+def _has_succeeded(task: asyncio.Task[Any]) -> bool:
+    return task.done() and not task.cancelled() and not task.exception()
+
+
 def recall(key: str, kind: type[R]) -> R | None:
-    file = cache_folder() / RESULTS / f"{key}.json"
+    """Return the record that `remember` kept under this key, or None if it is gone or cannot be read."""
+    file = _file_for(key)
     with contextlib.suppress(OSError, ValueError):
         os.utime(file)  # Eviction goes by this time.
         return kind.model_validate_json(file.read_bytes())
@@ -49,16 +57,20 @@ def recall(key: str, kind: type[R]) -> R | None:
 
 
 def remember(key: str, record: Record) -> None:
-    """Keep a record that has been redacted. Where it cannot be kept, the work is done again next time."""
-    file = cache_folder() / RESULTS / f"{key}.json"
+    """Keep a record on disk. It must be redacted already. If it cannot be kept, the work is done again next time."""
+    file = _file_for(key)
     with contextlib.suppress(OSError, ValueError):
         write_atomically(file, record.model_dump_json(exclude_defaults=True))
         file.chmod(0o600)
 
 
+def _file_for(key: str) -> Path:
+    return cache_folder() / RESULTS / f"{key}.json"
+
+
 async def cancel_on_error(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, but a failure ends the rest before it is raised."""
-    tasks = [asyncio.ensure_future(each) for each in work]
+    """Return all the results, as `asyncio.gather` does, but end the rest of the work before raising a failure."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in work]
     try:
         return await asyncio.gather(*tasks)
     finally:

@@ -2,26 +2,42 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from gauntlet.checks.ecosystems import ECOSYSTEMS
-from gauntlet.checks.environment import SetupFailed
+from gauntlet.checks.ecosystems.base import Ecosystem
+from gauntlet.checks.environment import SetupFailed, TestEnvironment
 from gauntlet.checks.project_index import ProjectIndex
+from gauntlet.checks.projects import Project
 from gauntlet.checks.runner import TestRunner
 from gauntlet.checks.shims import shims
 from gauntlet.core.files import remove
 from gauntlet.core.processes.machine_faults import raise_if_shortage
 from gauntlet.core.repo.filters import Filters
-from gauntlet.core.repo.tree import BadManifest, join
+from gauntlet.core.repo.tree import BadManifest, Tree, join
 from gauntlet.core.repo.worktrees import Worktree
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.text import one_line
 
-# A name with extras and a version range. No option, path or URL.
-_PACKAGE = re.compile(r"(pypi|npm):((?:@[\w.-]+/)?[A-Za-z0-9][\w.-]*(?:\[[\w,-]+\])?(?:[@<>=!~ ][\w.*^~<>=!, -]*)?)")
+# Such as pypi:httpx[http2]>=0.27 or npm:@types/node@20. It admits no option, path or URL.
+_PACKAGE_REQUEST = re.compile(
+    r"""(?x)
+    (?P<registry>pypi|npm):
+    (?P<package>
+        (?:@[\w.-]+/)?                       # An npm scope.
+        [A-Za-z0-9][\w.-]*                   # The name.
+        (?:\[[\w,-]+\])?                     # Extras.
+        (?:[@<>=!~ ][\w.*^~<>=!, -]*)?       # A range of versions.
+    )
+    """
+)
+_CONFLICT_MARKER = re.compile(r"(?m)^<{7} ")
+_MAX_FAILURE_CHARACTERS = 600
 
 
 class Dependencies:
+    """Installs and locks dependencies. A failure is shown and is not raised, since the verifier will report it."""
+
     def __init__(self, runner: TestRunner, index: ProjectIndex) -> None:
         self._runner = runner
         self._index = index
@@ -29,49 +45,99 @@ class Dependencies:
         self._show = runner.show
 
     async def equip(self, worktree: Worktree, dependencies: Sequence[str] = ()) -> Sandbox:
-        """A sandbox in which an author can run the tests, with these packages too ("pypi:NAME", "npm:NAME")."""
-        tree, top = self._index.tree(worktree.commit), self._store.checkout.subfolder
+        """Return a sandbox in which an author can run the worktree's tests.
+
+        `dependencies` are more packages to install, each as "pypi:NAME" or "npm:NAME".
+        """
+        tree = self._index.tree(worktree.commit)
         projects = await self._index.readable_projects(tree)
         recipes = [project.recipes for project in projects]
         if dependencies and not any("test" in project.commands for project in projects):
             recipes.append("pytest")  # The first tests are about to be written.
-        environment = self._runner.environment(tree, worktree, "\n".join(recipes), "author")
-        before = set(await asyncio.to_thread(self._store.untracked, worktree.git))
-        requests = [match for each in dependencies if (match := _PACKAGE.fullmatch(each.strip()))]
-        for each in set(map(str.strip, dependencies)) - {match[0] for match in requests}:
-            self._show(f"Not installing {one_line(each)}: give pypi:NAME or npm:NAME.")
+        environment = self._runner.new_environment(tree, worktree, "\n".join(recipes), "author")
+        untracked_before = await self._untracked(worktree)
+        requested = self._packages_by_registry(dependencies)
         for ecosystem in ECOSYSTEMS:
-            extra = sorted({match[2] for match in requests if match[1] == ecosystem.registry})
-            folders = [folder for project in projects for each, folder in project.components if each is ecosystem]
-            if not folders and (extra or any(path.endswith(ecosystem.suffixes) for path in tree.under(top))):
-                folders = [top]
-            for folder in reversed(folders):  # The outermost comes last, and so first on PATH.
-                for packages in (extra, []) if extra else ([],):
-                    try:
-                        await ecosystem.prepare(environment, folder, packages)
-                        break
-                    except (SetupFailed, BadManifest) as failure:
-                        self._show(f"Could not install the dependencies: {one_line(str(failure), 600)}")
-        for built in set(await asyncio.to_thread(self._store.untracked, worktree.git)) - before:
+            packages = sorted(requested.get(ecosystem.registry, ()))
+            # The outermost folder is installed last, and so comes first on PATH.
+            for folder in reversed(self._folders_to_install(ecosystem, tree, projects, packages)):
+                installed = await self._install(ecosystem, environment, folder, packages)
+                if packages and not installed:
+                    await self._install(ecosystem, environment, folder, [])
+        for built in await self._untracked(worktree) - untracked_before:
             remove(worktree.path / built)  # Git does not ignore it, so it would pass for the author's work.
         return environment.sandbox.allowing(path=shims(environment))
 
     async def relock(self, commit: str, folders: Sequence[str]) -> str:
-        """The id of the tree with the lockfiles in these folders regenerated. One that cannot be stays as it is."""
-        tree, files = self._index.tree(commit), {}
+        """Return the id of the tree with these folders' lockfiles regenerated. One that cannot be stays as it is."""
+        tree = self._index.tree(commit)
+        regenerated = {}
         async with self._runner.worktrees.open(commit) as worktree:
-            environment = self._runner.environment(tree, worktree, "", "author")
-            for folder, ecosystem in ((each or ".", ecosystem) for each in folders for ecosystem in ECOSYSTEMS):
-                for name in (name for name in ecosystem.lockfiles if join(folder, name) in tree):
-                    path = join(folder, name)
-                    if re.search(r"(?m)^<{7} ", tree.text(path)):
-                        (worktree.path / path).unlink()
-                    try:
-                        await ecosystem.relock(environment, folder, name)
-                        files[path] = (worktree.path / path).read_bytes()
-                    except (SetupFailed, OSError) as failure:
-                        if isinstance(failure, OSError):
-                            raise_if_shortage(failure)
-                        self._show(f"Could not regenerate {path}: {one_line(str(failure), 600)}")
-        relocked, _ = await asyncio.to_thread(Filters(self._store).add_files, commit, files)
+            environment = self._runner.new_environment(tree, worktree, "", "author")
+            for ecosystem, folder, name in _lockfiles(tree, folders):
+                content = await self._regenerate(ecosystem, environment, folder, name)
+                if content is not None:
+                    regenerated[join(folder, name)] = content
+        relocked, _ = await asyncio.to_thread(Filters(self._store).add_files, commit, regenerated)
         return relocked
+
+    async def _untracked(self, worktree: Worktree) -> set[str]:
+        return set(await asyncio.to_thread(self._store.untracked, worktree.git))
+
+    def _packages_by_registry(self, requests: Sequence[str]) -> dict[str, set[str]]:
+        packages: dict[str, set[str]] = {}
+        for request in dict.fromkeys(map(str.strip, requests)):
+            if match := _PACKAGE_REQUEST.fullmatch(request):
+                packages.setdefault(match["registry"], set()).add(match["package"])
+            else:
+                self._show(f"Not installing {one_line(request)}: give pypi:NAME or npm:NAME.")
+        return packages
+
+    def _folders_to_install(
+        self, ecosystem: Ecosystem, tree: Tree, projects: Sequence[Project], packages: Sequence[str]
+    ) -> list[str]:
+        """Return the folders of an ecosystem's manifests, or the top folder if it is needed and has none yet."""
+        folders = []
+        for project in projects:
+            folders += [folder for owner, folder in project.components if owner is ecosystem]
+        top = self._store.checkout.subfolder
+        if not folders and (packages or any(path.endswith(ecosystem.suffixes) for path in tree.under(top))):
+            return [top]
+        return folders
+
+    async def _install(
+        self, ecosystem: Ecosystem, environment: TestEnvironment, folder: str, packages: Sequence[str]
+    ) -> bool:
+        """Install a folder's dependencies and these packages, and return whether that worked."""
+        try:
+            await ecosystem.prepare(environment, folder, packages)
+        except (SetupFailed, BadManifest) as failure:
+            self._show(f"Could not install the dependencies: {one_line(str(failure), _MAX_FAILURE_CHARACTERS)}")
+            return False
+        return True
+
+    async def _regenerate(
+        self, ecosystem: Ecosystem, environment: TestEnvironment, folder: str, name: str
+    ) -> bytes | None:
+        """Return a lockfile's new content, or None if it could not be made."""
+        path = join(folder, name)
+        file = environment.root / path
+        if _CONFLICT_MARKER.search(environment.tree.text(path)):
+            file.unlink()  # The tool could not read it, so it starts afresh.
+        try:
+            await ecosystem.relock(environment, folder, name)
+            return file.read_bytes()
+        except (SetupFailed, OSError) as failure:
+            if isinstance(failure, OSError):
+                raise_if_shortage(failure)
+            self._show(f"Could not regenerate {path}: {one_line(str(failure), _MAX_FAILURE_CHARACTERS)}")
+            return None
+
+
+def _lockfiles(tree: Tree, folders: Sequence[str]) -> Iterator[tuple[Ecosystem, str, str]]:
+    """Yield the ecosystem, folder and name of each lockfile in these folders."""
+    for folder in folders:
+        for ecosystem in ECOSYSTEMS:
+            for name in ecosystem.lockfiles:
+                if join(folder, name) in tree:
+                    yield ecosystem, folder or ".", name

@@ -23,27 +23,38 @@ from gauntlet.core.text import digest
 
 DATA = SHIPPED / "checks" / "data"
 INSTALL_SECONDS = 1800
+_QUOTED_OUTPUT = 500
+
+Install = Callable[[Path, Sandbox], Awaitable[str]]
+"""Fills a folder with dependencies, in the sandbox that it is given, and returns the toolchain's version."""
 
 
 class SetupFailed(Exception):
+    """A step that had to succeed before the project's commands could run did not. `run` is its record."""
+
     def __init__(self, run: CommandRun) -> None:
-        super().__init__(f"`{run.command}` failed: {run.output[-500:]}")
+        super().__init__(f"`{run.command}` failed: {run.output[-_QUOTED_OUTPUT:]}")
         self.run = run
 
 
 @dataclass
 class TestEnvironment:
+    """A worktree in which a project's commands can run. Ecosystems add to its sandbox as they install things."""
+
+    __test__ = False  # Or pytest would take it for a class of tests.
+
     tree: Tree
     worktree: Worktree
     sandbox: Sandbox
     scratch: Path
-    """Outside the worktree, and empty at first."""
+    """A folder outside the worktree, empty at first."""
     kept: Path
-    """For compilers' caches. It lasts as long as the verifier, and authors have another."""
+    """A folder for compilers' caches. It lasts as long as the verifier, and authors have another."""
     recipes: str
     """The project's commands, and the scripts and make rules behind them."""
     show: Callable[[str], None]
     tools: dict[str, str] = field(default_factory=dict)
+    """The version of each toolchain that was used."""
     _untracked: set[str] = field(default_factory=set)
 
     @property
@@ -56,42 +67,47 @@ class TestEnvironment:
         return self.root / self.tree.store.checkout.subfolder
 
     def which(self, program: str) -> str:
+        """Return the path of a program on the sandbox's PATH. Raises `SetupFailed` if it is not there."""
         if found := shutil.which(program, path=self.sandbox.env.get("PATH")):
             return found
         raise SetupFailed(CommandRun(kind="setup", command=program, exit_code=127, output=f"{program}: not found"))
 
     async def must(self, command: Sequence[str] | str, cwd: Path, sandbox: Sandbox | None = None) -> str:
-        """Run one step of the setup, and return its output."""
+        """Run one step of the setup, and return its output. Raises `SetupFailed` if it fails."""
         done = await (sandbox or self.sandbox).run(command, cwd=cwd, timeout=INSTALL_SECONDS)
         if done.exit_code != 0:
-            shown = command if isinstance(command, str) else shlex.join([Path(command[0]).name, *command[1:3]])
+            shown = _abbreviated(command)
             raise SetupFailed(CommandRun(kind="setup", command=shown, output=done.output, **ending_of(done)))
         return done.output
 
-    async def dependencies(self, name: str, key: object, install: Callable[[Path, Sandbox], Awaitable[str]]) -> Path:
-        """A cached folder that the bench may read. `install` fills it, and returns the toolchain's version."""
+    async def dependencies(self, name: str, key: object, install: Install) -> Path:
+        """Return a cached folder of dependencies, and let the sandbox read it. It is installed once for each key."""
         entry = f"environments/{name}-{digest(key)}"
         folder = cache.use(entry)
-        ready = folder.with_suffix(".ready")
+        ready = folder.with_suffix(".ready")  # Written last. It holds the toolchain's version.
         if not (ready.exists() and folder.exists()):
             async with AsyncFileLock(folder.with_suffix(".lock")):
-                if not (ready.exists() and folder.exists()):
+                if not (ready.exists() and folder.exists()):  # Whoever held the lock may have installed it.
                     self.show(f"Preparing the {name} environment")
                     ready.unlink(missing_ok=True)
-                    await asyncio.to_thread(remove, folder)
-                    folder.mkdir()
-                    try:
-                        version = await install(folder, self.sandbox.for_installing().allowing(writable=[folder]))
-                    except Exception:
-                        await asyncio.to_thread(remove, folder)  # Half an install may be what fills the disk.
-                        raise
+                    version = await self._install_afresh(folder, install)
                     cache.use(entry, writing=True)
                     write_atomically(ready, version.strip())
         self.tools[name] = ready.read_text("utf-8")
         self.sandbox = self.sandbox.allowing(readable=[folder])
         return folder
 
+    async def _install_afresh(self, folder: Path, install: Install) -> str:
+        await asyncio.to_thread(remove, folder)
+        folder.mkdir()
+        try:
+            return await install(folder, self.sandbox.for_installing().allowing(writable=[folder]))
+        except Exception:
+            await asyncio.to_thread(remove, folder)  # Half an install may be what fills the disk.
+            raise
+
     def write(self, files: Mapping[str, str]) -> None:
+        """Write these texts into the worktree, by their paths from its root."""
         for name, text in files.items():
             path = inside(self.root, name)
             path.write_bytes(text.encode())
@@ -112,35 +128,45 @@ class TestEnvironment:
                 _drop_bytecode(self.root / name)
 
     def untracked(self) -> list[str]:
+        """Return the files and folders that git does not track, ignored ones included."""
         return self.worktree.git.fields("ls-files", "-z", "--others", "--directory", "--exclude=__pycache__")
 
 
 def ending_of(done: Completed) -> dict[str, Any]:
-    """How a command ended, as fields of a `CommandRun`. One that a cap stopped counts as one that timed out."""
+    """Return how a command ended, as fields of a `CommandRun`. Like a time-out, a cap leaves no exit code."""
     return {"exit_code": None if done.over_cap else done.exit_code, "over_cap": done.over_cap, "seconds": done.seconds}
 
 
+def _abbreviated(command: Sequence[str] | str) -> str:
+    """Return a shell command as it is, or the start of an argument list, such as `uv pip install`."""
+    if isinstance(command, str):
+        return command
+    return shlex.join([Path(command[0]).name, *command[1:3]])
+
+
 def _drop_bytecode(source: Path) -> None:
-    """Python trusts it for a source of the same size that was written in the same second."""
+    """Delete a source's bytecode, which Python would trust for a source of the same size from the same second."""
     for compiled in source.parent.glob("__pycache__/*.pyc"):
         if compiled.name.startswith(f"{source.stem}."):
             compiled.unlink()
 
 
 def identity(program: str, sandbox: Sandbox) -> object:
-    """What changes when the program is replaced, found without starting it."""
+    """Return a value that changes when the program is replaced, without starting the program."""
     found = shutil.which(program, path=sandbox.env.get("PATH"))
-    return found and (os.path.realpath(found), Path(found).stat().st_mtime_ns)
+    if not found:
+        return None
+    return (os.path.realpath(found), Path(found).stat().st_mtime_ns)
 
 
 def uv_program() -> str:
-    """By its real path, since a sandbox does not follow a link that lies in a worktree or the cache."""
+    """Return the real path of uv. A sandbox does not follow a link that lies in a worktree or the cache."""
     from uv import find_uv_bin
 
     return os.path.realpath(find_uv_bin())
 
 
 def write_shim(shim: Path, script: str, real: str) -> None:
-    """A program that runs a shell script, and then the real one."""
+    """Write a program that runs a shell script, and then the real program with the same arguments."""
     shim.write_text(f'#!/bin/sh\n{script}\nexec {shlex.quote(real)} "$@"\n', "utf-8")
     shim.chmod(0o755)

@@ -1,8 +1,9 @@
-"""The tree of each commit and the projects in it, each worked out once."""
+"""Looking up the projects of any commit, and matching them from one commit to another."""
 
 import asyncio
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gauntlet.checks.cache import Memo
 from gauntlet.checks.projects import Project, find_projects
@@ -15,6 +16,8 @@ _TREES_KEPT = 16
 
 
 class ProjectIndex:
+    """Gives the tree of a commit and the projects in it, and works each out only once."""
+
     def __init__(self, store: Store, settings: VerifySettings) -> None:
         self.store = store
         self._settings = settings
@@ -36,18 +39,38 @@ class ProjectIndex:
         except BadManifest:
             return []
 
+    async def paired_with_base(self, tree: Tree, base_tree: Tree | None) -> list[tuple[Project, Project | None]]:
+        """Return each project with its counterpart at the base. One that is gone is listed too, with no commands."""
+        projects = await self.projects(tree)
+        base_projects = await self.readable_projects(base_tree) if base_tree else []
+        pairs = [(project, counterpart(project, base_projects, projects)) for project in projects]
+        for base_project in base_projects:
+            is_paired = any(base_project is paired for _, paired in pairs)
+            if base_project.commands and not is_paired:
+                pairs.append((replace(base_project, commands={}), base_project))
+        return pairs
 
-def _counterpart(project: Project, earlier: Sequence[Project], siblings: Sequence[Project]) -> Project | None:
-    taken = {each.key for each in siblings if each is not project}
-    same_folder = [each for each in earlier if each.folder == project.folder and each.key not in taken]
-    return next((each for each in same_folder if each.key == project.key), same_folder[0] if same_folder else None)
+
+def counterpart(project: Project, earlier_projects: Sequence[Project], siblings: Sequence[Project]) -> Project | None:
+    """Return what the project was in an earlier tree. `siblings` are all the projects of its own tree.
+
+    That is the earlier project with the same key, or else one in the same folder whose key no sibling has.
+    """
+    taken = {sibling.key for sibling in siblings if sibling is not project}
+    candidates = [other for other in earlier_projects if other.folder == project.folder and other.key not in taken]
+    for candidate in candidates:
+        if candidate.key == project.key:
+            return candidate
+    return candidates[0] if candidates else None
 
 
-def _home(path: str, projects: Sequence[Project]) -> Project:
-    """The project whose runner would collect this file."""
+def home_of(path: str, projects: Sequence[Project]) -> Project:
+    """Return the project whose runner would collect this file."""
 
     def fit(project: Project) -> tuple[bool, bool, bool, int]:
-        in_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.components)
-        return is_under(path, project.folder), "test" in project.commands, in_language, len(project.folder)
+        holds_it = is_under(path, project.folder)
+        has_tests = "test" in project.commands
+        in_its_language = any(path.endswith(ecosystem.suffixes) for ecosystem, _ in project.components)
+        return holds_it, has_tests, in_its_language, len(project.folder)  # Among equals, the innermost.
 
     return max(projects, key=fit)

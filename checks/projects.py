@@ -33,6 +33,8 @@ Component = tuple[Ecosystem, str]
 
 @dataclass
 class Project:
+    """A folder whose code is tested by one command, with its other commands."""
+
     folder: str
     components: list[Component]
     """The environments that its commands need, each with the folder of its manifest."""
@@ -44,26 +46,31 @@ class Project:
 
     @property
     def key(self) -> tuple[str, str]:
-        """The same from tree to tree. One folder can hold a project in each of two languages."""
+        """What identifies it from tree to tree: its folder and ecosystem, since one folder can hold two projects."""
         return self.folder, self.components[0][0].name if self.components else ""
 
     @property
     def where(self) -> str:
+        """Words to follow a message, such as " in web". Empty for a project at the root."""
         return "" if self.folder == "." else f" in {self.folder}"
 
     @property
     def recipes(self) -> str:
-        return "\n".join([*self.scripts.values(), *(f"{each.text}\n{each.recipe}" for each in self.commands.values())])
+        """The text of its commands, and of the scripts and make rules behind them."""
+        commands = [f"{command.text}\n{command.recipe}" for command in self.commands.values()]
+        return "\n".join([*self.scripts.values(), *commands])
 
     def record(self, kind: CommandKind, **more: Any) -> CommandRun:
-        """The record of one of its commands."""
+        """Return the record of a run of one of its commands. `more` gives the other fields."""
         command = self.commands[kind]
         return CommandRun(kind=kind, project=self.folder, command=command.text, source=command.source, **more)
 
     def owns(self, path: str) -> bool:
+        """Return whether the path lies in its folder, and in no project that is nested there."""
         return is_under(path, self.folder) and not any(is_under(path, other) for other in self.others)
 
     def is_source(self, path: str) -> bool:
+        """Return whether the path is code that its tests are there to test."""
         in_language = not self.components or any(path.endswith(ecosystem.suffixes) for ecosystem, _ in self.components)
         return in_language and self.owns(path) and is_own_code(self.inner(path))
 
@@ -71,14 +78,15 @@ class Project:
         return self.owns(path) and is_test_file(self.inner(path))
 
     def inner(self, path: str) -> str:
+        """Return a path from the repository's root as one from the project's folder."""
         return path if self.folder == "." else path[len(self.folder) + 1 :]
 
 
 def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Project]:
-    """Outer projects come first. There is always at least one."""
+    """Return the projects in the folder `top`, outer ones first. There is always at least one."""
     components = _components(tree, top)
     projects = []
-    for folder in sorted({top, *(folder for _, folder in components)}, key=lambda each: (each != top, each)):
+    for folder in sorted({top, *(folder for _, folder in components)}, key=lambda path: (path != top, path)):
         declared, scripts = _declared(tree, folder, settings if folder == top else None)
         native = {component: component[0].commands(tree, folder) for component in components if component[1] == folder}
         tested = [component for component in native if "test" in native[component]]
@@ -87,7 +95,7 @@ def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Projec
         here = sorted(
             (component for component in native if component not in apart), key=lambda component: component not in tested
         )
-        commands = {kind: each for component in reversed(here) for kind, each in native[component].items()}
+        commands = {kind: command for component in reversed(here) for kind, command in native[component].items()}
         project = Project(folder, here, commands | declared, scripts)
         if "test" in project.commands:
             recipes = re.sub(r"--ignore[= ]\S+", "", project.recipes)
@@ -106,37 +114,41 @@ def find_projects(tree: Tree, top: str, settings: VerifySettings) -> list[Projec
             ]
             present = {ecosystem for ecosystem, _ in project.components}
             project.components += [
-                (each, folder) for each in ECOSYSTEMS if each not in present and each.used_by(recipes)
+                (ecosystem, folder)
+                for ecosystem in ECOSYSTEMS
+                if ecosystem not in present and ecosystem.used_by(recipes)
             ]
         if project.components or project.commands:
             projects.append(project)
     projects.sort(key=lambda project: (project.folder != top, project.folder))
     for project in projects:
-        project.others = [each.folder for each in projects if each.folder != project.folder]
+        project.others = [other.folder for other in projects if other.folder != project.folder]
         project.others = [folder for folder in project.others if is_under(folder, project.folder)]
     return projects or [Project(top, [], {})]
 
 
 def _testing(command: Command, *scripts: str) -> str:
-    """The lines that seem to run tests, without make's targets and without comments."""
+    """Return the lines that seem to run tests, without make's targets and without comments."""
     steps = re.sub(r"(?m)^[\w. -]+:.*|(^|\s)#.*", "", "\n".join([command.text, command.recipe, *scripts]))
     return "\n".join(step for step in steps.split("\n") if re.search("(?i)test|jest|mocha|tox", step))
 
 
 def _not_run_by(command: Command, scripts: dict[str, str], tested: list[Component]) -> list[Component]:
-    """A command that runs one language's tests does not stand for another's, unless the user says so."""
+    """Return the components whose tests the command does not run. One from the settings is taken to run them all."""
     testing = _testing(command, *(text for path, text in scripts.items() if path.endswith(".sh")))
-    if command.source == "settings" or not any(each.used_by(testing) for each in ECOSYSTEMS):
+    if command.source == "settings" or not any(ecosystem.used_by(testing) for ecosystem in ECOSYSTEMS):
         return []
     return [component for component in tested if not component[0].used_by(testing)]
 
 
 def _mentions(recipes: str, folder: str, nested: str) -> bool:
+    """Return whether the recipes of the project in `folder` name a folder that is nested in it."""
     name = re.escape(posixpath.relpath(nested, folder))
     return is_under(nested, folder) and bool(re.search(rf"(?<![\w-]){name}(?![\w-])", recipes))
 
 
 def _components(tree: Tree, top: str) -> list[Component]:
+    """Return each ecosystem's folders that have a manifest or loose tests, apart from a workspace's members."""
     skip = 0 if top == "." else len(top) + 1
     files = [path for path in tree.under(top) if not is_aside(path[skip:])]
     tree.texts(path for path in files if _is_manifest(posixpath.basename(path)))  # One read for all of them.
@@ -149,7 +161,7 @@ def _components(tree: Tree, top: str) -> list[Component]:
         if any(is_test_file(path[skip:]) for path in loose) and "test" in ecosystem.commands(tree, top):
             folders.add(top)
         found: list[str] = []
-        for folder in sorted(folders, key=lambda each: (each != top, each)):
+        for folder in sorted(folders, key=lambda path: (path != top, path)):
             if not any(is_under(folder, outer) and ecosystem.includes(tree, outer, folder) for outer in found):
                 found.append(folder)
         components += [(ecosystem, folder) for folder in found]
@@ -163,12 +175,12 @@ def _is_manifest(name: str) -> bool:
 def _declared(
     tree: Tree, folder: str, settings: VerifySettings | None
 ) -> tuple[dict[CommandKind, Command], dict[str, str]]:
-    """The commands that belong to no one ecosystem, and the scripts that they run."""
+    """Return the commands from the Makefile, CLAUDE.md and the settings, and the scripts that they run."""
     makefile = tree.first(folder, *MAKEFILES)
     rules = tree.text(makefile)
     commands: dict[CommandKind, Command] = {}
     for kind, targets in _TARGETS.items():
-        if target := next((each for each in targets if _rule(rules, each)), None):
+        if target := next((name for name in targets if _rule(rules, name)), None):
             commands[kind] = Command(f"make {target}", str(makefile))
     if mentioned := _mentioned(tree.text(join(folder, "CLAUDE.md"))):
         commands["test"] = Command(mentioned, join(folder, "CLAUDE.md"))
@@ -187,10 +199,11 @@ def _declared(
 
 
 def _rule(makefile: str, target: str) -> str:
-    """The target's rule, with those that it depends on or calls."""
-    targets, rules = [target], []
-    for each in targets:
-        head = rf"(?m)^(?:[\w.-]+ +)*{re.escape(each)}(?: +[\w.-]+)* *::?(?!=)(.*)\n?((?:\t.*\n?|#.*\n|\n)*)"
+    """Return the target's rule, with those that it depends on or calls."""
+    targets = [target]
+    rules = []
+    for name in targets:  # It grows as prerequisites are found.
+        head = rf"(?m)^(?:[\w.-]+ +)*{re.escape(name)}(?: +[\w.-]+)* *::?(?!=)(.*)\n?((?:\t.*\n?|#.*\n|\n)*)"
         for rule in re.finditer(head, makefile):
             rules.append(rule[0].strip())
             needs = [rule[1].partition("#")[0], *re.findall(r"(?:\$\(MAKE\)|\bmake) +(.*)", rule[2])]
@@ -199,7 +212,7 @@ def _rule(makefile: str, target: str) -> str:
 
 
 def _mentioned(standards: str) -> str | None:
-    """The first command in CLAUDE.md that runs a whole suite."""
+    """Return the first command in CLAUDE.md that runs a whole suite."""
     for line in standards.splitlines():
         spans = re.findall(r"`([^`]+)`", line)
         plain = re.sub(r"(?i)^\W*(run )?tests?( command| with)?\W*:\W*", "", line)

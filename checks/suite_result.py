@@ -1,20 +1,22 @@
-"""What a project's commands did on one tree."""
+"""The record of what a project's commands did on one tree."""
 
+from gauntlet.checks.result_cache import Cacheable
 from gauntlet.core.processes.caps import Resources
-from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import CommandRun, TestResult
 
 
-class SuiteResult(Record):
-    """What some of a project's commands did. After a failed setup, that is the only command."""
+class SuiteResult(Cacheable):
+    """What the test command did, or the static checks. After a failed setup, that is the only command."""
 
     commands: list[CommandRun] = []
+    """Empty if there was nothing to run."""
     tests: list[TestResult] = []
     observed: bool = False
     """A runner was seen to start, so `tests` is all that it ran."""
     built: bool = False
     """The tests need the build command to have run."""
     tools: dict[str, str] = {}
+    """The versions of the toolchains that were used."""
     usage: Resources = Resources()
     """The most that the test command was seen to use."""
 
@@ -23,19 +25,31 @@ class SuiteResult(Record):
         return self.commands[-1]
 
     @property
-    def ids(self) -> set[str]:
-        return {test.id for test in self.tests}
-
-    @property
     def passed(self) -> set[str]:
+        """The ids of the tests that passed, flaky ones included."""
         return {test.id for test in self.tests if test.outcome == "passed"}
 
     @property
-    def lasting(self) -> bool:
-        """Whether it may be kept. Any failure might be the machine's fault, and not the tree's."""
-        return all(run.exit_code == 0 for run in self.commands) and not any(t.failing or t.flaky for t in self.tests)
+    def ran(self) -> set[str]:
+        """The ids of the tests that were not skipped."""
+        return {test.id for test in self.tests if test.outcome != "skipped"}
 
     @property
-    def cut_short(self) -> bool:
-        """By a time-out, a cap or a failed setup, any of which may not happen again."""
+    def failures(self) -> list[TestResult]:
+        return [test for test in self.tests if test.failing]
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether a time-out, a cap or a failed setup stopped it."""
         return any(run.exit_code is None or run.kind == "setup" for run in self.commands)
+
+    @property
+    def can_be_stored(self) -> bool:
+        """Whether everything passed. Any failure might be the machine's fault, and not the tree's."""
+        if any(run.exit_code != 0 for run in self.commands):
+            return False
+        return not any(test.failing or test.flaky for test in self.tests)
+
+    @property
+    def test_ids(self) -> set[str]:
+        return {test.id for test in self.tests}

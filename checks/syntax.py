@@ -1,34 +1,71 @@
-"""Reading source, and the edits that make code give a wrong result."""
+"""The languages that Gauntlet can parse, and the names of things in their syntax trees."""
 
 import re
 from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode
 
-_SUFFIXES = {"python": "py", "javascript": "js jsx mjs cjs", "typescript": "ts mts cts", "tsx": "tsx", "go": "go"}
-_SUFFIXES |= {"rust": "rs", "java": "java", "kotlin": "kt", "c": "c", "cpp": "cc cpp", "csharp": "cs", "ruby": "rb"}
-_SUFFIXES |= {"php": "php", "swift": "swift", "bash": "sh", "lua": "lua"}
-LANGUAGES = {f".{suffix}": language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-SCRIPTS = ("javascript", "typescript", "tsx")
-FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
+# The values are ast-grep's names for its parsers.
+LANGUAGES = {
+    ".c": "c",
+    ".cc": "cpp",
+    ".cjs": "javascript",
+    ".cpp": "cpp",
+    ".cs": "csharp",
+    ".cts": "typescript",
+    ".go": "go",
+    ".java": "java",
+    ".js": "javascript",
+    ".jsx": "javascript",
+    ".kt": "kotlin",
+    ".lua": "lua",
+    ".mjs": "javascript",
+    ".mts": "typescript",
+    ".php": "php",
+    ".py": "python",
+    ".rb": "ruby",
+    ".rs": "rust",
+    ".sh": "bash",
+    ".swift": "swift",
+    ".ts": "typescript",
+    ".tsx": "tsx",
+}
+JAVASCRIPT_FAMILY = ("javascript", "typescript", "tsx")
+
+# Such as function_definition in Python, method_declaration in Go and function_item in Rust.
+_FUNCTION_KIND = re.compile(
+    r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function"
+)
 
 
 def language_of(path: str) -> str | None:
     return LANGUAGES.get(PurePosixPath(path).suffix)
 
 
-def is_test_module(node: SgNode) -> bool:
-    """Rust keeps tests in the source file, behind an attribute."""
-    before = node.prev() if node.kind() in ("mod_item", "function_item") else None
-    while before and before.kind() == "attribute_item":
-        if re.search(r"\btest\b", before.text()):
-            return True
-        before = before.prev()
-    return False
+def is_function(node: SgNode) -> bool:
+    return bool(_FUNCTION_KIND.fullmatch(node.kind()))
 
 
 def name_of(function: SgNode) -> str:
-    places = [function.field("name"), function.field("declarator")]
-    if (parent := function.parent()) and function.kind() in ("arrow_function", "function_expression"):
-        places += [parent.field("name"), parent.field("key"), parent.field("left")]
-    return next((re.split(r"\W+", each.text().partition("(")[0])[-1] for each in places if each), "")
+    """Return a function's own name, or the name that it is assigned to. It is empty if there is neither."""
+    candidates = [function.field("name"), function.field("declarator")]
+    parent = function.parent()
+    if parent and function.kind() in ("arrow_function", "function_expression"):
+        candidates += [parent.field("name"), parent.field("key"), parent.field("left")]
+    for candidate in candidates:
+        if candidate:
+            qualified_name = candidate.text().partition("(")[0]  # Such as exports.fee or Bill::total.
+            return re.split(r"\W+", qualified_name)[-1]
+    return ""
+
+
+def is_test_module(node: SgNode) -> bool:
+    """Return whether the node is a Rust module or function under `#[cfg(test)]`, `#[test]` or the like."""
+    if node.kind() not in ("mod_item", "function_item"):
+        return False
+    previous = node.prev()
+    while previous and previous.kind() == "attribute_item":
+        if re.search(r"\btest\b", previous.text()):
+            return True
+        previous = previous.prev()
+    return False

@@ -1,1 +1,1 @@
-"""Mutation testing: making code wrong on purpose, to see whether its tests notice."""
+"""Mutation testing: making code wrong on purpose, to see whether its tests fail."""

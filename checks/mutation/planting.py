@@ -1,76 +1,163 @@
-"""Planting a failure at the start of a test."""
+"""Planting a failure on the first line of a test, for R2."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from gauntlet.checks.syntax import FUNCTION, SCRIPTS, language_of, name_of
+from gauntlet.checks.syntax import JAVASCRIPT_FAMILY, is_function, language_of, name_of
 from gauntlet.core.records.evidence import TestResult
 
-_PLANTED = "Gauntlet planted this failure"
+_MESSAGE = "Gauntlet planted this failure"
+_JAVASCRIPT_TEST_CALL = re.compile(r"(\w+\.)?(test|it|specify)\b")  # Such as it("adds", ...) or t.test("adds", ...).
+_GO_TEST = re.compile(r"func \w+\((\w+) \*testing\.T\)")  # Such as func TestFee(t *testing.T).
+
+
+class _Edit(NamedTuple):
+    """Text that replaces the file's characters from `start` to `end`."""
+
+    start: int
+    end: int
+    text: str
 
 
 def plant(path: str, text: str, tests: Sequence[TestResult]) -> tuple[str, list[TestResult]]:
-    """The file with a failure at the start of each of these tests, and those of them that could be found."""
-    language = language_of(path)
-    if language not in ("python", "go", "rust", "java", *SCRIPTS):
+    """Return the file with a failure at the start of each of these tests, and the tests that could be found in it."""
+    language = language_of(path) or ""
+    if language not in _PLANTERS:
         return text, []
-    named: dict[str, list[SgNode]] = {}
+    functions = _functions_by_name(text, language)
+    edits: dict[int, _Edit] = {}  # By start, since the cases of a parametrized test share one function.
+    planted = []
+    for test in tests:
+        bodies = _functions_of(test, functions, language)
+        failures = list(filter(None, (_failure_in(function, language) for function in bodies)))
+        if failures:
+            planted.append(test)
+        for failure in failures:
+            edits[failure.start] = failure
+    return _apply(edits.values(), text), planted
+
+
+def _apply(edits: Iterable[_Edit], text: str) -> str:
+    pieces = []
+    position = 0
+    for edit in sorted(edits):
+        pieces += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join([*pieces, text[position:]])
+
+
+def _functions_by_name(text: str, language: str) -> dict[str, list[SgNode]]:
+    """Return the functions that could be tests. JavaScript's go by their titles, and only they can be nested."""
+    functions: dict[str, list[SgNode]] = {}
     waiting = [SgRoot(text, language).root()]
     while waiting:
         node = waiting.pop()
-        if FUNCTION.fullmatch(node.kind()):
-            named.setdefault(_title(node) if language in SCRIPTS else name_of(node), []).append(node)
-        if language in SCRIPTS or not FUNCTION.fullmatch(node.kind()):
+        if not is_function(node):
             waiting += node.named_children()
-    edits, found = dict[int, tuple[int, str]](), []
-    for test in tests:
-        name = test.id.rpartition("::")[2] if language in SCRIPTS else re.split(r"[\[(]", test.id)[0].split("::")[-1]
-        functions = named.get(name, []) if name else []
-        if language == "python" and (test.line or len(functions) > 1):
-            below = [each for each in functions if test.line and each.range().start.line + 1 >= test.line]
-            functions = sorted(below, key=lambda each: each.range().start.line)[:1]
-        if planted := [edit for function in functions if (edit := _failure(function, language))]:
-            edits |= {start: (end, failure) for start, end, failure in planted}
-            found.append(test)
-    pieces, at = [], 0
-    for start, (end, failure) in sorted(edits.items()):
-        pieces += [text[at:start], failure]
-        at = end
-    return "".join([*pieces, text[at:]]), found
+        elif language in JAVASCRIPT_FAMILY:
+            functions.setdefault(_title(node), []).append(node)
+            waiting += node.named_children()
+        else:
+            functions.setdefault(name_of(node), []).append(node)
+    return functions
 
 
 def _title(function: SgNode) -> str:
-    """The title of the `test(...)` or `it(...)` that a function is the body of."""
+    """Return the title of the `test(...)` or `it(...)` whose body this function is. Empty for any other function."""
     arguments = function.parent()
-    call = arguments.parent() if arguments and arguments.kind() == "arguments" else None
-    if not (arguments and call and re.match(r"(\w+\.)?(test|it|specify)\b", call.text())):
+    if not arguments or arguments.kind() != "arguments":
         return ""
-    return re.sub(r"\\(.)", r"\1", arguments.named_children()[0].text()[1:-1])
+    call = arguments.parent()
+    if not call or not _JAVASCRIPT_TEST_CALL.match(call.text()):
+        return ""
+    unquoted = arguments.named_children()[0].text()[1:-1]
+    return re.sub(r"\\(.)", r"\1", unquoted)
 
 
-def _failure(function: SgNode, language: str) -> tuple[int, int, str] | None:
+def _functions_of(test: TestResult, functions: dict[str, list[SgNode]], language: str) -> list[SgNode]:
+    """Return the functions that may be this test's body."""
+    if language in JAVASCRIPT_FAMILY:
+        name = test.id.rpartition("::")[2]
+    else:
+        without_parameters = re.split(r"[\[(]", test.id)[0]
+        name = without_parameters.split("::")[-1]
+    if not name:
+        return []
+    named = functions.get(name, [])
+    if language != "python":
+        return named
+    # Python classes can each have a test of the same name, and only the line tells them apart.
+    if not test.line:
+        return named if len(named) == 1 else []
+    below = [function for function in named if _first_line(function) >= test.line]  # The line may be a decorator's.
+    return sorted(below, key=_first_line)[:1]
+
+
+def _first_line(function: SgNode) -> int:
+    return function.range().start.line + 1
+
+
+def _failure_in(function: SgNode, language: str) -> _Edit | None:
     body = function.field("body")
     if body is None:
         return None
+    return _PLANTERS[language](function, body)
+
+
+def _fail_in_python(function: SgNode, body: SgNode) -> _Edit:
     start = body.range().start
-    if language == "python":
-        own_line = start.line > (function.field("return_type") or function.field("parameters") or body).range().end.line
-        indent = function.text()[: start.index - function.range().start.index].rpartition("\n")[2]
-        return start.index, start.index, f'raise AssertionError("{_PLANTED}")' + (f"\n{indent}" if own_line else "; ")
-    if language in SCRIPTS:
-        failure = f'if (Date.now()) throw new Error("{_PLANTED}");'
-        if body.kind() != "statement_block":
-            return start.index, body.range().end.index, f"{{ {failure} return {body.text()}; }}"
-    elif language == "go":
-        if not (parameter := re.match(r"func \w+\((\w+) \*testing\.T\)", function.text())) or parameter[1] == "_":
-            return None
-        failure = f'{parameter[1]}.Fatal("{_PLANTED}");'
-    elif language == "rust":
-        if any("should_panic" in each.text() for each in function.prev_all()[:2] if each.kind() == "attribute_item"):
-            return None
-        failure = f'assert!(std::env::args().count() == 0, "{_PLANTED}");'
+    signature_end = function.field("return_type") or function.field("parameters") or body
+    if start.line > signature_end.range().end.line:
+        before_body = function.text()[: start.index - function.range().start.index]
+        indent = before_body.rpartition("\n")[2]
+        separator = f"\n{indent}"
     else:
-        failure = f'if (true) throw new AssertionError("{_PLANTED}");'
-    return start.index + 1, start.index + 1, failure
+        separator = "; "
+    return _Edit(start.index, start.index, f'raise AssertionError("{_MESSAGE}"){separator}')
+
+
+# In JavaScript, Java and Rust the failure hides behind a condition, or the rest of the test would be unreachable code.
+
+
+def _fail_in_javascript(function: SgNode, body: SgNode) -> _Edit:
+    failure = f'if (Date.now()) throw new Error("{_MESSAGE}");'
+    if body.kind() == "statement_block":
+        return _after_opening_brace(body, failure)
+    return _Edit(body.range().start.index, body.range().end.index, f"{{ {failure} return {body.text()}; }}")
+
+
+def _fail_in_java(function: SgNode, body: SgNode) -> _Edit:
+    return _after_opening_brace(body, f'if (true) throw new AssertionError("{_MESSAGE}");')
+
+
+def _fail_in_rust(function: SgNode, body: SgNode) -> _Edit | None:
+    for sibling in function.prev_all()[:2]:
+        if sibling.kind() == "attribute_item" and "should_panic" in sibling.text():
+            return None  # A failure would make it pass.
+    return _after_opening_brace(body, f'assert!(std::env::args().count() == 0, "{_MESSAGE}");')
+
+
+def _fail_in_go(function: SgNode, body: SgNode) -> _Edit | None:
+    signature = _GO_TEST.match(function.text())
+    if not signature or signature[1] == "_":
+        return None
+    return _after_opening_brace(body, f'{signature[1]}.Fatal("{_MESSAGE}");')
+
+
+def _after_opening_brace(body: SgNode, statement: str) -> _Edit:
+    position = body.range().start.index + 1
+    return _Edit(position, position, statement)
+
+
+_PLANTERS = {
+    "go": _fail_in_go,
+    "java": _fail_in_java,
+    "javascript": _fail_in_javascript,
+    "python": _fail_in_python,
+    "rust": _fail_in_rust,
+    "tsx": _fail_in_javascript,
+    "typescript": _fail_in_javascript,
+}

@@ -1,41 +1,67 @@
-"""Source code that turns a value into a wrong one."""
+"""Source code that wraps an expression, so that it gives a wrong value when it runs."""
 
 import re
 
-from ast_grep_py import SgNode
+from gauntlet.checks.syntax import JAVASCRIPT_FAMILY
 
-from gauntlet.checks.syntax import SCRIPTS
-
-_WRONG_IN_SCRIPT = (
-    '(function wrong(v{0}){0} {{ return typeof v === "number" ? v + 1 : typeof v === "boolean" ? !v : '
-    'typeof v === "string" ? "?" + v.slice(1) + "?" : Array.isArray(v) ? v.slice(1) : !v || !v.constructor ? v : '
-    'v.constructor.name === "Promise" ? v.then(wrong) : v.constructor === Object ? {{ ...v, wrong: true }} : v; }})'
+# These templates must stay on one line, so that a mutant's lines have the numbers that the source's have.
+# In those for JavaScript, {0} stands for a type annotation.
+_WRONG_IN_JAVASCRIPT = (
+    "(function wrong(v{0}){0} {{ return "
+    'typeof v === "number" ? v + 1 : '
+    'typeof v === "boolean" ? !v : '
+    'typeof v === "string" ? "?" + v.slice(1) + "?" : '
+    "Array.isArray(v) ? v.slice(1) : "
+    "!v || !v.constructor ? v : "
+    'v.constructor.name === "Promise" ? v.then(wrong) : '
+    "v.constructor === Object ? {{ ...v, wrong: true }} : "
+    "v; }})"
 )
-# Objects that the two ways of making a value wrong leave as they are, or nearly.
-_VOID_IN_PYTHON = '(lambda v: None if __import__("gauntlet_observer").wrong(v) == v else v)'
-_VOID_IN_SCRIPT = "((v{0}){0} => Object(v) === v && !Array.isArray(v) ? undefined : v)"
+_WRONG_IN_PYTHON = '__import__("gauntlet_observer").wrong'  # In checks/data/python/.
+_VOID_IN_JAVASCRIPT = "((v{0}){0} => Object(v) === v && !Array.isArray(v) ? undefined : v)"
+_VOID_IN_PYTHON = f"(lambda v: None if {_WRONG_IN_PYTHON}(v) == v else v)"
+
+# For the other languages: a pattern for the declared type, and a template for a wrong value of that type.
+_WRONG_BY_TYPE = {
+    r"bool(ean)?": "!({})",
+    r"u?int\d*|long|float\d*|double|[iu](\d+|size)": "({}) + 1",
+    r"f32|f64": "({}) + 1.0",
+    r"[sS]tring": '({}) + "?"',
+}
+_MARKUP = re.compile(r"[(\s]*<")  # Such as (<p>Hello</p>).
 
 
-def _wrong(value: str, function: SgNode, language: str) -> str | None:
-    """An expression of the same type with another value: a test that only checks the type must not notice."""
+def wrong_value(expression: str, language: str, declared_type: str = "") -> str | None:
+    """Return an expression with another value, or None if none can be written.
+
+    The type stays the same, so that a test which checks only the type does not kill the mutant.
+    """
     if language == "python":
-        return f'__import__("gauntlet_observer").wrong(({value}))'
-    if re.match(r"[(\s]*<", value):
-        return None  # Markup, whose text is broken in its place.
-    if language in SCRIPTS:
-        return f"{_in_script(_WRONG_IN_SCRIPT, language)}({value})"
-    declared = function.field("result") or function.field("return_type") or function.field("type")
-    result = declared.text().strip("()").split(",")[0].split()[-1:] if declared else []
-    for pattern, wrong in [
-        (r"bool(ean)?", "!({})"),
-        (r"u?int\d*|long|float\d*|double|[iu](\d+|size)", "({}) + 1"),
-        (r"f32|f64", "({}) + 1.0"),
-        (r"[sS]tring", '({}) + "?"'),
-    ]:
-        if result and re.fullmatch(pattern, result[0]):
-            return f"{{ {wrong.format(value)} }}" if language == "rust" else wrong.format(value)
+        return f"{_WRONG_IN_PYTHON}(({expression}))"
+    if _MARKUP.match(expression):
+        return None  # Its text is mutated instead.
+    if language in JAVASCRIPT_FAMILY:
+        return f"{_annotated(_WRONG_IN_JAVASCRIPT, language)}({expression})"
+    for type_pattern, template in _WRONG_BY_TYPE.items():
+        if re.fullmatch(type_pattern, declared_type):
+            wrong = template.format(expression)
+            if language == "rust":
+                return f"{{ {wrong} }}"  # It may replace a function's whole body.
+            return wrong
     return None
 
 
-def _in_script(function: str, language: str | None) -> str:
-    return function.format("" if language == "javascript" else ": any")
+def void_value(expression: str, language: str) -> str | None:
+    """Return an expression that gives nothing at all for the objects that `wrong_value` leaves as they are, or nearly.
+
+    It is None for a language in which no such expression can be written.
+    """
+    if language == "python":
+        return f"{_VOID_IN_PYTHON}(({expression}))"
+    if language in JAVASCRIPT_FAMILY:
+        return f"{_annotated(_VOID_IN_JAVASCRIPT, language)}(({expression}))"
+    return None
+
+
+def _annotated(template: str, language: str) -> str:
+    return template.format("" if language == "javascript" else ": any")

@@ -1,1 +1,1 @@
-"""The verifier's five rules, each from evidence to blocks and notes."""
+"""The verifier's five rules. The module of each has a function `judge`, from evidence to a `RuleResult`."""

@@ -1,68 +1,77 @@
-"""Working out why a command failed."""
+"""Working out why a command failed, when the cause may not be the code: a limit, a missing program or file."""
 
 import asyncio
 import re
 import shlex
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from gauntlet.checks.projects import Project
 from gauntlet.checks.rules.blocks import last_lines
 from gauntlet.checks.runner import TestRunner
+from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.core.records.evidence import Block, CommandRun
 from gauntlet.core.repo.filters import Filters
 from gauntlet.core.repo.tree import Tree
 
-_MISSING = re.compile(
-    r"(?m)(?<!\S)(\S+): (?:command )?not found$|^make\S*: (\S+): No such file|^'(\S+)' is not recognized as"
+_NOT_FOUND_IN_SH = 127
+_NOT_FOUND_IN_CMD = 9009
+_PROGRAM_NOT_FOUND = re.compile(
+    r"""(?mx)
+      (?<!\S)(\S+):\ (?:command\ )?not\ found$    # sh: 1: jest: not found
+    | ^make\S*:\ (\S+):\ No\ such\ file           # make: ruff: No such file or directory
+    | ^'(\S+)'\ is\ not\ recognized\ as           # 'jest' is not recognized as an internal or external command
+    """
 )
+# How make, yarn and the like pass on that exit code, while they exit with one of their own.
+_NOT_FOUND_PASSED_ON = re.compile(r"Error 127|code 127|is not recognized")
+# Programs that no manifest can supply.
+_TOOLCHAINS = ("make", "node", "npm", "yarn", "pnpm", "bun", "go", "cargo")
 _NO_NETWORK = re.compile(r"(?i)dns error|ENOTFOUND|EAI_AGAIN|connection refused|certificate|no interpreter found")
-_ABSENT = re.compile(
+# A line that may be about a missing file or variable, such as "KeyError: 'DATABASE_URL'".
+_SOMETHING_ABSENT = re.compile(
     r"(?i)no such file|ENOENT|not (be )?found|KeyError|environ|not set|missing|required|Improperly|unable to open"
 )
+# What installs and builds leave behind. Gauntlet makes its own.
 _NOT_FOR_CARRYING = re.compile(r"(^|/)(\.?venv|node_modules|dist|build|target|__pycache__|\.\w+_cache)/|\.egg-info/")
-
-
-def _missing_program(run: CommandRun) -> str | None:
-    found = _MISSING.search(run.output) if run.exit_code else None
-    if found and (run.exit_code in (127, 9009) or re.search(r"Error 127|code 127|is not recognized", run.output)):
-        return next(filter(None, found.groups()))
-    return run.command.split()[0] if run.exit_code == 127 else None
+_DOTENV_VARIABLE = re.compile(r"(?m)^(?:export )?(\w+)=")  # Such as export MODE=1.
 
 
 def could_not_finish(run: CommandRun, project: Project) -> Block | None:
-    """R5's block for a time-out, a cap or a missing program, which no base excuses."""
+    """Return R5's block if the command hit a cap, timed out or lacks a program. No base excuses these."""
+    needs_user = False
     if run.over_cap:
-        return Block(
-            rule="R5",
-            title=f"`{run.command}` used {run.over_cap}",
-            evidence=last_lines(run.output),
-            remedy="End whatever grows without bound. If the command really needs more, raise that setting.",
-            subject=run.kind,
-        )
-    if run.exit_code is None:
-        return Block(
-            rule="R5",
-            title=f"`{run.command}` timed out after {run.seconds:.0f} s",
-            evidence=last_lines(run.output),
-            remedy="End whatever waits forever. If the command is only slow, raise verify.timeout_seconds.",
-            subject=run.kind,
-        )
-    if program := _missing_program(run):
-        toolchains = {"make", "node", "npm", "yarn", "pnpm", "bun", "go", "cargo"}
-        from_user = run.source == "settings" and program in run.command
-        return Block(
-            rule="R5",
-            title=f"`{run.command}` needs {program}, which is not installed",
-            evidence=last_lines(run.output),
-            remedy=f"Install {program} and put it on PATH, or declare it among the dependencies in {project.folder}.",
-            subject=run.kind,
-            needs_user=from_user or program in toolchains,
-        )
-    return None
+        problem = f"used {run.over_cap}"
+        remedy = "End whatever grows without bound. If the command really needs more, raise that setting."
+    elif run.exit_code is None:
+        problem = f"timed out after {run.seconds:.0f} s"
+        remedy = "End whatever waits forever. If the command is only slow, raise verify.timeout_seconds."
+    elif program := _missing_program(run):
+        problem = f"needs {program}, which is not installed"
+        remedy = f"Install {program} and put it on PATH, or declare it among the dependencies in {project.folder}."
+        named_by_user = run.source == "settings" and program in run.command
+        needs_user = named_by_user or program in _TOOLCHAINS
+    else:
+        return None
+    return Block(
+        rule="R5",
+        title=f"`{run.command}` {problem}",
+        evidence=last_lines(run.output),
+        remedy=remedy,
+        subject=run.kind,
+        needs_user=needs_user,
+    )
+
+
+def was_interrupted(suite: SuiteResult, project: Project) -> bool:
+    """Return whether the test command was kept from starting or finishing, so that a test's absence means nothing."""
+    if not suite.commands:
+        return False
+    return suite.last.kind != "test" or could_not_finish(suite.last, project) is not None
 
 
 def setup_failed(run: CommandRun, project: Project) -> Block:
+    """Return R5's block for a step of the setup that failed."""
     return could_not_finish(run, project) or Block(
         rule="R5",
         title=f"The project could not be set up: `{run.command}` failed",
@@ -72,48 +81,69 @@ def setup_failed(run: CommandRun, project: Project) -> Block:
     )
 
 
-async def explained(block: Block, run: CommandRun, runner: TestRunner, tree: Tree) -> Block:
-    """The block, with a better remedy if the likely cause is outside the tree."""
+async def with_likely_cause(block: Block, run: CommandRun, runner: TestRunner, tree: Tree) -> Block:
+    """Return the block, with a better remedy if the likely cause is the sandbox or a file that git keeps from tests."""
     if block.unchecked or block.rule == "R2":
         return block
-    sandbox = replace(runner.sandbox, network=True) if run.kind == "setup" else runner.sandbox  # Installs have it.
+    sandbox = runner.sandbox
+    if run.kind == "setup":
+        sandbox = replace(sandbox, network=True)  # Installs have the network, so its absence is no cause.
     if remedy := sandbox.likely_cause(block.evidence):
         block = block.model_copy(update={"remedy": f"{remedy} Otherwise: {block.remedy}", "sandbox": True})
     if name := await asyncio.to_thread(_ignored_file_needed, runner, tree, block.evidence):
-        remedy = f"The tests may need {name}, which git ignores. Supply it with --carry {shlex.quote(name)}."
-        block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
-    elif name := await asyncio.to_thread(_encrypted_file_needed, runner, tree, block):
-        remedy = f"The tests may need {name}, which a git filter hides. Supply it with --carry {shlex.quote(name)}."
-        block = block.model_copy(update={"remedy": f"{remedy} {block.remedy}", "ignored_file": name})
+        return _advise_carrying(block, name, "git ignores")
+    if name := await asyncio.to_thread(_encrypted_file_needed, runner, tree, block):
+        return _advise_carrying(block, name, "a git filter hides")
     return block
 
 
+def _missing_program(run: CommandRun) -> str | None:
+    if not run.exit_code:
+        return None
+    message = _PROGRAM_NOT_FOUND.search(run.output)
+    if message and (run.exit_code in (_NOT_FOUND_IN_SH, _NOT_FOUND_IN_CMD) or _NOT_FOUND_PASSED_ON.search(run.output)):
+        return next(filter(None, message.groups()))
+    if run.exit_code == _NOT_FOUND_IN_SH:
+        return run.command.split()[0]
+    return None
+
+
+def _advise_carrying(block: Block, name: str, why_absent: str) -> Block:
+    advice = f"The tests may need {name}, which {why_absent}. Supply it with --carry {shlex.quote(name)}."
+    return block.model_copy(update={"remedy": f"{advice} {block.remedy}", "ignored_file": name})
+
+
+def _ignored_file_needed(runner: TestRunner, tree: Tree, output: str) -> str | None:
+    """Return an ignored file of the user's that the output misses, by its name or by a variable that it sets."""
+    checkout = tree.store.checkout
+    complaints = "\n".join(filter(_SOMETHING_ABSENT.search, output.split("\n")))
+    if not checkout.git_dir or not complaints:
+        return None
+    git = checkout.git.using(checkout.project)
+    for name in git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
+        path = checkout.project / name
+        if _NOT_FOR_CARRYING.search(name) or _is_carried(runner, path):
+            continue
+        basename = PurePosixPath(name).name
+        if re.search(rf"(?<![\w.-]){re.escape(basename)}(?![\w.-])", complaints):
+            return name.rstrip("/")
+        if basename.startswith(".env") and path.is_file():
+            variables = _DOTENV_VARIABLE.findall(path.read_text("utf-8-sig", "replace"))
+            if set(variables) & set(re.findall(r"\w+", complaints)):
+                return name
+    return None
+
+
 def _encrypted_file_needed(runner: TestRunner, tree: Tree, block: Block) -> str | None:
-    """A file that the failure or its test names, and that tests get only as ciphertext."""
+    """Return a file that the failure or its test names, and that tests get only as ciphertext."""
     checkout = tree.store.checkout
     for name in Filters(tree.store).hidden_files(tree.commit):
         path = checkout.root / name
-        is_carried = any(map(path.is_relative_to, runner.worktrees.carried))
         is_named = path.name in block.evidence or path.name in tree.text(block.file)
-        if is_named and not is_carried and path.is_relative_to(checkout.project):
+        if is_named and not _is_carried(runner, path) and path.is_relative_to(checkout.project):
             return path.relative_to(checkout.project).as_posix()
     return None
 
 
-def _ignored_file_needed(runner: TestRunner, tree: Tree, said: str) -> str | None:
-    checkout = tree.store.checkout
-    said = "\n".join(line for line in said.split("\n") if _ABSENT.search(line))
-    if not checkout.git_dir or not said:
-        return None
-    git = checkout.git.using(checkout.project)
-    for name in git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"):
-        path, last = checkout.project / name, PurePosixPath(name).name
-        if _NOT_FOR_CARRYING.search(name) or any(path.is_relative_to(each) for each in runner.worktrees.carried):
-            continue
-        if re.search(rf"(?<![\w.-]){re.escape(last)}(?![\w.-])", said):
-            return name.rstrip("/")
-        if last.startswith(".env") and path.is_file():
-            variables = re.findall(r"(?m)^(?:export )?(\w+)=", path.read_text("utf-8-sig", "replace"))
-            if set(variables) & set(re.findall(r"\w+", said)):
-                return name
-    return None
+def _is_carried(runner: TestRunner, path: Path) -> bool:
+    return any(map(path.is_relative_to, runner.worktrees.carried))

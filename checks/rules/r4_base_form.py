@@ -1,4 +1,4 @@
-"""A tree that has the new code under an earlier tree's tests."""
+"""Putting an earlier tree's tests over the new code, so that they can be run in the form that they had there."""
 
 import asyncio
 import posixpath
@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from ast_grep_py import SgNode, SgRoot
 
 from gauntlet.checks.ecosystems import ECOSYSTEMS
-from gauntlet.checks.ecosystems.base import Selection
+from gauntlet.checks.ecosystems.base import Ecosystem, Selection
 from gauntlet.checks.projects import Project
 from gauntlet.checks.runner import EVERYTHING, TestRunner
 from gauntlet.checks.suite_result import SuiteResult
@@ -21,136 +21,231 @@ from gauntlet.core.repo.store import Entry
 from gauntlet.core.repo.tree import Tree, folder_of
 
 _TOP_LEVEL_TEST = re.compile(
-    r"(@.*\n([\s)\]].*\n)*)*((async )?def test|class (Test|\w+\([\w.]*TestCase))|(test|it|describe|suite)[.(]"
-)
-
-
-def in_earlier_form(
-    tree: Tree,
-    project: Project,
-    earlier: Tree,
-    base_project: Project,
-    tests: Sequence[TestResult] = (),
-    only: Collection[str] | None = None,
-    keep_new: Collection[str] = (),
-) -> tuple[Tree, Project]:
-    """The new code and dependencies, under the earlier tests, data, runner configuration and commands.
-
-    The paths in `keep_new` are not put back.
+    r"""(?x)
+      (@.*\n([\s)\]].*\n)*)*                      # Decorators, each perhaps over several lines, and then
+      ( (async\ )?def\ test                       # def test_fee():
+      | class\ (Test|\w+\([\w.]*TestCase)         # class Fees(unittest.TestCase):
+      )
+    | (test|it|describe|suite)[.(]                # it("adds", ...)
     """
-    holders = {test.file for test in tests if not test.inline}
-    with_doctests = {test.file for test in tests if test.inline and test.file.endswith(".py")}
-    files: dict[str, Entry | bytes | None] = {}
-    data = {}
-    for path, (was, _) in tree.store.changes(earlier.commit, tree.commit).items():
-        if not base_project.owns(path) or path in keep_new or (only is not None and path not in only):
-            continue
-        runs_checks = path in base_project.scripts and base_project.scripts[path] != project.scripts.get(path)
-        mixer = next((each for each in ECOSYSTEMS if each.mixes_tests_in(path)), None)
-        if path in holders and path in tree and _is_code_too(path, earlier, base_project):
-            files[path] = _with_tests_of(path, earlier.text(path), tree.text(path)).encode()
-        elif path in holders or base_project.is_test(path) or configures_runner(path) or runs_checks:
-            files[path] = was
-        elif path in tree and (mixer or path in with_doctests):
-            old, new = earlier.text(path), tree.text(path)
-            text = mixer.with_tests_of(path, old, new) if mixer else _with_doctests_of(old, new)
-            files |= {path: text.encode()} if text != new else {}
-        elif was and could_be_test_data(path) and not language_of(path):
-            data[path] = was
-    beside_code = [path for path in files if path not in holders and not in_test_folder(base_project.inner(path))]
-    named_like_tests = [path for path in beside_code if language_of(path) and is_test_file(path)]
-    for path in _imported_by_code(named_like_tests, tree, project):
-        del files[path]
-    files |= {path: data[path] for path in _read_only_by_tests(data, earlier, base_project)}
-    parts = project.components + [
-        part for part in base_project.components if part[0] not in {each for each, _ in project.components}
-    ]
-    restored = replace(
-        project, components=parts, commands=project.commands | base_project.commands, scripts=base_project.scripts
-    )
-    return tree.with_files(files), restored
+)
+# The rest of a line from `import fees`, `from "./fees"` or `require("fees")` on.
+_IMPORT = re.compile(r"(?m)(?:^\s*(?:import|from) | from ['\"]|require\().*")
+# A quoted name or part of a path, as in "cases/small", or any name with a suffix, as in fee.txt.
+_FILE_OR_FOLDER_NAME = re.compile(r"""(?<=['"`/])[\w.-]+(?=['"`/])|(?<![\w.-])[\w.-]+\.\w+""")
 
-
-def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> list[str]:
-    """A module such as speed_test.py can be part of the product."""
-    stems = {path: stem for path in paths if (stem := PurePosixPath(path).stem) not in ("test", "tests")}
-    if not stems:
-        return []
-    code = "\n".join(tree.texts(filter(project.is_source, tree.mentioning(*stems.values()))).values())
-    imported = _imported_names(code)
-    return [path for path, stem in stems.items() if stem in imported]
-
-
-def _is_code_too(path: str, tree: Tree, project: Project) -> bool:
-    """For a file that holds tests under an ordinary name: the product imports it, or it has only itself to test."""
-    if not (project.is_source(path) and language_of(path) in ("python", "javascript", "typescript")):
-        return False
-    others = (PurePosixPath(each) for each in tree.files if each != path and project.is_source(each))
-    modules = {part for each in others for part in each.with_suffix("").parts}
-    return modules.isdisjoint(_imported_names(tree.text(path))) or bool(_imported_by_code([path], tree, project))
-
-
-def _imported_names(code: str) -> set[str]:
-    imports = re.findall(r"(?m)(?:^\s*(?:import|from) | from ['\"]|require\().*", code)
-    return set(re.findall(r"[\w-]+", " ".join(imports)))
-
-
-def _read_only_by_tests(paths: Collection[str], earlier: Tree, base_project: Project) -> list[str]:
-    """Expected results can be kept anywhere, and be found by their own name or by their folder's."""
-    if not paths:
-        return []
-    with_code = {folder_of(path) for path in earlier.files if language_of(path)}
-    folders = {path: PurePosixPath(path).parent.name for path in paths if folder_of(path) not in with_code}
-    readers = earlier.mentioning(*map(posixpath.basename, paths), *filter(None, folders.values()))
-    by_tests, by_code = set[str](), set[str]()
-    for path, text in earlier.texts(filter(language_of, readers)).items():
-        names = re.findall(r"""(?<=['"`/])[\w.-]+(?=['"`/])|(?<![\w.-])[\w.-]+\.\w+""", text)
-        (by_tests if base_project.is_test(path) else by_code).update(names)
-    by_tests -= by_code
-    unnamed_by_code = [path for path in paths if posixpath.basename(path) not in by_code]
-    return [path for path in unnamed_by_code if posixpath.basename(path) in by_tests or folders.get(path) in by_tests]
-
-
-def _with_doctests_of(old: str, new: str) -> str:
-    """The Python source `new`, with the doctests that `old` has in the same places."""
-
-    def doctests(root: SgNode) -> dict[tuple[str, ...], SgNode]:
-        strings = root.find_all(kind="string", regex=r"(?m)^\s*>>> ")
-        return {tuple(map(name_of, string.ancestors())): string for string in strings}
-
-    root = SgRoot(new, "python").root()
-    before, now = doctests(SgRoot(old, "python").root()), doctests(root)
-    edits = [now[place].replace(before[place].text()) for place in now.keys() & before.keys()]
-    return new[: root.range().start.index] + root.commit_edits(edits)
-
-
-def _with_tests_of(path: str, old: str, new: str) -> str:
-    """The source `new`, with the top-level tests that `old` has in place of its own."""
-
-    def tests(root: SgNode) -> list[SgNode]:
-        return [node for node in root.named_children() if _TOP_LEVEL_TEST.match(node.text())]
-
-    before, root = (SgRoot(text, language_of(path) or "").root() for text in (old, new))
-    earlier, now = "\n\n".join(node.text() for node in tests(before)), tests(root)
-    if not now:
-        return f"{new}\n{earlier}\n"
-    return root.commit_edits([node.replace("") for node in now[:-1]] + [now[-1].replace(earlier)])
+_Files = dict[str, Entry | bytes | None]
+"""What to put at each path: an entry of another tree, new content, or nothing."""
 
 
 async def run_earlier_form(
     runner: TestRunner,
     tree: Tree,
     project: Project,
-    earlier: Tree,
-    base_project: Project,
+    earlier_tree: Tree,
+    earlier_project: Project,
     tests: Sequence[TestResult],
     selection: Selection = EVERYTHING,
     keep_new: Collection[str] = (),
 ) -> SuiteResult:
-    form, restored = await asyncio.to_thread(
-        in_earlier_form, tree, project, earlier, base_project, tests, keep_new=keep_new
+    """Run the earlier tree's tests on the new code. If no test has changed, that is the new code's own run."""
+    restored_tree, restored_project = await asyncio.to_thread(
+        in_earlier_form, tree, project, earlier_tree, earlier_project, tests, keep_new=keep_new
     )
-    same = form.id == tree.id and restored.commands["test"] == project.commands.get("test")
-    if same:
-        return await runner.suite(tree, project)
-    return await runner.suite(form, restored, selection, edited=form.id != earlier.id)
+    if restored_tree.id == tree.id and restored_project.commands["test"] == project.commands.get("test"):
+        return await runner.run_suite(tree, project)
+    return await runner.run_suite(
+        restored_tree, restored_project, selection, edited=restored_tree.id != earlier_tree.id
+    )
+
+
+def in_earlier_form(
+    tree: Tree,
+    project: Project,
+    earlier_tree: Tree,
+    earlier_project: Project,
+    tests: Sequence[TestResult] = (),
+    only: Collection[str] | None = None,
+    keep_new: Collection[str] = (),
+) -> tuple[Tree, Project]:
+    """Return the new code and dependencies, under the earlier tests, data, runner configuration and commands.
+
+    `tests` are the earlier tree's results, which show where its tests lie. If `only` is given, no other path is put
+    back. The paths in `keep_new` never are.
+    """
+    changed = {}
+    for path, (earlier_entry, _) in tree.store.changes(earlier_tree.commit, tree.commit).items():
+        if earlier_project.owns(path) and path not in keep_new and (only is None or path in only):
+            changed[path] = earlier_entry
+    files = _Restorer(tree, project, earlier_tree, earlier_project, tests).files_to_put_back(changed)
+
+    ecosystems = {ecosystem for ecosystem, _ in project.components}
+    dropped = [(ecosystem, folder) for ecosystem, folder in earlier_project.components if ecosystem not in ecosystems]
+    restored_project = replace(
+        project,
+        components=project.components + dropped,
+        commands=project.commands | earlier_project.commands,
+        scripts=earlier_project.scripts,
+    )
+    return tree.with_files(files), restored_project
+
+
+class _Restorer:
+    """Tells which changed files belong to the tests, in whole or in part, and what they should hold."""
+
+    def __init__(
+        self, tree: Tree, project: Project, earlier_tree: Tree, earlier_project: Project, tests: Sequence[TestResult]
+    ) -> None:
+        self._tree = tree
+        self._project = project
+        self._earlier_tree = earlier_tree
+        self._earlier_project = earlier_project
+        self._files_with_tests = {test.file for test in tests if not test.inline}
+        self._files_with_doctests = {test.file for test in tests if test.inline and test.file.endswith(".py")}
+
+    def files_to_put_back(self, changed: dict[str, Entry | None]) -> _Files:
+        """`changed` has each path's entry in the earlier tree, or None if the path is new."""
+        files: _Files = {}
+        data_files = []
+        for path, earlier_entry in changed.items():
+            if path in self._files_with_tests and path in self._tree and self._is_code_too(path):
+                files[path] = _with_tests_of(path, self._earlier_tree.text(path), self._tree.text(path)).encode()
+            elif self._belongs_to_tests(path):
+                files[path] = earlier_entry
+            elif path in self._tree and (_ecosystem_mixing_tests_in(path) or path in self._files_with_doctests):
+                text = self._with_earlier_inline_tests(path)
+                if text != self._tree.text(path):
+                    files[path] = text.encode()
+            elif earlier_entry and could_be_test_data(path) and not language_of(path):
+                data_files.append(path)
+        for path in self._only_named_like_tests(files):
+            del files[path]
+        for path in self._read_only_by_tests(data_files):
+            files[path] = changed[path]
+        return files
+
+    def _belongs_to_tests(self, path: str) -> bool:
+        if path in self._files_with_tests or self._earlier_project.is_test(path) or configures_runner(path):
+            return True
+        # A Makefile or script does only if the part that the commands use has changed.
+        earlier_scripts = self._earlier_project.scripts
+        return path in earlier_scripts and earlier_scripts[path] != self._project.scripts.get(path)
+
+    def _is_code_too(self, path: str) -> bool:
+        """Return whether a file with tests is also code: the product imports it, or it has only itself to test."""
+        tree = self._earlier_tree
+        project = self._earlier_project
+        if not (project.is_source(path) and language_of(path) in ("python", "javascript", "typescript")):
+            return False
+        other_modules: set[str] = set()
+        for other in tree.files:
+            if other != path and project.is_source(other):
+                other_modules.update(PurePosixPath(other).with_suffix("").parts)
+        imports_no_other = other_modules.isdisjoint(_imported_names(tree.text(path)))
+        return imports_no_other or bool(_imported_by_code([path], tree, project))
+
+    def _with_earlier_inline_tests(self, path: str) -> str:
+        old = self._earlier_tree.text(path)
+        new = self._tree.text(path)
+        if ecosystem := _ecosystem_mixing_tests_in(path):
+            return ecosystem.with_tests_of(path, old, new)
+        return _with_doctests_of(old, new)
+
+    def _only_named_like_tests(self, paths: Collection[str]) -> list[str]:
+        """Return the modules, such as speed_test.py, that are part of the product in spite of their names."""
+        candidates = []
+        for path in paths:
+            is_beside_code = not in_test_folder(self._earlier_project.inner(path))
+            if is_beside_code and path not in self._files_with_tests and language_of(path) and is_test_file(path):
+                candidates.append(path)
+        return _imported_by_code(candidates, self._tree, self._project)
+
+    def _read_only_by_tests(self, paths: Collection[str]) -> list[str]:
+        """Return the data files that tests name and the code does not, by their own names or by their folders'."""
+        if not paths:
+            return []
+        folders_with_code = {folder_of(path) for path in self._earlier_tree.files if language_of(path)}
+        data_folders = {}
+        for path in paths:
+            if folder_of(path) not in folders_with_code:
+                data_folders[path] = PurePosixPath(path).parent.name
+        names = [*map(posixpath.basename, paths), *filter(None, data_folders.values())]
+        named_by_tests, named_by_code = self._names_in_files_that_mention(names)
+        tests_only = named_by_tests - named_by_code
+        found = []
+        for path in paths:
+            name = posixpath.basename(path)
+            if name not in named_by_code and (name in tests_only or data_folders.get(path) in tests_only):
+                found.append(path)
+        return found
+
+    def _names_in_files_that_mention(self, words: Sequence[str]) -> tuple[set[str], set[str]]:
+        """Return the file and folder names in the earlier sources that have these words: in tests, and in the code."""
+        in_tests: set[str] = set()
+        in_code: set[str] = set()
+        sources = filter(language_of, self._earlier_tree.mentioning(*words))
+        for path, text in self._earlier_tree.texts(sources).items():
+            names = _FILE_OR_FOLDER_NAME.findall(text)
+            if self._earlier_project.is_test(path):
+                in_tests.update(names)
+            else:
+                in_code.update(names)
+        return in_tests, in_code
+
+
+def _ecosystem_mixing_tests_in(path: str) -> Ecosystem | None:
+    return next((ecosystem for ecosystem in ECOSYSTEMS if ecosystem.mixes_tests_in(path)), None)
+
+
+def _imported_by_code(paths: Collection[str], tree: Tree, project: Project) -> list[str]:
+    """Return those of the modules that the project's own code imports."""
+    stems = {}
+    for path in paths:
+        stem = PurePosixPath(path).stem
+        if stem not in ("test", "tests"):
+            stems[path] = stem
+    if not stems:
+        return []
+    sources = filter(project.is_source, tree.mentioning(*stems.values()))
+    imported = _imported_names("\n".join(tree.texts(sources).values()))
+    return [path for path, stem in stems.items() if stem in imported]
+
+
+def _imported_names(code: str) -> set[str]:
+    imports = " ".join(_IMPORT.findall(code))
+    return set(re.findall(r"[\w-]+", imports))
+
+
+def _with_doctests_of(old: str, new: str) -> str:
+    """Return the Python source `new`, with the doctests that `old` has in the same places."""
+    root = SgRoot(new, "python").root()
+    old_doctests = _doctests(SgRoot(old, "python").root())
+    new_doctests = _doctests(root)
+    edits = []
+    for place in new_doctests.keys() & old_doctests.keys():
+        edits.append(new_doctests[place].replace(old_doctests[place].text()))
+    leading_space = new[: root.range().start.index]  # It is no part of the root node.
+    return leading_space + root.commit_edits(edits)
+
+
+def _doctests(root: SgNode) -> dict[tuple[str, ...], SgNode]:
+    """Return each string that holds a doctest, by the names of the functions and classes around it."""
+    strings = root.find_all(kind="string", regex=r"(?m)^\s*>>> ")
+    return {tuple(map(name_of, string.ancestors())): string for string in strings}
+
+
+def _with_tests_of(path: str, old: str, new: str) -> str:
+    """Return the source `new`, with the top-level tests that `old` has in place of its own."""
+    language = language_of(path) or ""
+    old_tests = "\n\n".join(node.text() for node in _top_level_tests(SgRoot(old, language).root()))
+    root = SgRoot(new, language).root()
+    new_tests = _top_level_tests(root)
+    if not new_tests:
+        return f"{new}\n{old_tests}\n"
+    edits = [node.replace("") for node in new_tests[:-1]]
+    edits.append(new_tests[-1].replace(old_tests))
+    return root.commit_edits(edits)
+
+
+def _top_level_tests(root: SgNode) -> list[SgNode]:
+    return [node for node in root.named_children() if _TOP_LEVEL_TEST.match(node.text())]

@@ -1,75 +1,120 @@
-"""R4, and the loop's locked tests: earlier tests must pass on the new code, in their earlier form."""
+"""R4: the base's tests pass on the new code, in the form that they have at the base, and no fewer tests run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from gauntlet.checks.ecosystems.base import Selection
-from gauntlet.checks.projects import Project
-from gauntlet.checks.rules.blocks import RuleResults, block_on, last_lines
-from gauntlet.checks.rules.r4_regressions import _has_failures, not_passing
-from gauntlet.checks.runner import TestRunner
-from gauntlet.checks.suite_result import SuiteResult
+from gauntlet.checks.evidence import Evidence, Submission
+from gauntlet.checks.rules.blocks import block_on, capped, last_lines
+from gauntlet.checks.rules.diagnosis import was_interrupted
+from gauntlet.checks.rules.r4_regressions import find_regressions, has_failing_tests
+from gauntlet.checks.rules.result import RuleResult, WaiverLookup
 from gauntlet.core.records.evidence import Block, TestResult
-from gauntlet.core.repo.tree import Tree
 
 _RESTORE = "Restore the behaviour that it checks. If the requirement really changed, ask for a waiver that names it."
 _PUT_BACK = "Put it back, or a test that takes its place. If it is rightly gone, ask for a waiver that names it."
-_TRIES_AT_BASE = 6
+_MAX_TESTS_NAMED = 10
 
 
-def judge_base(before: SuiteResult, restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults) -> None:
-    """`restored` is the base's tests on the new code."""
-    ran = [test for test in before.tests if test.outcome != "skipped"]
-    if not before.observed or before.last.exit_code is None:
-        # The base gave no full list of its tests, so hold the new code to those that their base form finds.
-        ran = [test for test in restored.tests if test.outcome != "skipped"]
-        if not restored.observed and before.last.exit_code == 0 and restored.last.exit_code != 0:
-            title = f"The base's tests fail on the new code: `{restored.last.command}`"
-            evidence, subject = last_lines(restored.last.output), restored.last.project
-            if not judgement.waives(subject):
-                block = Block(rule="R4", title=title, evidence=evidence, remedy=_RESTORE, subject=subject)
-                judgement.blocks.append(block)
-    # A file that could not load stands for the tests that it turns out to have.
-    unloadable = {test.file for test in ran if test.unloadable}
-    loading = {test.file for test in now if test.outcome == "passed"}
-    loading |= {test.file for test in restored.tests if not test.unloadable}
-    ran = [test for test in ran if not test.unloadable or test.file not in loading]
-    known = {test.id for test in ran}
-    found = [test for test in restored.tests if test.file in unloadable and test.outcome != "skipped"]
-    ran += [test for test in found if test.id not in known and test.id != test.file]
-    broken = {
-        test.id: block_on("R4", test, f"{what}, in the form that it has at the base", evidence, _RESTORE)
-        for test, what, evidence in not_passing(ran, restored, now, judgement)
-        if not judgement.waives_test(test)
-    }
-    judgement.add_many(list(broken.values()))
+def judge(submission: Submission, evidence: Evidence, r1: RuleResult) -> RuleResult:
+    """Hold the new code to the base's tests. What R1 blocks already is not reported again."""
+    if not (submission.differs_from_base and evidence.base_run.commands):
+        return RuleResult()
+    if was_interrupted(evidence.suite, evidence.project):
+        return RuleResult()
 
-    running = {test.id for test in now if test.outcome != "skipped"}
-    if len(running) < len(ran) and not _has_failures(judgement):
-        gone = [test for test in ran if test.id not in running]
-        unexcused = [test for test in gone if not judgement.waives_test(test)]
-        if len(running) < len(ran) - len(gone) + len(unexcused):
-            evidence = f"{len(ran):,} tests ran at the base, and {len(running):,} run now."
-            unexcused = [test for test in unexcused if test.id not in broken]
-            judgement.add_many([block_on("R4", test, "no longer runs", evidence, _PUT_BACK) for test in unexcused])
-    elif skipped := [t.id for t in now if t.outcome == "skipped" and t.id in known and t.id not in broken]:
-        judgement.notes.append(f"Newly skipped, though passing in their base form: {', '.join(skipped[:10])}.")
+    waivers = WaiverLookup(submission.waivers)
+    listed, found_later = _base_tests(evidence)
+    base_tests = listed + found_later
+    blocks = _unobserved_failure(evidence, waivers)
+    broken = _broken_tests(base_tests, evidence, r1, waivers)
+    blocks += capped(list(broken.values()))
+
+    notes = []
+    running = evidence.suite.ran
+    if len(running) < len(base_tests) and not has_failing_tests(r1.blocks):
+        blocks += capped(_missing_tests(base_tests, running, broken, waivers))
+    else:
+        notes = _newly_skipped(listed, evidence.suite.tests, broken)
+    return RuleResult(blocks=blocks, notes=notes, waivers=waivers.used)
 
 
 def is_about_count(block: Block) -> bool:
-    """Whether the block says only that fewer tests run than at the base."""
+    """Return whether the block says only that fewer tests run than at the base."""
     return block.remedy == _PUT_BACK
 
 
-async def flaky_at_base(
-    runner: TestRunner, base: Tree, base_project: Project, before: SuiteResult, now: Sequence[TestResult]
-) -> set[str]:
-    """Of the tests that are flaky now, those that can be seen both to pass and to fail at the base."""
-    flaky = {test.id for test in now if test.flaky}
-    tests = [test for test in before.tests if test.id in flaky]
-    passed, failed = before.passed, {test.id for test in tests if test.failing or test.flaky}
-    for _ in range(_TRIES_AT_BASE):
-        if undecided := [test for test in tests if test.id not in passed or test.id not in failed]:
-            again = await runner.fresh(base, base_project, Selection.of(undecided))
-            passed |= again.passed
-            failed |= {test.id for test in again.tests if test.failing}
-    return flaky & passed & failed
+def _base_tests(evidence: Evidence) -> tuple[list[TestResult], list[TestResult]]:
+    """Return the tests that ran at the base, and those found since in files that could not be loaded there."""
+    base_run = evidence.base_run
+    on_new_code = evidence.base_tests_run
+    if base_run.observed and base_run.last.exit_code is not None:
+        listed = _not_skipped(base_run.tests)
+    else:
+        # The base gave no full list of its tests, so take those that its form of them finds on the new code.
+        listed = _not_skipped(on_new_code.tests)
+
+    # A file that could not be loaded is listed as one test. Once it loads, the tests in it take that one's place.
+    unloadable = {test.file for test in listed if test.unloadable}
+    loadable_now = {test.file for test in evidence.suite.tests if test.outcome == "passed"}
+    loadable_now |= {test.file for test in on_new_code.tests if not test.unloadable}
+    listed = [test for test in listed if not (test.unloadable and test.file in loadable_now)]
+    listed_ids = {test.id for test in listed}
+    found_later = []
+    for test in _not_skipped(on_new_code.tests):
+        if test.file in unloadable and test.id != test.file and test.id not in listed_ids:
+            found_later.append(test)
+    return listed, found_later
+
+
+def _not_skipped(tests: Sequence[TestResult]) -> list[TestResult]:
+    return [test for test in tests if test.outcome != "skipped"]
+
+
+def _unobserved_failure(evidence: Evidence, waivers: WaiverLookup) -> list[Block]:
+    """Judge by the exit code alone, for a runner whose tests cannot be seen."""
+    if evidence.base_run.observed or evidence.base_tests_run.observed or evidence.base_run.last.exit_code != 0:
+        return []
+    run = evidence.base_tests_run.last
+    if run.exit_code == 0 or waivers.waives(run.project):
+        return []
+    title = f"The base's tests fail on the new code: `{run.command}`"
+    return [Block(rule="R4", title=title, evidence=last_lines(run.output), remedy=_RESTORE, subject=run.project)]
+
+
+def _broken_tests(
+    base_tests: Sequence[TestResult], evidence: Evidence, r1: RuleResult, waivers: WaiverLookup
+) -> dict[str, Block]:
+    """Return a block for each test that does not pass in its base form and is not waived, by the test's id."""
+    regressions = find_regressions(
+        base_tests, evidence.base_tests_run, evidence.suite.tests, blocks=r1.blocks, known_flaky=evidence.flaky_at_base
+    )
+    blocks = {}
+    for regression in regressions:
+        test = regression.test
+        if not waivers.waives_test(test):
+            problem = f"{regression.problem}, in the form that it has at the base"
+            blocks[test.id] = block_on("R4", test, problem, regression.evidence, _RESTORE)
+    return blocks
+
+
+def _missing_tests(
+    base_tests: Sequence[TestResult], running: Collection[str], broken: Collection[str], waivers: WaiverLookup
+) -> list[Block]:
+    """Return a block for each test that no longer runs, unless new tests and waivers make up the number."""
+    gone = [test for test in base_tests if test.id not in running]
+    unexcused = [test for test in gone if not waivers.waives_test(test)]
+    excused_count = len(gone) - len(unexcused)
+    if len(running) + excused_count >= len(base_tests):
+        return []
+    evidence = f"{len(base_tests):,} tests ran at the base, and {len(running):,} run now."
+    return [block_on("R4", test, "no longer runs", evidence, _PUT_BACK) for test in unexcused if test.id not in broken]
+
+
+def _newly_skipped(
+    base_tests: Sequence[TestResult], current_tests: Sequence[TestResult], broken: Collection[str]
+) -> list[str]:
+    """Return a note on the tests that are skipped now, though they would pass."""
+    sound = {test.id for test in base_tests if test.id not in broken}
+    skipped = [test.id for test in current_tests if test.outcome == "skipped" and test.id in sound]
+    if not skipped:
+        return []
+    return [f"Newly skipped, though passing in their base form: {', '.join(skipped[:_MAX_TESTS_NAMED])}."]

@@ -1,35 +1,69 @@
-"""R4 for locked tests."""
+"""R4 for the loop's locked tests: each passes as it is now, and in the form in which it was locked.
+
+An ordinary waiver does not lift a lock, since the engine itself retires the pins that a ruling names.
+"""
 
 from collections.abc import Sequence
 
-from gauntlet.checks.rules.blocks import RuleResults, block_on
-from gauntlet.checks.rules.r4_regressions import not_passing
-from gauntlet.checks.suite_result import SuiteResult
-from gauntlet.core.records.evidence import TestResult
+from gauntlet.checks.evidence import Evidence, LockedRun, Submission
+from gauntlet.checks.rules.blocks import block_on, capped
+from gauntlet.checks.rules.diagnosis import was_interrupted
+from gauntlet.checks.rules.r4_regressions import find_regressions
+from gauntlet.checks.rules.result import RuleResult, WaiverLookup
+from gauntlet.core.records.evidence import Block, TestResult
+
+_REMEDY = "A locked test must stay as it is, and pass. Correct the code; if the test is wrong, appeal."
 
 
-def judge_pinned(
-    pinned: Sequence[TestResult], restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults
-) -> None:
-    """A waiver does not lift a pin, since the engine retires the pins that a ruling names."""
-    remedy = "A locked test must stay as it is, and pass. Correct the code; if the test is wrong, appeal."
-    present = {test.id: test for test in now}
-    passing_files = {test.file for test in now if test.outcome == "passed"}
-    blocked = {block.subject for block in judgement.blocks}
-    opaque = any(block.rule == "R1" and block.unchecked and block.needs_user for block in judgement.blocks)
-    blocks, seen_to_pass = [], []
-    for test in pinned:
-        current = present.get(test.id)
-        if test.id in blocked or (current and current.failing) or judgement.waives_test(test, failure=True):
+def judge(submission: Submission, evidence: Evidence, so_far: RuleResult) -> RuleResult:
+    """Hold the new code to the locked tests. What the rules `so_far` block already is not reported again."""
+    if was_interrupted(evidence.suite, evidence.project):
+        return RuleResult()
+    waivers = WaiverLookup(submission.waivers)
+    blocks: list[Block] = []
+    for locked in evidence.locked_runs:
+        blocks += capped(_judge_pin(locked, evidence, [*so_far.blocks, *blocks], waivers))
+    return RuleResult(blocks=blocks, waivers=waivers.used)
+
+
+def _judge_pin(
+    locked: LockedRun, evidence: Evidence, known_blocks: Sequence[Block], waivers: WaiverLookup
+) -> list[Block]:
+    suite = evidence.suite
+    blocks, passing = _judge_present_form(locked.tests, suite.tests, known_blocks, waivers)
+    rerun = locked.result if locked.result.commands else suite
+    regressions = find_regressions(passing, rerun, suite.tests, blocks=known_blocks, known_flaky=evidence.flaky_at_base)
+    for regression in regressions:
+        problem = f"{regression.problem}, in the form in which it was locked"
+        blocks.append(block_on("R4", regression.test, problem, regression.evidence, _REMEDY))
+    return blocks
+
+
+def _judge_present_form(
+    locked_tests: Sequence[TestResult],
+    current_tests: Sequence[TestResult],
+    known_blocks: Sequence[Block],
+    waivers: WaiverLookup,
+) -> tuple[list[Block], list[TestResult]]:
+    """Return a block for each locked test that is now skipped or gone, and the locked tests that now pass."""
+    current_by_id = {test.id: test for test in current_tests}
+    passing_files = {test.file for test in current_tests if test.outcome == "passed"}
+    already_blocked = {block.subject for block in known_blocks}
+    tests_cannot_be_seen = any(block.rule == "R1" and block.unchecked and block.needs_user for block in known_blocks)
+    blocks = []
+    passing = []
+    for test in locked_tests:
+        current = current_by_id.get(test.id)
+        left_to_r1 = current is not None and current.failing
+        if test.id in already_blocked or left_to_r1 or waivers.waives_test(test, failure=True):
             continue
-        if test.unloadable:
-            if test.file not in passing_files and not opaque:
-                blocks.append(block_on("R4", test, "is locked, and has no test that passes", "", remedy))
-        elif current and current.outcome == "passed":
-            seen_to_pass.append(test)
+        if test.unloadable:  # A whole file was locked, before its tests could be seen.
+            if test.file not in passing_files and not tests_cannot_be_seen:
+                blocks.append(block_on("R4", test, "is locked, and has no test that passes", "", _REMEDY))
+        elif current is None:
+            blocks.append(block_on("R4", test, "is locked, and no longer runs", "", _REMEDY))
+        elif current.outcome == "passed":
+            passing.append(test)
         else:
-            what = "was skipped" if current else "no longer runs"
-            blocks.append(block_on("R4", test, f"is locked, and {what}", "", remedy))
-    for test, what, evidence in not_passing(seen_to_pass, restored, now, judgement):
-        blocks.append(block_on("R4", test, f"{what}, in the form in which it was locked", evidence, remedy))
-    judgement.add_many(blocks)
+            blocks.append(block_on("R4", test, "is locked, and was skipped", "", _REMEDY))
+    return blocks, passing

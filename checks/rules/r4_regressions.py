@@ -1,51 +1,92 @@
-"""Finding the earlier tests that do not pass on the new code."""
+"""Finding the earlier tests that do not pass on the new code. Each part of R4 does it in this way."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from gauntlet.checks.rules.blocks import RuleResults, last_lines
+from gauntlet.checks.rules.blocks import last_lines
 from gauntlet.checks.suite_result import SuiteResult
-from gauntlet.core.records.evidence import TestResult
+from gauntlet.core.records.evidence import Block, TestResult
 
 
-def not_passing(
-    tests: Sequence[TestResult], restored: SuiteResult, now: Sequence[TestResult], judgement: RuleResults
-) -> Iterator[tuple[TestResult, str, str]]:
-    """The tests that do not pass in `restored`, each with what it does instead and the evidence."""
-    results = {test.id: test for test in restored.tests}
-    already_blocked = {block.subject for block in judgement.blocks} - {""}
-    known_flaky = judgement.flaky_at_base | {test.id for test in now if test.flaky}
-    expected = Counter(_family(test) for test in tests)
-    passing = Counter(_family(test) for test in restored.tests if test.outcome == "passed")
-    names_now = {_name(test) for test in now if test.inline and test.outcome == "passed"}
-    ran_now, red = {test.id for test in now}, _has_failures(judgement)
+@dataclass(frozen=True)
+class Regression:
+    test: TestResult
+    problem: str
+    """What it does in place of passing, such as "fails on the new code"."""
+    evidence: str
+
+
+def find_regressions(
+    tests: Sequence[TestResult],
+    rerun: SuiteResult,
+    current_tests: Sequence[TestResult],
+    *,
+    blocks: Sequence[Block] = (),
+    known_flaky: Collection[str] = (),
+) -> list[Regression]:
+    """Return those of `tests` that do not pass in `rerun`, which ran their earlier form on the new code.
+
+    `current_tests` are the results of the new code's own tests. What `blocks` already name is not reported again.
+    """
+    results = {test.id: test for test in rerun.tests}
+    already_blocked = {block.subject for block in blocks if block.subject}
+    may_flake = {*known_flaky, *(test.id for test in current_tests if test.flaky)}
+    may_be_absent = _may_be_absent(tests, rerun, current_tests, has_failing_tests(blocks))
+    regressions = []
     for test in tests:
-        if {test.id, test.file} & already_blocked:
+        if test.id in already_blocked or test.file in already_blocked:
             continue
-        if result := results.get(test.id):
-            if result.outcome == "passed" and (not result.flaky or test.id in known_flaky):
-                continue
+        result = results.get(test.id)
+        if result is None:
+            is_fine = test.id in may_be_absent
         else:
-            respelled = passing[_family(test)] >= expected[_family(test)]  # Parameters can differ in each run.
-            moved = test.inline and _name(test) in names_now  # A test inside the code moves with it.
-            if respelled or moved or (red and test.id not in ran_now):
-                continue
-        if result := result or results.get(test.file):
-            verb = "fails" if result.failing else "is flaky" if result.flaky else "is skipped"
-            yield test, f"{verb} on the new code", result.message
-        else:
-            yield test, "does not run on the new code", last_lines(restored.last.output, 30)
+            is_fine = result.outcome == "passed" and (not result.flaky or test.id in may_flake)
+        if not is_fine:
+            regressions.append(_regression(test, result or results.get(test.file), rerun))
+    return regressions
 
 
-def _has_failures(judgement: RuleResults) -> bool:
-    """A crash can keep other tests from running. Until it is mended, their absence says nothing."""
-    return any(block.rule == "R1" and block.file for block in judgement.blocks)
+def has_failing_tests(blocks: Sequence[Block]) -> bool:
+    """Return whether R1 blocks a test. A crash can keep other tests from running, so their absence says nothing."""
+    return any(block.rule == "R1" and block.file for block in blocks)
 
 
-def _family(test: TestResult) -> str:
+def _may_be_absent(
+    tests: Sequence[TestResult], rerun: SuiteResult, current_tests: Sequence[TestResult], is_failing: bool
+) -> set[str]:
+    """Return the ids of the tests that have a good reason to be missing from the rerun."""
+    expected_cases = Counter(map(_without_parameters, tests))
+    passing_cases = Counter(_without_parameters(test) for test in rerun.tests if test.outcome == "passed")
+    inline_names = {_bare_name(test) for test in current_tests if test.inline and test.outcome == "passed"}
+    current_ids = {test.id for test in current_tests}
+    excused = set()
+    for test in tests:
+        function = _without_parameters(test)
+        has_other_parameters = passing_cases[function] >= expected_cases[function]  # They can differ in each run.
+        moved_with_code = test.inline and _bare_name(test) in inline_names
+        kept_from_running = is_failing and test.id not in current_ids
+        if has_other_parameters or moved_with_code or kept_from_running:
+            excused.add(test.id)
+    return excused
+
+
+def _regression(test: TestResult, result: TestResult | None, rerun: SuiteResult) -> Regression:
+    """Describe a test that did not pass. `result` is its own, or that of its file if that could not be loaded."""
+    if result is None:
+        return Regression(test, "does not run on the new code", last_lines(rerun.last.output, 30))
+    if result.failing:
+        return Regression(test, "fails on the new code", result.message)
+    if result.flaky:
+        return Regression(test, "is flaky on the new code", result.message)
+    return Regression(test, "is skipped on the new code", result.message)
+
+
+def _without_parameters(test: TestResult) -> str:
     return test.id.partition("[")[0]
 
 
-def _name(test: TestResult) -> str:
-    return re.split(r"::|\.", _family(test))[-1]
+def _bare_name(test: TestResult) -> str:
+    """Return a test's name without its file, module or class."""
+    return re.split(r"::|\.", _without_parameters(test))[-1]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gauntlet.checks.rules.r3_mutants import MutantSearch
+from gauntlet.checks.mutation.search import MutantSearch
 
 from support.verifier import (
     DISCOVER,
@@ -129,7 +129,7 @@ def test_a_slow_control_run_is_waited_for(tmp_path, monkeypatch):
     files = {"fees.py": "def fee(amount):\n    return amount\n", "tests/test_b.py": case(alone)}
     files["tests/test_a.py"] = case("import time\ntime.sleep(0.4)\nopen('ran', 'w').close()")
     subject, log = Subject(tmp_path, files), []
-    real = MutantSearch._fully
-    monkeypatch.setattr(MutantSearch, "_fully", lambda *given: log.append(given) or real(*given))
+    real = MutantSearch.try_on_whole_suite
+    monkeypatch.setattr(MutantSearch, "try_on_whole_suite", lambda *given: log.append(given) or real(*given))
     assert subject.verify().status == "clean"
     assert not log, "The breakage was tried again on the whole suite"

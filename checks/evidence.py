@@ -1,0 +1,160 @@
+"""The evidence that the rules judge, and the runs that gather it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from gauntlet.checks.cache import cancel_on_error
+from gauntlet.checks.durations import remember_duration
+from gauntlet.checks.ecosystems.base import Selection
+from gauntlet.checks.project_index import ProjectIndex, counterpart, home_of
+from gauntlet.checks.projects import Project
+from gauntlet.checks.rules.r4_base_form import run_earlier_form
+from gauntlet.checks.runner import TestRunner
+from gauntlet.checks.suite_result import SuiteResult
+from gauntlet.core.records.evidence import Pin, TestResult, Waiver
+from gauntlet.core.repo.tree import Tree
+
+_TRIES_AT_BASE = 6
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A tree to judge, and the terms on which it is judged."""
+
+    tree: Tree
+    base_tree: Tree | None
+    waivers: Sequence[Waiver]
+    pins: Sequence[Pin]
+
+    @property
+    def base_commit(self) -> str | None:
+        return self.base_tree.commit if self.base_tree else None
+
+    @property
+    def differs_from_base(self) -> bool:
+        """Whether there is a base, and the tree is not the same as it."""
+        return self.base_tree is not None and self.base_tree.id != self.tree.id
+
+
+@dataclass(frozen=True)
+class LockedRun:
+    """One pin's tests in one project, and how they ran on the new code in the form in which they were locked."""
+
+    tests: list[TestResult]
+    result: SuiteResult
+
+
+@dataclass
+class Evidence:
+    """What one project's commands did. A result has no commands where there was nothing to run.
+
+    It is kept for as long as the verifier is, so it must hold no `Tree`: each lists the whole repository.
+    """
+
+    project: Project
+    base_project: Project | None
+    suite: SuiteResult = field(default_factory=SuiteResult)
+    """The new tests on the new code."""
+    checks: SuiteResult = field(default_factory=SuiteResult)
+    """Lint, build and typecheck on the new code."""
+    base_run: SuiteResult = field(default_factory=SuiteResult)
+    """The base's tests on the base's code."""
+    base_tests_run: SuiteResult = field(default_factory=SuiteResult)
+    """The base's tests on the new code."""
+    locked_runs: list[LockedRun] = field(default_factory=list)
+    flaky_at_base: set[str] = field(default_factory=set)
+    """The ids of the tests that are flaky now, and were seen both to pass and to fail at the base."""
+
+    @property
+    def was_removed(self) -> bool:
+        """Whether the base has the project, and the new tree has no command left for it."""
+        return self.base_project is not None and not self.project.commands
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.suite.was_cut_short or self.checks.was_cut_short or self.base_tests_run.was_cut_short
+
+
+class EvidenceGatherer:
+    """Makes the runs that R1, R4 and R5 judge, as many at a time as the runner allows."""
+
+    def __init__(self, submission: Submission, runner: TestRunner, index: ProjectIndex) -> None:
+        self._tree = submission.tree
+        self._base_tree = submission.base_tree
+        self._pins = submission.pins
+        self._runner = runner
+        self._index = index
+
+    async def gather(self) -> list[Evidence]:
+        """Return the evidence on each project. Raises `BadManifest` if one of the tree's manifests cannot be read."""
+        pairs = await self._index.paired_with_base(self._tree, self._base_tree)
+        gathered = [Evidence(project, base_project) for project, base_project in pairs]
+        await cancel_on_error(map(self._run_everything, gathered))
+        # Last, and one project at a time: what is flaky is known only now, and other runs could disturb these.
+        for evidence in gathered:
+            await self._look_for_flakiness_at_base(evidence)
+        return gathered
+
+    async def _run_everything(self, evidence: Evidence) -> None:
+        await cancel_on_error(
+            [
+                self._run_suite(evidence),
+                self._run_base_tests(evidence),
+                self._run_checks(evidence),
+                self._run_locked_tests(evidence),
+            ]
+        )
+
+    async def _run_suite(self, evidence: Evidence) -> None:
+        if "test" in evidence.project.commands:
+            evidence.suite = await self._runner.run_suite(self._tree, evidence.project)
+            await asyncio.to_thread(remember_duration, self._tree, evidence.project, evidence.suite.last)
+
+    async def _run_checks(self, evidence: Evidence) -> None:
+        evidence.checks = await self._runner.run_checks(self._tree, evidence.project)
+
+    async def _run_base_tests(self, evidence: Evidence) -> None:
+        base_project = evidence.base_project
+        if not (self._base_tree and base_project and "test" in base_project.commands):
+            return
+        evidence.base_run = await self._runner.run_suite(self._base_tree, base_project)
+        evidence.base_tests_run = await run_earlier_form(
+            self._runner, self._tree, evidence.project, self._base_tree, base_project, evidence.base_run.tests
+        )
+
+    async def _run_locked_tests(self, evidence: Evidence) -> None:
+        evidence.locked_runs = await cancel_on_error(self._run_pin(pin, evidence.project) for pin in self._pins)
+
+    async def _run_pin(self, pin: Pin, project: Project) -> LockedRun:
+        locked_tree = self._index.tree(pin.commit)
+        projects = await self._index.projects(self._tree)
+        tests = [test for test in pin.tests if home_of(test.file, projects) is project]
+        runnable = [test for test in tests if not test.unloadable]
+        locked_project = counterpart(project, await self._index.readable_projects(locked_tree), projects)
+        if not (locked_project and "test" in locked_project.commands):
+            locked_project = project
+        if not (runnable and "test" in locked_project.commands):
+            return LockedRun(tests, SuiteResult())
+        whole_files = Selection(files=Selection.of(runnable).files)  # A test may need those around it.
+        result = await run_earlier_form(
+            self._runner, self._tree, project, locked_tree, locked_project, runnable, whole_files
+        )
+        return LockedRun(tests, result)
+
+    async def _look_for_flakiness_at_base(self, evidence: Evidence) -> None:
+        """Run the tests that are flaky now at the base, until each has both passed and failed there, or a few times."""
+        if not (self._base_tree and evidence.base_project):
+            return
+        flaky = {test.id for test in (*evidence.suite.tests, *evidence.base_tests_run.tests) if test.flaky}
+        tests = [test for test in evidence.base_run.tests if test.id in flaky]
+        passed = evidence.base_run.passed
+        failed = {test.id for test in tests if test.failing or test.flaky}
+        for _ in range(_TRIES_AT_BASE):
+            undecided = [test for test in tests if test.id not in passed or test.id not in failed]
+            if not undecided:
+                break
+            rerun = await self._runner.fresh(self._base_tree, evidence.base_project, Selection.of(undecided))
+            passed |= rerun.passed
+            failed |= {test.id for test in rerun.failures}
+        evidence.flaky_at_base = flaky & passed & failed

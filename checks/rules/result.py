@@ -1,0 +1,69 @@
+"""What a rule returns, and how it draws on waivers."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+
+from gauntlet.checks.projects import Project
+from gauntlet.checks.result_cache import Cacheable
+from gauntlet.core.records.evidence import Block, Probe, TestResult, Waiver, names_of
+from gauntlet.core.repo.tree import Tree
+
+
+class RuleResult(Cacheable):
+    """What one rule found, or several together. The rule holds if there are no blocks."""
+
+    blocks: list[Block] = []
+    notes: list[str] = []
+    waivers: list[Waiver] = []
+    """Those that were needed."""
+    probes: list[Probe] = []
+    """The planted failures (R2) and mutants (R3) that were tried."""
+
+    @property
+    def can_be_stored(self) -> bool:
+        return not self.blocks
+
+
+def combined(results: Iterable[RuleResult]) -> RuleResult:
+    """Return the results as one, in their order, with each waiver listed once."""
+    blocks: list[Block] = []
+    notes: list[str] = []
+    waivers: list[Waiver] = []
+    probes: list[Probe] = []
+    for result in results:
+        blocks += result.blocks
+        notes += result.notes
+        waivers += result.waivers
+        probes += result.probes
+    return RuleResult(blocks=blocks, notes=notes, waivers=list(dict.fromkeys(waivers)), probes=probes)
+
+
+class WaiverLookup:
+    """The waivers on offer to one rule. Each one that is found goes into `used`, so ask only when one is needed."""
+
+    def __init__(self, offered: Sequence[Waiver]) -> None:
+        self.used: list[Waiver] = []
+        self._by_subject: dict[str, list[Waiver]] = {}
+        for waiver in offered:
+            subject = waiver.subject.removeprefix("./").rstrip("/") or "."
+            self._by_subject.setdefault(subject, []).append(waiver)
+
+    def waives(self, *subjects: str, failure: bool = False) -> bool:
+        """Return whether a waiver names one of the subjects. With `failure`, it must also excuse a failing test."""
+        for subject in sorted(subjects):
+            for waiver in self._by_subject.get(subject, []):
+                if waiver.excuses_failure or not failure:
+                    self.used.append(waiver)
+                    return True
+        return False
+
+    def waives_test(self, test: TestResult, *, failure: bool = False) -> bool:
+        return self.waives(*names_of(test), failure=failure)
+
+    def waives_check(self, kind: str, project: Project) -> bool:
+        """Return whether a waiver names a check everywhere, as in `lint`, or in this project, as in `web:lint`."""
+        return self.waives(kind, f"{project.folder}:{kind}")
+
+    def waives_project(self, tree: Tree, project: Project) -> bool:
+        """Return whether a waiver names the project's folder, from the root or from the folder that the user named."""
+        return self.waives(project.folder, posixpath.relpath(project.folder, tree.store.checkout.subfolder))
