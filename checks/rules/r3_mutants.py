@@ -37,7 +37,7 @@ async def judge(search: MutantSearch, new_tests: Sequence[TestResult], count: in
     if await _kill_anywhere(search, in_change, anywhere, count):
         notes = []
         if in_change and not search.any_killed(in_change):
-            notes.append("No test that was tried noticed a breakage of the changed code.")
+            notes.append("No test that was tried killed a mutant of the changed code.")
         return RuleResult(probes=search.probes, notes=notes)
     return RuleResult(probes=search.probes, blocks=_why_none_was_killed(search, in_change, anywhere))
 
@@ -103,7 +103,7 @@ def _why_none_was_killed(search: MutantSearch, in_change: Sequence[Mutant], anyw
 
 def _no_mutant_killed(search: MutantSearch, tried: Sequence[Mutant], where: str) -> Block:
     missed = search.missed(tried)
-    lines = [f"No test failed a check on any of {counted(len(missed), 'breakage')}:"]
+    lines = [f"No test failed a check on any of {counted(len(missed), 'mutant')}:"]
     for mutant in missed:
         lines.append(f"{mutant.file}:{mutant.line}: {search.probe_of(mutant).change}")
     if without_assertions := search.selector.without_assertions():
