@@ -1,14 +1,16 @@
 """Keeping the results of running a project's commands, for as long as nothing that they depend on changes."""
 
 import asyncio
+import hashlib
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gauntlet.checks.cache import Memo, recall, remember
-from gauntlet.checks.environment import DATA, identity
+from gauntlet.checks.environment import identity
+from gauntlet.core.paths import SHIPPED
 from gauntlet.core.records.base import Record
 from gauntlet.core.repo.worktrees import Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
@@ -89,7 +91,7 @@ class ResultCache:
         sandbox = self._sandbox
         checkout = self._worktrees.store.checkout
         return digest(
-            [file.read_bytes() for file in sorted(DATA.parent.rglob("*")) if file.suffix in _SOURCE_SUFFIXES],
+            source_digest(SHIPPED),
             [identity(program, sandbox) for program in _TOOLCHAINS],
             self._stamps_of_outside_files(),
             sorted(sandbox.env.items()),
@@ -114,3 +116,30 @@ class ResultCache:
                 stat = path.stat()
                 stamps.append((path, stat.st_size, stat.st_mtime_ns))
         return stamps
+
+
+def source_digest(root: Path) -> str:
+    """Return a digest of the source of the Gauntlet package at `root`, the observers included."""
+    observers = [file for file in (root / "checks" / "data").rglob("*") if file.suffix in _SOURCE_SUFFIXES]
+    hasher = hashlib.sha256()
+    for file in sorted([*_modules(root), *observers]):
+        hasher.update(file.read_bytes())
+        hasher.update(b"\0")
+    return hasher.hexdigest()
+
+
+def _modules(package: Path) -> Iterator[Path]:
+    """Yield the modules of a package and its subpackages.
+
+    In a checkout, tests, tools and workspaces lie among them. Those are no packages, or are repositories of their own.
+    """
+    for path in package.iterdir():
+        if path.suffix == ".py" and path.is_file():
+            yield path
+        elif _is_subpackage(path):
+            yield from _modules(path)
+
+
+def _is_subpackage(path: Path) -> bool:
+    # Unlike pathlib, os.path does not raise for a folder that cannot be read.
+    return os.path.isfile(path / "__init__.py") and not os.path.exists(path / ".git")  # noqa: PTH110, PTH113

@@ -121,6 +121,10 @@ class Subject:
     def verify(self, base=None, **options):
         return asyncio.run(self.verifier().verify(self.head, base, **options))
 
+    def progress(self, first_words):
+        """The lines of progress shown so far that begin with these words."""
+        return [line for line in self.shown if line.startswith(first_words)]
+
     def commands(self):
         return [(run.project, run.command) for run in asyncio.run(self.verifier().describe(self.head))]
 
