@@ -8,6 +8,7 @@ from gauntlet.core.records.evidence import Waiver
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.staging import stage
 from gauntlet.core.repo.store import Store
+from gauntlet.core.repo.tree import Tree
 from gauntlet.core.repo.worktrees import Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings, VerifySettings
@@ -54,8 +55,25 @@ UNITTEST = {"fees.py": FEES, "tests/test_fees.py": UNITTEST_TESTS}
 TESTS = "tests/test_fees.py"
 DISCOVER = "python3 -m unittest discover -s tests"
 GUARDED = "def fee(amount):\n    if amount < 0:\n        raise ValueError(amount)\n    return amount // 10\n"
+# label() goes wrong once fee() has been called.
 REMEMBERS = FEES.replace("def fee(amount):", "seen = []\n\n\ndef fee(amount):\n    seen.append(amount)")
 REMEMBERS = REMEMBERS.replace("name.upper()", "name if seen else name.upper()")
+VAT = "\n\ndef vat(amount):\n    return amount // 5\n"
+PROGRAM = "import sys\n\nif len(sys.argv) != 1:\n    raise ValueError\nprint('fine')\n"
+RUN_PROGRAM = "import subprocess, sys\ndone = subprocess.run([sys.executable, 'fees.py'], capture_output=True)\n"
+# Tabs, a one-line body, a signature over two lines, and characters of several bytes.
+AWKWARD_PYTHON = """\
+def test_a(): assert "é😀"
+class TestB:
+\t@mark
+\tasync def test_a(self,
+\t\t\tn) -> None:
+\t\t# Why.
+\t\tfor item in n:
+\t\t\tif not item or (x := item * 2) > 1:
+\t\t\t\treturn *n, f"{item} items"
+\t\t\tyield item
+"""
 FEES_JS = "exports.fee = (amount) => amount / 10;\nexports.label = (name) => name.toUpperCase();\n"
 NODE_TESTS = """\
 const assert = require("node:assert");
@@ -67,6 +85,7 @@ test("label", () => assert.equal(label("a"), "A"));
 
 
 def package(test="node --test", scripts=None, **more):
+    """The text of a package.json."""
     return json.dumps({"name": "fees", "version": "1.0.0", "scripts": {"test": test, **(scripts or {})}, **more})
 
 
@@ -80,6 +99,7 @@ def case(body):
 
 
 def make(test=DISCOVER, **others):
+    """The text of a Makefile with one recipe for each target."""
     return "".join(f"{target}:\n\t{recipe}\n" for target, recipe in {"test": test, **others}.items())
 
 
@@ -88,6 +108,7 @@ def waiver(subject, **more):
 
 
 def blind(body, code=GUARDED):
+    """The files of a project with one module, `fees`, and one test."""
     return {"fees.py": code, TESTS: case(body)}
 
 
@@ -95,19 +116,24 @@ class Subject:
     """A repository whose first commit is `base`. `head` follows each change."""
 
     def __init__(self, folder, files, *, subfolder=".", sandbox=True, paths=(), caps=None, **settings):
-        self.folder, self.repo = folder, repository(folder / "repo", files)
+        self.folder = folder
+        self.repo = repository(folder / "repo", files)
         self.checkout = Checkout.find(self.repo / subfolder)
         self.base = self.head = self.checkout.resolve("HEAD")
         self.store = Store(folder / "store", self.checkout)
         self.settings = {"timeout_seconds": 300, "breakages": 2, **settings}
         self.caps = caps or {}
-        self.sandbox, self.paths, self.shown, self._made = sandbox, list(paths), [], 0
+        self.sandbox = sandbox
+        self.paths = list(paths)
+        self.shown = []
+        self._made = 0
 
     def change(self, files):
         self.head = commit(self.repo, files)
         return self
 
     def verifier(self):
+        """A new verifier, which shares only the cache on disk with earlier ones."""
         self._made += 1
         settings = VerifySettings(**self.settings)
         self.worktrees = Worktrees(self.store, self.folder / f"work-{self._made}", settings.carry, self.sandbox)
@@ -132,7 +158,7 @@ class Subject:
         return asyncio.run(self.verifier().run_files(self.head, paths))
 
     def shell(self, command, *dependencies):
-        """What an author's command does, and whether equipping left the tree as it was."""
+        """Run a command as an author would, and check that equipping the author left the tree as it was."""
 
         async def run():
             verifier = self.verifier()
@@ -144,7 +170,13 @@ class Subject:
         return asyncio.run(run())
 
 
+def tree_of(folder, files):
+    subject = Subject(folder, files)
+    return Tree(subject.store, subject.head, {})
+
+
 def rules(verdict):
+    """The rules under which the verdict has blocks."""
     return sorted({block.rule for block in verdict.blocks})
 
 
@@ -155,3 +187,10 @@ def outcomes(tests):
 def assert_clean(verdict):
     assert verdict.status == "clean", verdict.blocks
     assert {probe.rule for probe in verdict.probes if probe.noticed} == {"R2", "R3"}, verdict.probes
+
+
+def assert_fails(verdict, rule):
+    assert verdict.status == "failed", verdict.reason
+    assert rule in rules(verdict), verdict.blocks
+    for block in verdict.blocks:
+        assert block.remedy, block
