@@ -7,9 +7,10 @@ from typing import Any
 
 from gauntlet.core.records.answers import Finding, Work
 from gauntlet.core.records.receipt import Change
-from gauntlet.core.text import clip, digest, one_line
+from gauntlet.core.text import clip, one_line
 from gauntlet.engine.calls.caller import Reply
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import CHANGE, LANDING, Landing
 
 _SKIPS_CI = re.compile(r"(?i)\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]")
@@ -59,7 +60,7 @@ async def land(run: Run, parent: str, tree: str, message: str) -> Landing:
         commit = run.store.commit(tree, [parent], inert(run.scanner.redact(message)))
         return Landing(commit=commit, secrets=run.scanner.scan_change(run.store, parent, commit))
 
-    key = digest(parent, tree, message, run.inbox.epoch)
+    key = keys.landing(parent, tree, message, run.inbox.epoch)
     return await run.journal.once(LANDING, key, lambda: asyncio.to_thread(commit_and_scan))
 
 

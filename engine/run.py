@@ -18,9 +18,10 @@ from gauntlet.core.repo.worktrees import Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError
-from gauntlet.core.text import digest, one_line
+from gauntlet.core.text import one_line
 from gauntlet.engine.calls.caller import Caller
 from gauntlet.engine.progress import Progress
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import COMMIT, NOTICE, STEERING, TEST_RUN, VERIFICATION, Start
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.steering import SteeringQueue
@@ -78,11 +79,11 @@ class Run:
 
     def notice(self, text: str) -> None:
         """Tell the user, once, something that belongs in the receipt too."""
-        self.journal.put(NOTICE, digest(text), text)
+        self.journal.put(NOTICE, keys.notice(text), text)
 
     def commit(self, key: str, parents: Sequence[str], make_tree: Callable[[], str], message: str = "") -> str:
         """A commit whose id is the same after a resume."""
-        key = digest(key, *parents)
+        key = keys.commit(key, parents)
         return self.journal.get(COMMIT, key) or self.journal.put(
             COMMIT, key, self.store.commit(make_tree(), parents, message or "Work in progress")
         )
@@ -112,8 +113,9 @@ class Run:
                     raise GauntletError(self.scanner.redact(f"{one_line(block.title, 500).rstrip('.')}."), block.remedy)
             return verification
 
-        terms = [each.model_dump_json() for each in (*waivers, *pins)]
-        return await self.journal.once(VERIFICATION, digest(commit, base, probe, self.inbox.epoch, *terms), judge)
+        return await self.journal.once(
+            VERIFICATION, keys.verification(commit, base, probe, self.inbox.epoch, waivers, pins), judge
+        )
 
     async def run_tests(self, commit: str, paths: Sequence[str], time: int = 1) -> list[TestResult]:
         """Run just these files. A second `time` is a second run, not the first one's result."""
@@ -122,7 +124,7 @@ class Run:
             with self.verifying("reviewer's tests"):
                 return await self.verifier.run_files(commit, paths)
 
-        return await self.journal.once(TEST_RUN, digest(commit, time, *paths), run)
+        return await self.journal.once(TEST_RUN, keys.test_run(commit, time, paths), run)
 
 
 class Replan(Exception):

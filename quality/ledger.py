@@ -9,8 +9,9 @@ from gauntlet.core.journal import Kind
 from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import Block, Verification, Waiver
 from gauntlet.core.records.receipt import RoundResult
-from gauntlet.core.text import digest, hanging, one_line
+from gauntlet.core.text import hanging, one_line
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import CASE, HEAD, ROUND, STEERING, WAIVER
 from gauntlet.engine.user_repo.user_edits import MESSAGE, waivers_for_edits, with_user_edits
 from gauntlet.engine.verification.earlier_tests import EarlierTests
@@ -60,7 +61,7 @@ class Ledger:
             if key in edits:
                 await self.earlier_tests.accept_user_edit(parent, commit)
                 for waiver in waivers_for_edits(run, parent, commit):
-                    run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by), waiver)
+                    run.journal.put(WAIVER, keys.waiver(waiver.subject, waiver.granted_by), waiver)
             self._bind_tests_of(commit)
         self.earlier_tests.record_waivers()
 
@@ -115,7 +116,7 @@ class Ledger:
         for case in judgement.cases:
             run.journal.put(CASE, case.id, case)
         for waiver in judgement.waivers if lands else ():
-            run.journal.put(WAIVER, digest(waiver.subject, round.name), waiver)
+            run.journal.put(WAIVER, keys.waiver(waiver.subject, round.name), waiver)
         if lands and judgement.verification:
             run.journal.put(PASSED, commit, judgement.verification)
         self._write_log(result, attempts)

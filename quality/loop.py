@@ -2,9 +2,10 @@
 
 from gauntlet.core.records.evidence import Verification
 from gauntlet.core.status import Status
-from gauntlet.core.text import counted, digest, one_line
+from gauntlet.core.text import counted, one_line
 from gauntlet.engine.review.hints import bind_trading_rules
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import WAIVER, Result
 from gauntlet.engine.verification.baseline import SHOWN, check_baseline, failing
 from gauntlet.quality.ledger import Ledger, QualityJob
@@ -22,7 +23,7 @@ async def quality(run: Run) -> Result:
         return _unfit(baseline, lacks_only_tests)
     bind_trading_rules(run, run.start.commit)
     for waiver in job.earlier_waivers:
-        run.journal.put(WAIVER, digest(waiver.subject, "earlier"), waiver)
+        run.journal.put(WAIVER, keys.waiver(waiver.subject, "earlier"), waiver)
 
     ledger = Ledger(run, job, baseline, excused)
     ledger.publish()

@@ -2,8 +2,8 @@
 
 from gauntlet.checks.rules.r4_base_tests import is_about_count
 from gauntlet.core.records.evidence import Verification, Waiver
-from gauntlet.core.text import digest
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import WAIVER
 from gauntlet.engine.verification.earlier_tests import with_blocks
 from gauntlet.quality.ledger import Ledger
@@ -39,4 +39,4 @@ def _waive_old_names(run: Run, baseline: Verification, final: Verification) -> N
             continue
         if not any(waiver.covers(test) for waiver in granted):
             waiver = Waiver(subject=test.id, reason=reason, granted_by="the rounds' gates")
-            run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by), waiver)
+            run.journal.put(WAIVER, keys.waiver(waiver.subject, waiver.granted_by), waiver)

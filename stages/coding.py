@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 
 from gauntlet.agents.coder import Coder
 from gauntlet.core.records.answers import Remedy, Task, Work
-from gauntlet.core.text import digest
 from gauntlet.engine.calls.caller import CallOptions, Reply
 from gauntlet.engine.calls.roles import Split, consult
 from gauntlet.engine.commits import History, commit_message
 from gauntlet.engine.run import Replan, Run, finish_all
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import MERGE, Merged
 from gauntlet.stages.locks import Locks
 from gauntlet.verifier import is_lockfile
@@ -57,7 +57,7 @@ class Coding:
         async def merge() -> Merged:
             return Merged(**(await asyncio.to_thread(self._run.store.merge, one, other))._asdict())
 
-        merged = await self._run.journal.once(MERGE, digest(one, other), merge)
+        merged = await self._run.journal.once(MERGE, keys.merge(one, other), merge)
         return None if merged.conflicts else self._run.commit("needs", [one, other], lambda: merged.tree)
 
     async def _write(self, task: Task, start: str, redo: int, *, may_split: bool = True) -> TaskDraft:
@@ -111,4 +111,4 @@ class Coding:
                 )
             return Merged(tree=tree, conflicts=[path for path in conflicts if path not in both])
 
-        return await run.journal.once(MERGE, digest(before, after, head), apply)
+        return await run.journal.once(MERGE, keys.merge(before, after, head), apply)

@@ -8,11 +8,11 @@ from gauntlet.agents.weakness_router import AppealJudge
 from gauntlet.core.records.answers import Finding, Plan, TestClaim, TestFile, Work
 from gauntlet.core.records.evidence import Block, Pin, TestResult, Verification, Waiver, names_test
 from gauntlet.core.records.receipt import Decision
-from gauntlet.core.text import digest
 from gauntlet.engine.calls.caller import CallOptions, Reply
 from gauntlet.engine.learning import learn
 from gauntlet.engine.review.reviewer_tests import not_run
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import DECISION, LOCKED, WAIVER, Locked
 from gauntlet.engine.verification.earlier_tests import EarlierTests
 from gauntlet.verifier import is_test_file
@@ -91,7 +91,7 @@ class Locks:
 
     def waive(self, waiver: Waiver, *, permit_edit: bool = True) -> None:
         """It frees the test as it is now. Whatever takes its place is pinned in turn."""
-        waiver = self._run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by), waiver)
+        waiver = self._run.journal.put(WAIVER, keys.waiver(waiver.subject, waiver.granted_by), waiver)
         self.waivers.append(waiver)
         self.earlier_tests.release(waiver.subject)
         self._permits |= dict.fromkeys(self._files_of(waiver.subject) if permit_edit else ())
@@ -182,7 +182,7 @@ class Locks:
     def _lock_file(self, file: str, covers: Sequence[str] = ()) -> None:
         if covers or file not in self.files:
             self.files.add(file)
-            self._run.journal.put(LOCKED, digest(file, *covers), Locked(file=file, covers=list(covers)))
+            self._run.journal.put(LOCKED, keys.lock(file, covers), Locked(file=file, covers=list(covers)))
 
     def _pin(self, commit: str, tests: list[TestResult]) -> None:
         self._seen.update((test.id, test) for test in tests)

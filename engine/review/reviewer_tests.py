@@ -9,9 +9,9 @@ from gauntlet.checks.scanners.secrets import MARK
 from gauntlet.core.records.answers import TestFile
 from gauntlet.core.records.evidence import TestResult
 from gauntlet.core.repo.filters import Filters
-from gauntlet.core.text import digest
 from gauntlet.engine.calls.edits import report_left_out
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 
 
 def add_tests(run: Run, commit: str, files: list[TestFile]) -> tuple[str, list[TestFile]]:
@@ -38,7 +38,7 @@ def add_tests(run: Run, commit: str, files: list[TestFile]) -> tuple[str, list[T
         report_left_out(run, "A reviewer", left_out)
         return tree
 
-    return run.commit(digest(contents), [commit], with_tests), placed
+    return run.commit(keys.new_files(contents), [commit], with_tests), placed
 
 
 def not_run(path: str, content: bytes, results: list[TestResult]) -> list[str]:

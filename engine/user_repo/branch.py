@@ -9,8 +9,8 @@ from gauntlet.core.repo.git import nul_separated
 from gauntlet.core.repo.operations import operation_in_progress, operation_on_branch
 from gauntlet.core.repo.store import Store
 from gauntlet.core.status import GauntletError, Paused
-from gauntlet.core.text import digest
 from gauntlet.engine.calls.excerpts import listed
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import NOTICE, PUBLISHING, USER_HAS, Start
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.user_repo.artifact_files import ArtifactFiles
@@ -146,7 +146,7 @@ class Branch:
         return snapshot.commit
 
     def _notice(self, text: str) -> None:
-        self._journal.put(NOTICE, digest(text), text)
+        self._journal.put(NOTICE, keys.notice(text), text)
 
     def _rebase_or_bisect(self) -> str | None:
         return operation_on_branch(self._checkout, self._start.branch) if self._start.branch else None

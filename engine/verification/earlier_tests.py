@@ -8,8 +8,8 @@ from gauntlet.checks.rules.blocks import capped
 from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, TestedCommit, binding_tests
 from gauntlet.core.journal import Kind
 from gauntlet.core.records.evidence import Block, TestResult, Verification, Waiver
-from gauntlet.core.text import digest
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import WAIVER
 from gauntlet.verifier import is_test_file
 
@@ -64,8 +64,8 @@ class EarlierTests:
             with run.verifying("earlier tests"):
                 return await run.verifier.find_broken_tests(earlier, TestedCommit(commit, tests))
 
-        terms = [[tested.commit, *sorted(tested.waived)] for tested in earlier]
-        return await run.journal.once(BROKEN_TESTS, digest(commit, run.inbox.epoch, terms), find)
+        terms = [(tested.commit, tested.waived) for tested in earlier]
+        return await run.journal.once(BROKEN_TESTS, keys.broken_tests(commit, run.inbox.epoch, terms), find)
 
     async def broken_between(
         self, before: str, after: str, tests: Sequence[TestResult] | None = None
@@ -91,7 +91,7 @@ class EarlierTests:
     def record_waivers(self) -> None:
         """Put on the record the waivers that were granted here, with no appeal."""
         for waiver in self._waivers:
-            self._run.journal.put(WAIVER, digest(waiver.subject, waiver.granted_by, waiver.reason), waiver)
+            self._run.journal.put(WAIVER, keys.waiver(waiver.subject, f"{waiver.granted_by}: {waiver.reason}"), waiver)
 
     async def judge(self, commit: str, verification: Verification) -> Verification:
         """`verification` with a block for each earlier test that `commit` breaks."""

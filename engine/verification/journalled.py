@@ -2,8 +2,8 @@
 
 from gauntlet.checks.scanners.analyzers import Analysis, analyze
 from gauntlet.core.journal import Kind
-from gauntlet.core.text import digest
 from gauntlet.engine.run import Run
+from gauntlet.engine.state import keys
 
 ANALYSIS = Kind("analysis", list[Analysis])
 
@@ -14,7 +14,7 @@ async def run_analyzers(run: Run, names: list[str], commit: str) -> list[Analysi
             async with run.worktrees.open(commit) as worktree:
                 return await analyze(names, worktree, await run.verifier.dependencies.equip(worktree))
 
-    analyses = await run.journal.once(ANALYSIS, digest(commit, *names), work) if names else []
+    analyses = await run.journal.once(ANALYSIS, keys.analysis(commit, names), work) if names else []
     for analysis in analyses:
         if analysis.problem:
             run.notice(f"The analyzer {analysis.analyzer} did not run: {analysis.problem}")
