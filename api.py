@@ -14,12 +14,13 @@ from gauntlet.core.records.receipt import Mode, Receipt
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.status import GauntletError, Status
 from gauntlet.engine.options import Options
-from gauntlet.engine.session import conduct as session
-from gauntlet.engine.session.conduct import Loop, RunRequest
+from gauntlet.engine.session.begin import RunRequest, begin
+from gauntlet.engine.session.conduct import Loop
+from gauntlet.engine.session.resume import resume as resume_run
 from gauntlet.engine.state.folders import run_to_resume
 from gauntlet.engine.user_repo import workspace
 from gauntlet.engine.user_repo.branch import free_branch_name
-from gauntlet.engine.user_repo.existing import inheritance, starting_point
+from gauntlet.engine.user_repo.existing import inheritance, starting_commit
 from gauntlet.engine.verify_only import verify_path
 from gauntlet.orchestrator import build as build_loop
 from gauntlet.quality.loop import quality as quality_loop
@@ -51,9 +52,10 @@ def build(
 
 def refactor(path: Path | str, goal: str, *, allow_red: bool = False, options: Options = _DEFAULTS) -> Receipt:
     """Make one change to an existing repository, on a new branch."""
-    goal, checkout = _checked(goal), Checkout.find(Path(path))
-    head, notices = starting_point(checkout)
-    job = RunRequest(
+    goal = _checked(goal)
+    checkout = Checkout.find(Path(path))
+    head, notices = starting_commit(checkout)
+    request = RunRequest(
         mode="refactor",
         checkout=checkout,
         branch=free_branch_name(checkout, f"gauntlet/{workspace.slug(goal)}{options.branch_suffix}"),
@@ -64,7 +66,7 @@ def refactor(path: Path | str, goal: str, *, allow_red: bool = False, options: O
         inherited=inheritance(checkout, head),
         notices=notices,
     )
-    return _begin(job, options)
+    return _begin(request, options)
 
 
 def audit(path: Path | str, *, base: str | None = None, options: Options = _DEFAULTS) -> Receipt:
@@ -89,7 +91,7 @@ def quality(
 
 def resume(run: Path | str, *, options: Options = _DEFAULTS) -> Receipt:
     """Go on with a run, given by its id or its repository."""
-    return asyncio.run(session.resume(run_to_resume(str(run)), LOOPS, options))
+    return asyncio.run(resume_run(run_to_resume(str(run)), LOOPS, options))
 
 
 def verify(
@@ -99,11 +101,12 @@ def verify(
     return verify_path(Path(path), base, waive, options)
 
 
-def _begin(job: RunRequest, options: Options, *layers: Path) -> Receipt:
-    return asyncio.run(session.begin(job, LOOPS[job.mode], options, *layers))
+def _begin(request: RunRequest, options: Options, *layers: Path) -> Receipt:
+    return asyncio.run(begin(request, LOOPS[request.mode], options, *layers))
 
 
 def _checked(requirements: str) -> str:
+    """Return the requirements without the space around them. Raises if they are empty or too long."""
     if not any(character.isalnum() for character in requirements):
         raise GauntletError("The requirements are empty.", 'Say what is wanted, as in: gauntlet "Build a todo app".')
     if len(requirements) > MAX_REQUIREMENTS_CHARACTERS:

@@ -1,44 +1,56 @@
 """An audit: the gates alone, on the files as they stand. Nothing is fixed and nothing is committed."""
 
 import asyncio
+from collections import defaultdict
 
 from gauntlet.checks.scanners.analyzers import ANALYZERS
 from gauntlet.core.status import Status
 from gauntlet.engine.calls.excerpts import located
-from gauntlet.engine.review.findings import FindingLog
-from gauntlet.engine.review.panel import Panel
+from gauntlet.engine.review.reviewer_gate import Submission
+from gauntlet.engine.review.verdict import Verdict
 from gauntlet.engine.run import Run
 from gauntlet.engine.state.entries import ITERATION, Result
-from gauntlet.engine.verification.journalled import run_analyzers
-from gauntlet.stages.gates import Verdict
 
 SECURITY_ANALYZERS = ("bandit", "semgrep")
 
 
 async def audit(run: Run) -> Result:
-    commit, base, docket = run.start.commit, run.start.base, FindingLog(run.journal)
-    run.inbox.take_all()
+    commit = run.start.commit
+    run.steering.take_all()
     run.journal.put(ITERATION, "1", 1)
-    checked = await run.verify(commit, base, probe=False)
-    probing = asyncio.ensure_future(run.verify(commit, base, probe=True))
 
-    changed = run.store.changes(base, commit) if base else None
-    leads: dict[str, list[str]] = {"tester": [], "security": []}
-    for analysis in await run_analyzers(run, list(ANALYZERS), commit):
-        findings = [each for each in analysis.findings if changed is None or each.file in changed]
-        docket.report(analysis.analyzer, findings, "noted", checked.tree, commit)
-        reader = "security" if analysis.analyzer in SECURITY_ANALYZERS else "tester"
-        leads[reader] += [f"{analysis.analyzer}: {located(finding)}" for finding in findings]
-    secrets = await asyncio.to_thread(run.scanner.scan_change, run.store, base or run.store.empty_tree, commit)
-    docket.report("secrets", secrets, "blocking", checked.tree, commit)
+    checked = await run.verifier.check(commit, run.start.base)
+    verifying = asyncio.ensure_future(run.verifier.verify(commit, run.start.base))
+    hints = await _run_analyzers(run)
+    await _scan_for_secrets(run)
+    await run.panel.review(Submission(commit=commit, iteration=1), checked, verifying, hints)
+    verification = await verifying
 
-    await Panel(run, docket).review(commit, checked, probing, 1, analysis=leads)
-    verification = await probing
-    proven_first = sorted(docket.open(), key=lambda case: case.fate != "confirmed")
-    verdict = Verdict(commit, verification, proven_first, reviewed=True)
+    confirmed_first = sorted(run.findings.open(), key=lambda tracked: tracked.fate != "confirmed")
+    verdict = Verdict(commit, verification, confirmed_first, reviewed=True)
     return Result(
-        status=Status.FAILED if verdict.cases else verification.status,
+        status=Status.FAILED if verdict.open_findings else verification.status,
         reason=verdict.blockers or f"All four gates passed this tree: {verification.reason}",
         commit=commit,
         verification=verification,
     )
+
+
+async def _run_analyzers(run: Run) -> dict[str, list[str]]:
+    """Record what the analyzers find, which never blocks, and return it as hints for each reviewer."""
+    commit = run.start.commit
+    changed = run.store.changes(run.start.base, commit) if run.start.base else None
+    hints: dict[str, list[str]] = defaultdict(list)
+    for analysis in await run.verifier.analyze(list(ANALYZERS), commit):
+        findings = [finding for finding in analysis.findings if changed is None or finding.file in changed]
+        run.findings.record_scan(analysis.analyzer, findings, "noted", run.store.tree_of(commit), commit)
+        reader = "security" if analysis.analyzer in SECURITY_ANALYZERS else "tester"
+        hints[reader].extend(f"{analysis.analyzer}: {located(finding)}" for finding in findings)
+    return hints
+
+
+async def _scan_for_secrets(run: Run) -> None:
+    commit = run.start.commit
+    since = run.start.base or run.store.empty_tree
+    secrets = await asyncio.to_thread(run.scanner.scan_change, run.store, since, commit)
+    run.findings.record_scan("secrets", secrets, "blocking", run.store.tree_of(commit), commit)

@@ -14,9 +14,9 @@ class BugFixer(Agent[Work]):
     writes = True
 
     blocks: list[Block]
-    cases: list[TrackedFinding]
+    findings: list[TrackedFinding]
     locked: list[str]
     waivers: list[Waiver]
-    told: list[str]
+    news: list[str]
     """What became of the last fix: edits that were undone, and rulings."""
     stuck: bool

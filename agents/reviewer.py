@@ -16,9 +16,9 @@ class Reviewer(Agent[Review]):
     diff: str
     """Since this role's last pass, if it had one."""
     is_repeat: bool
-    cases: list[TrackedFinding]
+    findings: list[TrackedFinding]
     """This role's earlier findings."""
-    leads: list[str]
+    hints: list[str]
     """Where code found something worth this role's attention."""
     returned: tuple[TrackedFinding, ...] = ()
     """Findings from this pass that could not be settled as they stand."""

@@ -1,1 +1,1 @@
-"""What the build loop and the quality rounds share: journalled calls, history and gates."""
+"""What builds, refactors, audits and quality rounds share."""

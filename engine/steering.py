@@ -1,7 +1,7 @@
-"""What the user said or changed between sittings, handed to the loop at the same point on every resume.
+"""The user's notes and edits, handed to the loop at the same point on every resume.
 
-The loop passes numbered checkpoints. A steering carries the number that had been reached when it arrived, so a resume
-retraces the journalled steps before it and takes it up exactly where the first did.
+The loop passes numbered checkpoints. A steering carries the number that had been reached when it arrived. So a resume
+first retraces the journalled steps before it, and then takes it up exactly where the earlier session did.
 """
 
 from gauntlet.core.journal import Journal
@@ -14,48 +14,60 @@ class SteeringQueue:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._untaken = journal.all(STEERING)
-        self._position = 0
+        self._checkpoint = 0
         self.epoch = 0
-        """Goes up whenever earlier verdicts stop counting."""
+        """Part of each verdict's key. It goes up when a steering makes the earlier verdicts stop counting."""
 
     def waiting(self) -> list[Steering]:
-        return [steering for steering in self._untaken if steering.after <= self._position]
+        """The steerings that are due at this checkpoint."""
+        return [steering for steering in self._untaken if steering.after <= self._checkpoint]
 
     def take(self) -> list[Steering]:
-        taken = self.waiting()
-        del self._untaken[: len(taken)]
-        self.epoch += sum(steering.reopens for steering in taken)
+        """Take the steerings that are due, and pass a checkpoint."""
+        taken = self._take_first(len(self.waiting()))
         self.pass_checkpoint()
         return taken
 
     def take_all(self) -> None:
-        """For a loop that journals where it stands, and so has no steps to retrace."""
-        self.epoch += sum(steering.reopens for steering in self._untaken)
-        self._untaken.clear()
+        """Take every steering at once. For a loop that journals where it stands, and so retraces nothing."""
+        self._take_first(len(self._untaken))
 
     def pass_checkpoint(self) -> None:
-        self._journal.put(CHECKPOINT, str(self._position), self._position)
-        self._position += 1
+        self._journal.put(CHECKPOINT, str(self._checkpoint), self._checkpoint)
+        self._checkpoint += 1
 
     def is_retracing(self) -> bool:
-        """An earlier sitting went on from here, so this is no place to stop."""
-        return self._journal.has(CHECKPOINT, str(self._position))
+        """Whether an earlier session went on past this point. If so, this one must not stop here."""
+        return self._journal.has(CHECKPOINT, str(self._checkpoint))
 
-    def answer_to(self, key: str, text: str) -> str:
-        """The user's note in reply to a question. Until there is one the run pauses, on one question at a time."""
+    def ask_user(self, key: str, text: str) -> str:
+        """Return the note that answers this question, or pause the run. Only one question is open at a time."""
         question = self._journal.get(QUESTION, key) or open_question(self._journal)
-        question = question or self._journal.put(
-            QUESTION, key, Question(text=text, after=self._journal.count(STEERING))
-        )
-        if answer := _answer(self._journal, question):
+        if question is None:
+            question = self._journal.put(QUESTION, key, Question(text=text, after=self._journal.count(STEERING)))
+        if answer := _answer_to(self._journal, question):
             return answer
         raise Paused(f"A question for you: {one_line(question.text, 1000)}", 'Resume with --note "YOUR ANSWER".')
 
+    def _take_first(self, count: int) -> list[Steering]:
+        taken = self._untaken[:count]
+        del self._untaken[:count]
+        for steering in taken:
+            if steering.reopens:
+                self.epoch += 1
+        return taken
+
 
 def open_question(journal: Journal) -> Question | None:
+    """The question that the user has been asked and has not answered, if any."""
     question = journal.last(QUESTION)
-    return question if question and not _answer(journal, question) else None
+    if question is None or _answer_to(journal, question):
+        return None
+    return question
 
 
-def _answer(journal: Journal, question: Question) -> str:
-    return next((steering.note for steering in journal.all(STEERING)[question.after :] if steering.note), "")
+def _answer_to(journal: Journal, question: Question) -> str:
+    for steering in journal.all(STEERING)[question.after :]:
+        if steering.note:
+            return steering.note
+    return ""

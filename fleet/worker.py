@@ -12,7 +12,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
 from gauntlet.core.processes import process
-from gauntlet.core.repo.worktrees import scratch_folder
+from gauntlet.core.repo.scratch import scratch_folder
 from gauntlet.fleet.client import connect
 from gauntlet.fleet.messages import Turn, TurnEnded
 from gauntlet.fleet.state import JOB_STATE, JobState

@@ -1,45 +1,55 @@
-"""From the quality command's options to a job, or to the plan that a dry run shows."""
+"""From the quality command's options to a run's request. A dry run shows that and goes no further."""
 
 import datetime
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from gauntlet.core.records.evidence import Waiver
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError
 from gauntlet.engine.options import Options, choose_settings
-from gauntlet.engine.session.conduct import RunRequest
+from gauntlet.engine.session.begin import RunRequest
 from gauntlet.engine.state.entries import START, WAIVER
 from gauntlet.engine.state.folders import runs_in
 from gauntlet.engine.user_repo.branch import free_branch_name
-from gauntlet.engine.user_repo.existing import starting_point
+from gauntlet.engine.user_repo.existing import starting_commit
 from gauntlet.quality.definitions import plan_rounds
-from gauntlet.quality.ledger import QualityJob
+from gauntlet.quality.job import QualityJob
 
 
 @dataclass(frozen=True)
 class QualityRequest:
     job: RunRequest
     layers: list[Path]
+    """The project's own settings files."""
     settings: Settings
     plan: QualityJob
 
     @property
     def most_usd(self) -> float:
-        """Every round, retry and review at its own cap."""
-        review = self.settings.call.max_budget_usd
-        return sum(
-            round.limits.max_budget_usd * (1 + round.max_retries / 2) + review * round.review
-            for round in self.plan.rounds
-        )
+        """What the run costs if every round, retry and review spends up to its own cap."""
+        total = 0.0
+        for round in self.plan.rounds:
+            total += round.limits.max_budget_usd * (1 + round.max_retries / 2)  # A retry gets half.
+            if round.review:
+                total += self.settings.call.max_budget_usd
+        return total
+
+
+class _QualityBranch(NamedTuple):
+    name: str
+    tip: str
+    waivers: list[Waiver]
 
 
 def request_quality(
     path: Path, options: Options, start_from: int | None, allow_red: bool, log_folder: Path | None
 ) -> QualityRequest:
+    """Settle which rounds run, and on which branch. With `start_from`, the latest quality branch is continued."""
     checkout = Checkout.find(path)
-    head, notices = starting_point(checkout)
+    head, notices = starting_commit(checkout)
     layers = project_layers(checkout)
     if (checkout.project / ".claude/pipeline.yml").is_file() and not (layers or options.config):
         notices.append(".claude/pipeline.yml is not read. Name it pipeline.yaml, or give it with --config.")
@@ -50,38 +60,45 @@ def request_quality(
     if log_folder:
         log_folder.mkdir(parents=True, exist_ok=True)
 
-    branch, commit, waivers = _latest_branch(checkout, head) if start_from else (None, head, [])
-    if start_from and not branch:
-        notices.append("No quality branch was made from this commit, so a new one is begun.")
+    branch = _latest_branch(checkout, head) if start_from else None
+    if branch is None:
+        if start_from:
+            notices.append("No quality branch was made from this commit, so a new one is begun.")
+        name = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}{options.branch_suffix}"
+        branch = _QualityBranch(free_branch_name(checkout, name), head, [])
+    first_number = start_from or 1
     plan = QualityJob(
-        rounds=rounds[(start_from or 1) - 1 :],
-        first_number=start_from or 1,
+        rounds=rounds[first_number - 1 :],
+        first_number=first_number,
         log_folder=str(log_folder.resolve()) if log_folder else None,
-        earlier_waivers=waivers,
+        earlier_waivers=branch.waivers,
     )
-    fresh = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}{options.branch_suffix}"
-    job = RunRequest(
+    request = RunRequest(
         mode="quality",
         checkout=checkout,
-        branch=branch or free_branch_name(checkout, fresh),
-        commit=commit,
+        branch=branch.name,
+        commit=branch.tip,
         base=head,
         allow_red=allow_red,
         data=plan.model_dump(),
         notices=notices,
     )
-    return QualityRequest(job, layers, settings, plan)
+    return QualityRequest(request, layers, settings, plan)
 
 
 def project_layers(checkout: Checkout) -> list[Path]:
+    """List the project's own settings file, if it has one."""
     project_file = checkout.project / ".claude/pipeline.yaml"
     return [project_file] if project_file.is_file() else []
 
 
-def _latest_branch(checkout: Checkout, head: str) -> tuple[str | None, str, list[Waiver]]:
+def _latest_branch(checkout: Checkout, head: str) -> _QualityBranch | None:
+    """Find the newest quality branch that was made from `head` for this project, and that is still there."""
     for _, journal in runs_in(checkout):
         start = journal.get(START)
-        is_ours = start and (start.mode, start.base, start.subfolder) == ("quality", head, checkout.subfolder)
-        if start and is_ours and (tip := checkout.fetched(f"refs/heads/{start.branch}")):
-            return start.branch, tip, [waiver for waiver in journal.all(WAIVER) if not waiver.excuses_failure]
-    return None, head, []
+        if not start or start.mode != "quality" or start.base != head or start.subfolder != checkout.subfolder:
+            continue
+        if start.branch and (tip := checkout.fetched(f"refs/heads/{start.branch}")):
+            waivers = [waiver for waiver in journal.all(WAIVER) if not waiver.excuses_failure]
+            return _QualityBranch(start.branch, tip, waivers)
+    return None

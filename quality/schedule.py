@@ -6,132 +6,179 @@ a failure sends everything above it back to be stacked and judged anew.
 """
 
 import asyncio
+import itertools
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from gauntlet.checks.scanners.analyzers import Analysis
+from gauntlet.core.journal import Journal
+from gauntlet.core.repo.store import Store
 from gauntlet.core.status import Stop
-from gauntlet.engine.commits import commit_message, land
-from gauntlet.engine.run import Run
-from gauntlet.engine.verification.journalled import run_analyzers
+from gauntlet.engine.calls.roles import Roles
+from gauntlet.engine.commit_messages import commit_message
+from gauntlet.engine.commits import Commits
+from gauntlet.engine.notices import notify
+from gauntlet.engine.state import keys
+from gauntlet.engine.state.entries import DRAFT_START
+from gauntlet.engine.verification.journalled import JournalledVerifier
 from gauntlet.quality.definitions import Round
-from gauntlet.quality.drafts import RoundDraft, RoundVerdict, judge, retry, write
-from gauntlet.quality.ledger import DRAFT_START, Ledger
+from gauntlet.quality.drafts import RoundDraft, retry_draft, write_draft
+from gauntlet.quality.gate import RoundGate, RoundVerdict
+from gauntlet.quality.ledger import Ledger
+from gauntlet.quality.round_logs import Attempt
 
-GUARD = "audit-tests"
+TEST_ROUND = "audit-tests"
+"""Its tests protect the rounds after it, so those wait until it is settled."""
 
 
 @dataclass(frozen=True)
 class Stacked:
+    """A draft that has been committed on `parent`, and is being judged there."""
+
     draft: RoundDraft
     parent: str
     commit: str
     judging: asyncio.Task[RoundVerdict]
 
 
+@dataclass(kw_only=True)
 class Schedule:
-    def __init__(self, run: Run, ledger: Ledger, rounds: list[Round]) -> None:
-        self._run, self._ledger = run, ledger
-        self._waiting = deque(rounds)
-        self._stack: deque[Stacked] = deque()
-        self._drafts: dict[str, asyncio.Task[RoundDraft]] = {}
-        self._analyses: dict[str, asyncio.Task[list[Analysis]]] = {}
-        self._ahead = run.settings.jobs
-        self._last_files: set[str] = set()
-        self._turn = asyncio.Lock()
+    journal: Journal
+    store: Store
+    commits: Commits
+    roles: Roles
+    verifier: JournalledVerifier
+    gate: RoundGate
+    ledger: Ledger
+    jobs: int
+    _waiting: deque[Round] = field(default_factory=deque, init=False)
+    _stack: deque[Stacked] = field(default_factory=deque, init=False)
+    _drafts: dict[str, asyncio.Task[RoundDraft]] = field(default_factory=dict, init=False)
+    _early_analyses: dict[str, asyncio.Task[list[Analysis]]] = field(default_factory=dict, init=False)
+    _ahead: int = field(default=1, init=False)
+    """How many rounds may be drafted at once. It falls to 1 after a collision, and then grows back."""
+    _last_files: set[str] = field(default_factory=set, init=False)
 
-    async def finish(self) -> None:
-        """Returns when every round is settled, or one has stopped the run."""
+    async def finish(self, rounds: Iterable[Round]) -> None:
+        """Run the rounds until every one is settled, or one has stopped the run."""
+        self._waiting.extend(rounds)
+        self._ahead = self.jobs
         try:
-            while (self._waiting or self._stack) and not self._ledger.stopped:
+            while (self._waiting or self._stack) and not self.ledger.is_stopped:
                 self._start_drafts()
                 self._analyze_ahead()
-                bottom = self._stack[0].judging if self._stack else None
-                next_draft = self._drafts.get(self._waiting[0].name) if self._waiting else None
-                ready: list[asyncio.Task[object]] = [task for task in (bottom, next_draft) if task]
-                await asyncio.wait(ready, return_when=asyncio.FIRST_COMPLETED)
-                if bottom and (bottom.done() or (next_draft and next_draft.exception())):
-                    await self._settle(self._stack.popleft())
-                else:
-                    await self._stack_next()
+                await self._advance()
         except Stop:
             # Calls in flight have been paid for, and a resume will want them.
-            in_flight = [*self._drafts.values(), *(each.judging for each in self._stack)]
-            await asyncio.gather(*in_flight, return_exceptions=True)
+            judgings = [stacked.judging for stacked in self._stack]
+            await asyncio.gather(*self._drafts.values(), *judgings, return_exceptions=True)
             raise
 
     @property
     def _top(self) -> str:
-        return self._stack[-1].commit if self._stack else self._ledger.head
+        return self._stack[-1].commit if self._stack else self.ledger.head
 
-    def _stacked_commits(self) -> list[str]:
-        return [stacked.commit for stacked in self._stack if stacked.commit != stacked.parent]
+    async def _advance(self) -> None:
+        """Wait for the verdict at the bottom of the stack or for the next draft, and deal with the first to come."""
+        bottom = self._stack[0].judging if self._stack else None
+        next_draft = self._drafts.get(self._waiting[0].name) if self._waiting else None
+        awaited: list[asyncio.Task[object]] = [task for task in (bottom, next_draft) if task]
+        await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+        # If the next draft has failed, the rounds below it are settled before its error ends the run.
+        if bottom and (bottom.done() or (next_draft and next_draft.exception())):
+            await self._settle(self._stack.popleft())
+        else:
+            await self._stack_next()
 
     def _start_drafts(self) -> None:
-        # The guard's tests protect the rounds after it, so they wait until it is settled.
-        if any(self._run.settings.jobs == 1 or each.draft.round.name == GUARD for each in self._stack):
+        if self._stack and self.jobs == 1:
             return
-        for round in list(self._waiting)[: self._ahead]:
+        if any(stacked.draft.round.name == TEST_ROUND for stacked in self._stack):
+            return
+        for round in itertools.islice(self._waiting, self._ahead):
             if round.name not in self._drafts:
-                begun = [key for key in self._run.journal.keys(DRAFT_START) if key.rpartition("~")[0] == round.name]
-                self._start_draft(round, redo=max(0, len(begun) - 1))
-            if round.name == GUARD:
+                self._start_draft(round, self._last_redo(round))
+            if round.name == TEST_ROUND:
                 break
 
+    def _last_redo(self, round: Round) -> int:
+        """How many times an earlier session had begun this round again."""
+        redo = 0
+        while self.journal.has(DRAFT_START, keys.draft(round.name, redo + 1)):
+            redo += 1
+        return redo
+
     def _start_draft(self, round: Round, redo: int) -> None:
-        # Which tree was newest depends on timing, so it is journalled.
-        start = self._run.journal.put(DRAFT_START, f"{round.name}~{redo}", self._top)
-        early = self._analyses.pop(round.name, None)
-        analyses = (
-            early if early and not redo else asyncio.create_task(run_analyzers(self._run, round.analyzers, start))
-        )
-        self._drafts[round.name] = asyncio.create_task(write(self._run, round, redo, start, analyses))
+        start = self.journal.put(DRAFT_START, keys.draft(round.name, redo), self._top)
+        analyses = self._early_analyses.pop(round.name, None)
+        if redo or analyses is None:
+            analyses = asyncio.create_task(self.verifier.analyze(round.analyzers, start))
+        self._drafts[round.name] = asyncio.create_task(write_draft(self.roles, round, redo, start, analyses))
 
     def _analyze_ahead(self) -> None:
-        """For the rounds that come next, while the models are busy and the machine is not. They are only leads."""
+        """Run the next rounds' analyzers while the models are busy. Their findings are only hints, and may be stale."""
+        if self._ahead == 1:
+            return
         unstarted = [round for round in self._waiting if round.name not in self._drafts]
-        for round in unstarted[: self._ahead] if self._ahead > 1 else ():
-            if round.name not in self._analyses:
-                self._analyses[round.name] = asyncio.create_task(run_analyzers(self._run, round.analyzers, self._top))
+        for round in unstarted[: self._ahead]:
+            if round.name not in self._early_analyses:
+                analysis = self.verifier.analyze(round.analyzers, self._top)
+                self._early_analyses[round.name] = asyncio.create_task(analysis)
 
     async def _stack_next(self) -> None:
-        store, round, top = self._run.store, self._waiting[0], self._top
+        """Put the next round's draft on top of the stack, or have it written again if it does not fit there."""
+        round = self._waiting[0]
+        top = self._top
         draft = self._drafts[round.name].result()
-        files = set(store.changes(draft.before, draft.after))
-        collides = draft.before != top and not files.isdisjoint(store.changes(draft.before, top))
-        # Finding nothing to do says little if the tree had a change that has since been dropped.
-        collides = collides or (not files and not store.is_ancestor(draft.before, top))
-        merge = None if collides else await asyncio.to_thread(store.apply, draft.before, draft.after, top)
-        if merge is None or merge.conflicts:
-            self._run.notice(f"{round.name} met an earlier round's changes, and was done again on top of them.")
+        files = set(self.store.changes(draft.before, draft.after))
+        tree = await self._tree_on_top(draft, files, top)
+        if tree is None:
+            notify(self.journal, f"{round.name} met an earlier round's changes, and was done again on top of them.")
             self._ahead = 1
             self._start_draft(round, draft.redo + 1)
             return
         if files.isdisjoint(self._last_files):
-            self._ahead = min(self._run.settings.jobs, self._ahead + 1)
+            self._ahead = min(self.jobs, self._ahead + 1)
         self._last_files = files
         self._waiting.popleft()
-        self._stack.append(await self._place(draft, top, merge.tree))
+        self._stack.append(await self._commit_and_judge(draft, top, tree))
 
-    async def _place(self, draft: RoundDraft, parent: str, tree: str) -> Stacked:
-        run, round, ledger = self._run, draft.round, self._ledger
+    async def _tree_on_top(self, draft: RoundDraft, files: set[str], top: str) -> str | None:
+        """Return the tree of `top` with the draft's change. None if its author should have seen what is there now."""
+        if draft.before != top and not files.isdisjoint(self.store.changes(draft.before, top)):
+            return None
+        # Finding nothing to do says little if the tree had a change that has since been dropped.
+        if not files and not self.store.is_ancestor(draft.before, top):
+            return None
+        merge = await asyncio.to_thread(self.store.apply, draft.before, draft.after, top)
+        return None if merge.conflicts else merge.tree
+
+    async def _commit_and_judge(self, draft: RoundDraft, parent: str, tree: str) -> Stacked:
+        round = draft.round
         message = commit_message(draft.work, prefix=round.commit_message_prefix) if draft.work else round.name
-        landing = await land(run, parent, tree, message)
-        earlier = ledger.earlier_tests.followed_by(self._stacked_commits())
-        judging = asyncio.create_task(
-            judge(run, draft, parent, landing, list(ledger.excused), ledger.tolerated, earlier, self._turn)
-        )
+        landing = await self.commits.land(parent, tree, message)
+        below = [stacked.commit for stacked in self._stack if stacked.commit != stacked.parent]
+        earlier_tests = self.ledger.earlier_tests.followed_by(below)
+        judging = asyncio.create_task(self.gate.judge(draft, parent, landing, earlier_tests))
         return Stacked(draft, parent, landing.commit, judging)
 
     async def _settle(self, stacked: Stacked) -> None:
-        run, round = self._run, stacked.draft.round
-        attempts = [(stacked.draft, judgement := await stacked.judging)]
-        if judgement.failure:
-            self._waiting.extendleft(each.draft.round for each in reversed(self._stack))
-            while self._stack:
-                self._stack.pop().judging.cancel()
-        while judgement.failure and not judgement.final and len(attempts) <= round.max_retries:
-            draft = await retry(run, stacked.draft, stacked.parent, stacked.commit, judgement.detail)
-            stacked = await self._place(draft, stacked.parent, run.store.tree_of(draft.after))
-            attempts.append((draft, judgement := await stacked.judging))
-        self._ledger.settle(round, attempts, stacked.commit)
+        """Wait for a round's verdict, retry it as often as it allows, and enter it in the ledger."""
+        verdict = await stacked.judging
+        attempts = [Attempt(stacked.draft, verdict)]
+        if verdict.failure:
+            self._unstack_all()
+        while verdict.failure and not verdict.final and len(attempts) <= stacked.draft.round.max_retries:
+            draft = await retry_draft(self.roles, stacked.draft, stacked.parent, stacked.commit, verdict.detail)
+            stacked = await self._commit_and_judge(draft, stacked.parent, self.store.tree_of(draft.after))
+            verdict = await stacked.judging
+            attempts.append(Attempt(draft, verdict))
+        self.ledger.settle(attempts, stacked.commit)
+
+    def _unstack_all(self) -> None:
+        """Send every stacked round back to wait. Their drafts are kept."""
+        while self._stack:
+            stacked = self._stack.pop()
+            stacked.judging.cancel()
+            self._waiting.appendleft(stacked.draft.round)

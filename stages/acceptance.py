@@ -1,100 +1,168 @@
-"""Acceptance tests: written from the requirements alone, tried on the code, then locked."""
+"""Acceptance tests: written from the requirements alone, tried on the code, and then locked."""
 
 import re
+from dataclasses import dataclass, field
 
 from gauntlet.agents.tester import AcceptanceTester
-from gauntlet.core.records.answers import Plan, Remedy, TestFile
+from gauntlet.core.journal import Journal
+from gauntlet.core.records.answers import Plan, TestFile
 from gauntlet.core.records.evidence import TestResult, Waiver
-from gauntlet.engine.calls.roles import consult
-from gauntlet.engine.commits import History
-from gauntlet.engine.review.reviewer_tests import add_tests, not_run, redaction_in
-from gauntlet.engine.run import Run
+from gauntlet.core.repo.store import Store
+from gauntlet.engine.calls.roles import Remedies, Roles
+from gauntlet.engine.notices import notify
+from gauntlet.engine.review.reviewer_tests import LOST_A_VALUE, ReviewerTests, tests_not_run, was_redacted
+from gauntlet.engine.verification.earlier_tests import EarlierTests
+from gauntlet.engine.verification.journalled import JournalledVerifier
+from gauntlet.stages.history import History
 from gauntlet.stages.locks import Locks
 from gauntlet.verifier import is_test_file
 
+# As in "cannot import name 'total'", or "cart.total is not a function".
 _MISSING_NAME = re.compile(
     r"(?:cannot import name|has no attribute|No module named|unexpected keyword argument|an export named"
     r"|Cannot find module) ['\"](?:[^'\"]*[./])?([\w-]+)|(\w+) is not a (?:function|constructor)"
 )
+# As in `cart._items` or `import _helper`, but not `self._items`.
 _PRIVATE_NAME = re.compile(r"(?:(?<!self)(?<!cls)(?<!this)\.|\bimport )(_[A-Za-z]\w*)")
 
 
+@dataclass(frozen=True)
+class _Tried:
+    """Acceptance tests, and how they ran on the coders' work."""
+
+    commit: str
+    files: list[TestFile]
+    results: dict[str, list[TestResult]]
+    """By path."""
+
+    @property
+    def any_loaded(self) -> bool:
+        """A file that does not load has one result, under its own path."""
+        return any(test.id != path for path, tests in self.results.items() for test in tests)
+
+
+@dataclass(kw_only=True)
 class AcceptanceTests:
-    def __init__(self, run: Run, history: History, locks: Locks, plan: Plan) -> None:
-        self._run, self._history, self._locks, self.plan = run, history, locks, plan
-        self._start = history.head
-        self._files: list[TestFile] = []
+    journal: Journal
+    store: Store
+    base: str | None
+    roles: Roles
+    verifier: JournalledVerifier
+    reviewer_tests: ReviewerTests
+    earlier_tests: EarlierTests
+    history: History
+    locks: Locks
+    shows_change: bool = field(default=True, init=False)
+    """False if the plan changes the behaviour of existing code, and none of these tests fails at the base."""
+    _files: list[TestFile] = field(default_factory=list, init=False)
+    _interface: str | None = field(default=None, init=False)
+    _last_for_old_interface: str | None = field(default=None, init=False)
+    """The last commit made for an earlier plan's interface, until the coders have caught up with the new one."""
 
-    async def write(self, offers: tuple[Remedy, ...]) -> None:
-        """On the tree as it was before any coder touched it."""
-        self._files = (await consult(self._run, AcceptanceTester(), self._start, offers=offers)).answer.tests
-
-    async def lock_in(self) -> bool:
-        """Add the tests to the history. False if the plan changes behaviour and none of them shows it."""
-        run = self._run
-        commit, files, results = await self._try(self._files)
-        returned = [(file, why) for file in files if (why := self._fault_in(file, results[file.path]))]
-        shows_change = await self._shows_change(files)
-        were_seen = any(test.id != path for path, tests in results.items() for test in tests)
-        if were_seen and not shows_change and not returned:
-            returned = [(file, "It passes on the old code too, so it does not show the change.") for file in files]
-        if returned:
-            reply = await consult(run, AcceptanceTester(tuple(returned)), self._history.head)
-            replaced = {file.path for file, _ in returned} | {file.path for file in reply.answer.tests}
-            resent = {file.content for file in reply.answer.tests}
-            kept = [file for file in files if file.path not in replaced and file.content not in resent]
-            commit, files, results = await self._try(kept + reply.answer.tests)
-            if unfit := [file for file in files if redaction_in(file) or not is_test_file(file.path)]:
-                run.notice(f"Unusable acceptance tests were dropped: {', '.join(file.path for file in unfit)}.")
-                commit, files, results = await self._try([file for file in files if file not in unfit])
-            shows_change = await self._shows_change(files)
-        if files:
-            await self._history.advance(run.store.tree_of(commit), "Add acceptance tests")
-        for file in files:
-            self._locks.lock_reviewers_file(self._history.head, file, results[file.path])
-        self._files = files
-        return shows_change
-
-    async def withdraw(self) -> None:
-        """A new plan has another interface, so these tests would contradict the ones written for it."""
-        paths = [file.path for file in self._files if file.path in self._locks.reviewers_files]
+    async def withdraw_if_outdated(self, plan: Plan) -> None:
+        """Remove the tests of an earlier plan with another interface. They would contradict the new ones."""
+        if self._interface in (None, plan.interface):
+            return
+        paths = [file.path for file in self._files if file.path in self.locks.reviewers_files]
         for path in paths:
             waiver = Waiver(subject=path, reason="The plan's interface changed.", granted_by="architect")
-            self._locks.waive(waiver, permit_edit=False)
+            self.locks.waive(waiver, permit_edit=False)
         if paths:
-            tree = self._run.store.edited(self._history.head, dict.fromkeys(paths))
-            await self._history.advance(tree, "Remove the acceptance tests of the earlier plan")
+            tree = self.store.edited(self.history.head, dict.fromkeys(paths))
+            await self.history.advance(tree, "Remove the acceptance tests of the earlier plan")
+        self._last_for_old_interface = self._last_for_old_interface or self.history.head
 
-    async def _try(self, files: list[TestFile]) -> tuple[str, list[TestFile], dict[str, list[TestResult]]]:
-        """The whole suite is run, because the gates will want that result for this same tree."""
-        run = self._run
-        commit, files = add_tests(run, self._history.head, files)
+    async def write(self, plan: Plan, commit: str, offers: Remedies) -> None:
+        """Have the tests written, on a `commit` that has none of the coders' work on this plan."""
+        self._interface = plan.interface
+        self._files = []
+        reply = await self.roles.ask(AcceptanceTester(), commit, offers=offers)
+        self._files = reply.answer.tests
+
+    async def lock_in(self, plan: Plan) -> None:
+        """Try the tests on the code, send unfit ones back once, and add the rest to the history."""
+        tried = await self._try(self._files)
+        self.shows_change = await self._fail_at_base(plan, tried.files)
+        if returned := self._files_to_return(plan, tried):
+            tried = await self._have_rewritten(tried.files, returned)
+            self.shows_change = await self._fail_at_base(plan, tried.files)
+        if tried.files:
+            await self.history.advance(self.store.tree_of(tried.commit), "Add acceptance tests")
+        for file in tried.files:
+            self.locks.lock_reviewers_file(self.history.head, file, tried.results[file.path])
+        self._files = tried.files
+        if self._last_for_old_interface:
+            await self.earlier_tests.accept_new_interface(self._last_for_old_interface, self.history.head)
+            self._last_for_old_interface = None
+
+    async def _try(self, files: list[TestFile]) -> _Tried:
+        """Run the whole suite with these files, since the gates will want that result for this same tree."""
+        commit, files = self.reviewer_tests.add(self.history.head, files)
         if not files:
-            return commit, [], {}
-        seen = (await run.verify(commit, run.start.base, self._locks.waivers, probe=False)).tests
-        # When nothing runs at all the project is at fault, and each file must pass once it is mended.
-        seen = seen or [TestResult(id=file.path, file=file.path, outcome="error") for file in files]
-        return commit, files, {file.path: [test for test in seen if test.file == file.path] for file in files}
+            return _Tried(commit, [], {})
+        tests = (await self.verifier.check(commit, self.base, self.locks.waivers)).tests
+        if not tests:
+            # Nothing ran at all, so the project is at fault. Each file must pass once that is mended.
+            tests = [TestResult(id=file.path, file=file.path, outcome="error") for file in files]
+        results = {file.path: [test for test in tests if test.file == file.path] for file in files}
+        return _Tried(commit, files, results)
 
-    def _fault_in(self, file: TestFile, results: list[TestResult]) -> str:
-        if redaction := redaction_in(file):
-            return f"It {redaction}"
-        if not results:
-            return "The project's test command did not run any test in it."
-        if idle := not_run(file.path, file.content.encode(), results):
-            return f"These tests were skipped or not collected: {', '.join(idle)}"
-        if unloaded := [test.message for test in results if test.outcome == "error" and test.message]:
-            return f"It could not be loaded or set up:\n{unloaded[0]}"
-        names = _PRIVATE_NAME.findall(file.content)
-        names += ["".join(found) for test in results for found in _MISSING_NAME.findall(test.message)]
-        used, planned = (set(re.findall(r"[\w-]+", text)) for text in (file.content, self.plan.interface))
-        beyond = sorted(set(names) & used - planned)
-        return f"It uses {', '.join(beyond)}, which the plan's interface does not offer." if beyond else ""
+    def _files_to_return(self, plan: Plan, tried: _Tried) -> list[tuple[TestFile, str]]:
+        """List the files that the Tester should look at again, each with the reason."""
+        returned = []
+        for file in tried.files:
+            if problem := _problem_with(file, tried.results[file.path], plan):
+                returned.append((file, problem))
+        if not returned and tried.any_loaded and not self.shows_change:
+            return [(file, "It passes on the old code too, so it does not show the change.") for file in tried.files]
+        return returned
 
-    async def _shows_change(self, files: list[TestFile]) -> bool:
-        run = self._run
-        if not (run.start.base and self.plan.changes_behaviour):
+    async def _have_rewritten(self, files: list[TestFile], returned: list[tuple[TestFile, str]]) -> _Tried:
+        reply = await self.roles.ask(AcceptanceTester(tuple(returned)), self.history.head)
+        rewritten = reply.answer.tests
+        replaced_paths = {file.path for file, _ in returned} | {file.path for file in rewritten}
+        resent_contents = {file.content for file in rewritten}
+        kept = [file for file in files if file.path not in replaced_paths and file.content not in resent_contents]
+        tried = await self._try(kept + rewritten)
+        unusable = [file for file in tried.files if was_redacted(file) or not is_test_file(file.path)]
+        if not unusable:
+            return tried
+        notify(self.journal, f"Unusable acceptance tests were dropped: {', '.join(file.path for file in unusable)}.")
+        return await self._try([file for file in tried.files if file not in unusable])
+
+    async def _fail_at_base(self, plan: Plan, files: list[TestFile]) -> bool:
+        """Whether a test fails on the old code. True as well where the plan needs no such proof."""
+        if not self.base or not plan.changes_behaviour:
             return True
-        commit, files = add_tests(run, run.start.base, files)
-        results = await run.run_tests(commit, [file.path for file in files]) if files else []
+        if not files:
+            return False
+        commit, files = self.reviewer_tests.add(self.base, files)
+        results = await self.verifier.run_tests(commit, [file.path for file in files])
         return any(test.failing for test in results)
+
+
+def _problem_with(file: TestFile, results: list[TestResult], plan: Plan) -> str:
+    """Say why a file is unfit as it stands. Empty if it is fit: to fail on the code is not its problem."""
+    if was_redacted(file):
+        return f"It {LOST_A_VALUE}"
+    if not results:
+        return "The project's test command did not run any test in it."
+    if idle := tests_not_run(file.path, file.content.encode(), results):
+        return f"These tests were skipped or not collected: {', '.join(idle)}"
+    if errors := [test.message for test in results if test.outcome == "error" and test.message]:
+        return f"It could not be loaded or set up:\n{errors[0]}"
+    if names := _names_beyond_interface(file, results, plan.interface):
+        return f"It uses {', '.join(names)}, which the plan's interface does not offer."
+    return ""
+
+
+def _names_beyond_interface(file: TestFile, results: list[TestResult], interface: str) -> list[str]:
+    """List the private or missing names that the file uses and that the interface does not mention."""
+    suspects = set(_PRIVATE_NAME.findall(file.content))
+    for test in results:
+        suspects.update("".join(groups) for groups in _MISSING_NAME.findall(test.message))
+    return sorted(suspects & (_words(file.content) - _words(interface)))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[\w-]+", text))

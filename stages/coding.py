@@ -1,114 +1,158 @@
-"""Coding a plan: tasks run side by side, and are merged in an order that timing cannot change."""
+"""Coding a plan. Tasks are written side by side, and are merged in an order that timing cannot change."""
 
 import asyncio
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from gauntlet.agents.coder import Coder
-from gauntlet.core.records.answers import Remedy, Task, Work
-from gauntlet.engine.calls.caller import CallOptions, Reply
-from gauntlet.engine.calls.roles import Split, consult
-from gauntlet.engine.commits import History, commit_message
-from gauntlet.engine.run import Replan, Run, finish_all
+from gauntlet.core.journal import Journal
+from gauntlet.core.records.answers import Plan, Task, Work
+from gauntlet.core.repo.store import Store
+from gauntlet.engine.calls.options import CallOptions, Reply
+from gauntlet.engine.calls.roles import Remedies, Replan, Roles, Split, finish_all
+from gauntlet.engine.commit_messages import commit_message
+from gauntlet.engine.commits import Commits
+from gauntlet.engine.notices import notify
 from gauntlet.engine.state import keys
 from gauntlet.engine.state.entries import MERGE, Merged
+from gauntlet.engine.verification.journalled import JournalledVerifier
+from gauntlet.stages.appeals import Appeals
+from gauntlet.stages.history import History
 from gauntlet.stages.locks import Locks
 from gauntlet.verifier import is_lockfile
 
 
 @dataclass(frozen=True)
 class TaskDraft:
+    """A coder's work on one task, before it is merged."""
+
     before: str
     reply: Reply[Work]
 
 
+@dataclass
+class _Batch:
+    """The tasks of one plan while they are being coded."""
+
+    start: str
+    offers: Remedies
+    drafts: dict[str, asyncio.Task[TaskDraft]] = field(default_factory=dict)
+    landings: dict[str, asyncio.Task[str]] = field(default_factory=dict)
+    """Each gives the head once its task is merged."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Coding:
-    def __init__(self, run: Run, history: History, locks: Locks, offers: tuple[Remedy, ...]) -> None:
-        self._run, self._history, self._locks, self._offers = run, history, locks, offers
-        self._base = history.head
-        self._drafts: dict[str, asyncio.Task[TaskDraft]] = {}
-        self._landings: dict[str, asyncio.Task[str]] = {}
-        self.built: list[Task] = []
+    journal: Journal
+    store: Store
+    commits: Commits
+    roles: Roles
+    verifier: JournalledVerifier
+    history: History
+    locks: Locks
+    appeals: Appeals
+    built: list[Task] = field(default_factory=list)
+    """The tasks that are in the history. A revised plan does not do them again."""
 
-    async def code(self, tasks: list[Task]) -> None:
-        """`tasks` come after those that they need. A need that is not among them is built already."""
+    async def code(self, plan: Plan, offers: Remedies) -> None:
+        """Build each of the plan's tasks that is not built already."""
+        batch = _Batch(self.history.head, offers)
         previous = None
-        for task in tasks:
-            self._drafts[task.id] = asyncio.create_task(self._draft(task))
-            self._landings[task.id] = previous = asyncio.create_task(self._land(task, previous))
-        await finish_all(*self._drafts.values(), *self._landings.values())
+        for task in [task for task in plan.in_order() if task not in self.built]:
+            batch.drafts[task.id] = asyncio.create_task(self._draft(task, batch))
+            batch.landings[task.id] = asyncio.create_task(self._land(task, batch, previous))
+            previous = batch.landings[task.id]
+        await finish_all(*batch.drafts.values(), *batch.landings.values())
 
-    async def _draft(self, task: Task) -> TaskDraft:
-        needs = [name for name in dict.fromkeys(task.needs) if name in self._drafts]
-        start = self._base
+    async def _draft(self, task: Task, batch: _Batch) -> TaskDraft:
+        return await self._write(task, await self._commit_to_start_from(task, batch), batch.offers)
+
+    async def _commit_to_start_from(self, task: Task, batch: _Batch) -> str:
+        """Wait for the drafts of the tasks that this one needs, and return a commit that has them all."""
+        needs = [name for name in dict.fromkeys(task.needs) if name in batch.drafts]
+        start = batch.start
         for name in needs:
-            need = (await self._drafts[name]).reply.commit
-            if start == self._base:
-                start = need
-            elif not (merged := await self._merge(start, need)):
-                # Its needs clash with each other, so it waits until the history has settled them.
-                return await self._write(task, await self._landings[max(needs, key=list(self._drafts).index)], 0)
-            else:
+            needed = (await batch.drafts[name]).reply.commit
+            if start == batch.start:
+                start = needed
+            elif merged := await self._merge_drafts(start, needed):
                 start = merged
-        return await self._write(task, start, 0)
+            else:
+                # They clash with each other, so wait until the last of them is in the history.
+                last = max(needs, key=list(batch.drafts).index)
+                return await batch.landings[last]
+        return start
 
-    async def _merge(self, one: str, other: str) -> str | None:
+    async def _merge_drafts(self, first: str, second: str) -> str | None:
+        """Return a commit that has both, or None if they conflict."""
+
         async def merge() -> Merged:
-            return Merged(**(await asyncio.to_thread(self._run.store.merge, one, other))._asdict())
+            tree, conflicts = await asyncio.to_thread(self.store.merge, first, second)
+            return Merged(tree=tree, conflicts=conflicts)
 
-        merged = await self._run.journal.once(MERGE, keys.merge(one, other), merge)
-        return None if merged.conflicts else self._run.commit("needs", [one, other], lambda: merged.tree)
+        merged = await self.journal.once(MERGE, keys.merge(first, second), merge)
+        if merged.conflicts:
+            return None
+        return self.commits.scratch("needs", [first, second], lambda: merged.tree)
 
-    async def _write(self, task: Task, start: str, redo: int, *, may_split: bool = True) -> TaskDraft:
-        coder = Coder(task, sorted(self._locks.files))
-        manner = CallOptions(redo=redo, dependencies=tuple(task.dependencies))
-        offers: tuple[Remedy, ...] = (*self._offers, "split_task") if may_split else self._offers
+    async def _write(self, task: Task, start: str, offers: Remedies, redo: int = 0) -> TaskDraft:
         try:
-            return TaskDraft(start, await consult(self._run, coder, start, manner, offers))
+            return TaskDraft(start, await self._ask_coder(task, start, (*offers, "split_task"), redo))
         except Split as split:
-            commit, replies = split.commit, []
-            for part in split.subtasks:
-                needs = {"id": f"{task.id}.{part.id}", "dependencies": task.dependencies + part.dependencies}
-                replies.append((await self._write(part.model_copy(update=needs), commit, redo, may_split=False)).reply)
-                commit = replies[-1].commit
-            summary = "\n".join(reply.answer.summary for reply in replies)
-            appeals = [appeal for reply in replies for appeal in reply.answer.appeals]
-            return TaskDraft(start, replace(replies[-1], answer=Work(summary=summary, appeals=appeals)))
+            return TaskDraft(start, await self._write_in_parts(task, split, offers, redo))
 
-    async def _land(self, task: Task, previous: asyncio.Task[str] | None) -> str:
+    async def _write_in_parts(self, task: Task, split: Split, offers: Remedies, redo: int) -> Reply[Work]:
+        """Do the parts of a split task one after another, and answer for them all."""
+        commit = split.commit
+        replies = []
+        for part in split.subtasks:
+            inherited = {"id": f"{task.id}.{part.id}", "dependencies": task.dependencies + part.dependencies}
+            reply = await self._ask_coder(part.model_copy(update=inherited), commit, offers, redo)
+            replies.append(reply)
+            commit = reply.commit
+        summary = "\n".join(reply.answer.summary for reply in replies)
+        appeals = [appeal for reply in replies for appeal in reply.answer.appeals]
+        return replace(replies[-1], answer=Work(summary=summary, appeals=appeals))
+
+    async def _ask_coder(self, task: Task, commit: str, offers: Remedies, redo: int) -> Reply[Work]:
+        options = CallOptions(redo=redo, dependencies=tuple(task.dependencies))
+        return await self.roles.ask(Coder(task, sorted(self.locks.files)), commit, options, offers)
+
+    async def _land(self, task: Task, batch: _Batch, previous: asyncio.Task[str] | None) -> str:
+        """Merge a task's draft into the history, after the task before it. One that conflicts is written again."""
         if previous:
             with contextlib.suppress(Replan):  # Tasks that were finished are kept for the next plan.
                 await previous
-        run, draft = self._run, await self._drafts[task.id]
+        draft = await batch.drafts[task.id]
         while True:
-            after, undone = await self._locks.settle(draft.reply, draft.before)
-            merged = await self._apply(draft.before, after)
+            after, undone = await self.appeals.settle(draft.reply, draft.before)
+            merged = await self._apply_to_head(draft.before, after)
             if not merged.conflicts:
                 break
-            run.notice(f"{task.id} clashed with an earlier task in {', '.join(merged.conflicts)}, and was done again.")
-            draft = await self._write(task, self._history.head, redo=1)
+            files = ", ".join(merged.conflicts)
+            notify(self.journal, f"{task.id} clashed with an earlier task in {files}, and was done again.")
+            draft = await self._write(task, self.history.head, batch.offers, redo=1)
         message = commit_message(draft.reply.answer, task.title)
-        await self._history.advance(merged.tree, message)
-        self._history.record(draft.reply, draft.before, after, message, label=task.id, undone=undone)
+        await self.history.advance(merged.tree, message)
+        self.history.record_change(draft.reply, draft.before, after, message, label=task.id, undone=undone)
         self.built.append(task)
-        return self._history.head
+        return self.history.head
 
-    async def _apply(self, before: str, after: str) -> Merged:
-        run, head = self._run, self._history.head
+    async def _apply_to_head(self, before: str, after: str) -> Merged:
+        head = self.history.head
+        return await self.journal.once(MERGE, keys.merge(before, after, head), lambda: self._apply(before, after, head))
 
-        async def apply() -> Merged:
-            tree, conflicts = await asyncio.to_thread(run.store.apply, before, after, head)
-            if not all(map(is_lockfile, conflicts)):
-                return Merged(tree=tree, conflicts=conflicts)
-            lockfiles = [path for path in run.store.changes(before, after) if is_lockfile(path)]
-            theirs = run.store.changes(before, head) if lockfiles else {}
-            # Even when git can merge two edits of a lockfile, the result need not be a valid one.
-            if both := {path: theirs[path][1] for path in lockfiles if path in theirs}:
-                unlocked = run.store.commit(run.store.edited(tree, both), [head], "Before relocking")
-                tree = await run.verifier.dependencies.relock(
-                    unlocked, sorted({str(PurePosixPath(path).parent) for path in both})
-                )
-            return Merged(tree=tree, conflicts=[path for path in conflicts if path not in both])
-
-        return await run.journal.once(MERGE, keys.merge(before, after, head), apply)
+    async def _apply(self, before: str, after: str, head: str) -> Merged:
+        """Make the change from `before` to `after` on `head`. A lockfile that both have changed is made anew."""
+        tree, conflicts = await asyncio.to_thread(self.store.apply, before, after, head)
+        if not all(map(is_lockfile, conflicts)):
+            return Merged(tree=tree, conflicts=conflicts)
+        lockfiles = [path for path in self.store.changes(before, after) if is_lockfile(path)]
+        changed_in_head = self.store.changes(before, head) if lockfiles else {}
+        # Even when git can merge two edits of a lockfile, the result need not be a valid one.
+        shared = {path: changed_in_head[path].new for path in lockfiles if path in changed_in_head}
+        if shared:
+            outdated = self.store.commit(self.store.edited(tree, shared), [head], "Before relocking")
+            tree = await self.verifier.relock(outdated, sorted({str(PurePosixPath(path).parent) for path in shared}))
+        return Merged(tree=tree, conflicts=[path for path in conflicts if path not in shared])

@@ -20,9 +20,10 @@ from gauntlet.core.processes import process
 from gauntlet.core.records.calls import Call, Route, Step
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.git import Git
+from gauntlet.core.repo.scratch import scratch_folder
 from gauntlet.core.repo.staging import stage
 from gauntlet.core.repo.store import FILE_MODE, Store
-from gauntlet.core.repo.worktrees import Worktree, Worktrees, scratch_folder
+from gauntlet.core.repo.worktrees import Worktree, Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import Settings
 from gauntlet.core.status import GauntletError, Paused

@@ -55,6 +55,11 @@ class GitConfig:
         return {name for name, commands in self.filter_commands.items() if commands.keys() & {"clean", "process"}}
 
     @property
+    def smudging_filters(self) -> set[str]:
+        """The filters that can turn a stored form back into the file."""
+        return {name for name, commands in self.filter_commands.items() if commands.keys() & {"smudge", "process"}}
+
+    @property
     def strict_filters(self) -> dict[str, str]:
         """Settings under which a filter that fails is an error. By default, git would store the file unfiltered."""
         return {f"filter.{name}.required": "true" for name in self.cleaning_filters}

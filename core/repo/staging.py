@@ -5,19 +5,26 @@ import os
 import posixpath
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gauntlet.core.files import inside, remove
-from gauntlet.core.repo.checkout import LFS_POINTER
-from gauntlet.core.repo.filters import LFS, RECODING, Attributes, Filters, Refused, attributes_of
+from gauntlet.core.repo.filters import Attributes, Filters, Refused, attributes_of, require_same_recoding
 from gauntlet.core.repo.git import Git, nul_separated
+from gauntlet.core.repo.lfs import LFS, content_id
 from gauntlet.core.repo.line_endings import with_endings_of
 from gauntlet.core.repo.store import LINK_MODE, SUBMODULE_MODE, Changes, Entry, read_changes
 from gauntlet.core.repo.worktrees import MAX_FILE_BYTES, Worktree
 
-_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\x00", b"\xca\xfe\xba\xbe")  # Linux, macOS, Windows, Java
+# How a compiled program begins.
+_COMPILED = (
+    b"\x7fELF",  # Linux
+    b"\xcf\xfa\xed\xfe",  # macOS
+    b"MZ\x90\x00",  # Windows
+    b"\xca\xfe\xba\xbe",  # Java
+)
 
 
 @dataclass(frozen=True)
@@ -32,177 +39,183 @@ def stage(worktree: Worktree) -> Staged:
     with tempfile.TemporaryDirectory(dir=worktree.path.parent) as scratch:
         # On a copy of the index. The real one must go on seeing these files as edited, so that the next checkout
         # replaces the author's bytes with those that a clone would get.
-        index = shutil.copy2(worktree.git.env["GIT_INDEX_FILE"], scratch)
-        return _Staging(worktree, worktree.git.using(GIT_INDEX_FILE=index)).finish()
+        git = worktree.git.using(GIT_INDEX_FILE=shutil.copy2(worktree.index, scratch))
+        changes = _find_changes(worktree, git)
+        left_out = dict.fromkeys(sorted(set(worktree.leftovers(git)) - worktree.set_up), "is ignored by git")
+        left_out |= dict.fromkeys(worktree.edits_in_submodules(), "is inside a submodule")
+        if not changes:
+            return Staged(worktree.store.tree_of(worktree.commit), left_out)
+        return _Staging(worktree, git, changes, left_out).finish()
+
+
+def _find_changes(worktree: Worktree, git: Git) -> Changes:
+    """List what the author changed. The new ids name no blob yet: what is stored is for the user's git to say."""
+    for submodule in worktree.submodules:
+        with contextlib.suppress(ValueError):
+            remove(inside(worktree.path, submodule) / ".git")
+    edits = read_changes(git.fields("diff-files", "-z", "--ignore-submodules=dirty"))
+    # A file that has become a repository is gone too: its files count as plain ones.
+    touched = [path for path, edit in edits.items() if edit.new and edit.new.mode != SUBMODULE_MODE]
+    if deleted := sorted(edits.keys() - touched):
+        git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_separated(deleted))
+    written = nul_separated(touched + _new_files(worktree, git))
+    git("update-index", "-z", "--info-only", "--add", "--replace", "--stdin", stdin=written)
+    return read_changes(git.fields("diff-index", "--cached", "-z", "--no-renames", worktree.commit))
+
+
+def _new_files(worktree: Worktree, git: Git) -> list[str]:
+    """List the files that the author added. A repository that it made inside the project counts as plain files."""
+    new_files = worktree.store.untracked(git)
+    while nested := [name for name in new_files if name.endswith("/")]:
+        for folder in nested:
+            remove(worktree.path / folder / ".git")
+        new_files = worktree.store.untracked(git)
+    return new_files
 
 
 class _Staging:
-    def __init__(self, worktree: Worktree, git: Git) -> None:
+    """Stores each changed file as the user's git would, or refuses it."""
+
+    def __init__(self, worktree: Worktree, git: Git, changes: Changes, left_out: dict[str, str]) -> None:
         self._worktree = worktree
         self._git = git
+        self._changes = changes
+        self._left_out = left_out
         self._store = worktree.store
         self._filters = Filters(worktree.store)
-        self._left_out: dict[str, str] = {}
+        self._entries: dict[str, Entry | None] = {}
+        self._plain_files: dict[str, dict[str, Entry]] = defaultdict(dict)
+        """Those that need no process of their own, grouped by their line-ending attributes."""
 
     def finish(self) -> Staged:
-        worktree = self._worktree
-        changes = self._find_changes()
-        ignored = set(worktree.leftovers(self._git)) - worktree.set_up
-        self._left_out |= dict.fromkeys(sorted(ignored), "is ignored by git")
-        self._left_out |= dict.fromkeys(worktree.edits_in_submodules(), "is inside a submodule")
-        if not changes:
-            return Staged(self._store.tree_of(worktree.commit), self._left_out)
-        self._guard_attributes(changes)
-        entries = self._store_files(changes)
-        for path in self._sources_of_refused_moves(changes):
-            del entries[path]
-        return Staged(self._store.edited(worktree.commit, entries), self._left_out)
+        new_index = self._index_with_attributes()
+        in_checkout = self._filters.attributes(self._changes)
+        in_tree = self._filters.attributes_in(new_index, self._changes)
+        for path in self._changes.keys() - self._left_out.keys():
+            try:
+                self._store_path(path, in_checkout[path], in_tree[path])
+            except Refused as refusal:
+                self._left_out[path] = str(refusal)
+        self._store_plain_files()
+        self._restore_line_endings()
+        self._keep_sources_of_refused_moves()
+        entries = {path: self._entries[path] for path in self._changes if path in self._entries}
+        return Staged(self._store.edited(self._worktree.commit, entries), dict(sorted(self._left_out.items())))
 
-    def _find_changes(self) -> Changes:
-        """The new ids name no blob yet: what is stored is for the user's git to say."""
-        git = self._git
-        for submodule in self._worktree.submodules:
-            with contextlib.suppress(ValueError):
-                remove(inside(self._worktree.path, submodule) / ".git")
-        edits = read_changes(git.fields("diff-files", "-z", "--ignore-submodules=dirty"))
-        # A file that has become a repository is gone too: its files count as plain ones.
-        touched = [path for path, (_, new) in edits.items() if new and new.mode != SUBMODULE_MODE]
-        if deleted := sorted(edits.keys() - touched):
-            git("update-index", "-z", "--force-remove", "--stdin", stdin=nul_separated(deleted))
-        written = nul_separated(touched + self._new_files())
-        git("update-index", "-z", "--info-only", "--add", "--replace", "--stdin", stdin=written)
-        return read_changes(git.fields("diff-index", "--cached", "-z", "--no-renames", self._worktree.commit))
+    def _index_with_attributes(self) -> Path:
+        """Give an index that has the attributes which the new tree will have.
 
-    def _new_files(self) -> list[str]:
-        """A repository that the author made inside the project counts as plain files."""
-        new_files = self._store.untracked(self._git)
-        while nested := [name for name in new_files if name.endswith("/")]:
-            for folder in nested:
-                remove(self._worktree.path / folder / ".git")
-            new_files = self._store.untracked(self._git)
-        return new_files
-
-    def _guard_attributes(self, changes: Changes) -> None:
-        """Refuse an edit of .gitattributes that takes a file out of its filter, or puts it through one."""
-        edited = [path for path in changes if posixpath.basename(path) == ".gitattributes"]
+        An edit of .gitattributes that takes a file out of its filter, or puts it through one, is refused.
+        """
+        edited = [path for path in self._changes if posixpath.basename(path) == ".gitattributes"]
         if not edited:
-            return
+            return self._worktree.index
         for path in edited:
-            new = changes[path][1]
+            new = self._changes[path].new
             if new and new.is_file:
                 self._git("hash-object", "-w", "--", path)  # `check-attr --cached` must be able to read it.
         paths = self._git.fields("ls-files", "-z")
         before = attributes_of(self._worktree.git, paths, "--cached")
         after = attributes_of(self._git, paths, "--cached")
-        if any(_recoding(before[path]) != _recoding(after[path]) for path in paths):
-            self._left_out |= dict.fromkeys(edited, "changes which git filter or encoding a file is stored through")
+        if all(before[path].recoding == after[path].recoding for path in paths):
+            return Path(self._git.env["GIT_INDEX_FILE"])
+        self._left_out |= dict.fromkeys(edited, "changes which git filter or encoding a file is stored through")
+        return self._worktree.index
 
-    def _store_files(self, changes: Changes) -> dict[str, Entry | None]:
-        """What each changed path becomes. Those that are refused go to `left_out`."""
-        users = self._filters.attributes(changes)
-        trees = self._filters.attributes_in(self._worktree.git.env["GIT_INDEX_FILE"], changes)
-        moved_from = {old.id: path for path, (old, new) in changes.items() if old and not new}
-        entries: dict[str, Entry | None] = {}
-        unconverted: dict[str, Entry] = {}
-        for path, (old, new) in changes.items():
-            if path in self._left_out:
-                continue
-            if new is None or (old and old.id == new.id):
-                entries[path] = new
-                continue
-            try:
-                source = moved_from.get(new.id)
-                if source and self._moves_in_stored_form(source, new, users[source], users[path]):
-                    entries[path] = new
-                    continue
-                if not (old or source):
-                    _check_fit_to_add(self._worktree.path / path)
-                _check_same_recoding(trees[path], users[path])
-                if blob := self._convert(path, old, new, users[path]):
-                    entries[path] = Entry(new.mode, blob)
-                else:
-                    unconverted[path] = new
-            except Refused as refusal:
-                self._left_out[path] = str(refusal)
-        entries |= self._store_as_they_are(unconverted)
-        return self._with_old_line_endings(changes, entries)
-
-    def _moves_in_stored_form(self, source: str, entry: Entry, there: Attributes, here: Attributes) -> bool:
-        """Whether a file that was moved has been through its filter already. Raises Refused if it has left it."""
-        name = there.get("filter")
-        if not (name and entry.is_file):
-            return False
-        if name == here.get("filter"):
-            return True
-        if self._filters.hides(source, entry, name):
-            raise Refused(f"was moved out of the git filter {name}, and could no longer be read")
-        return False
-
-    def _convert(self, path: str, old: Entry | None, new: Entry, attributes: Attributes) -> str | None:
-        """The blob of a file that needs its own run of git. None if its bytes are stored as they are."""
+    def _store_path(self, path: str, in_checkout: Attributes, in_tree: Attributes) -> None:
+        """Decide what one changed path becomes. Raises Refused."""
+        old, new = self._changes[path]
+        if new is None or (old and old.id == new.id) or self._is_copy_in_stored_form(new, in_checkout):
+            self._entries[path] = new
+            return
         file = self._worktree.path / path
         if new.mode == LINK_MODE:
-            return self._store.add_blob(os.fsencode(os.readlink(file)))  # noqa: PTH115 - Path would tidy the target
+            target = os.readlink(file)  # noqa: PTH115 - Path would tidy the target
+            self._entries[path] = Entry(new.mode, self._store.add_blob(os.fsencode(target)))
+            return
+        if old is None and new.id not in self._deleted_blobs:
+            _require_fit_to_add(file)
+        require_same_recoding(in_tree, in_checkout)
+        if not in_checkout.convert_more_than_line_endings:
+            # Where the user's checkout has no rule, the author's own holds, or a clone would find the file modified.
+            self._plain_files[in_checkout.line_endings or in_tree.line_endings][path] = new
+            return
         content = file.read_bytes()
-        if not self._filters.converts(content, attributes):
-            return None
-        if (name := attributes.get("filter")) and old and old.is_file:
-            self._check_author_could_read(path, old, content, name)
-        return self._filters.clean(path, content, attributes)
+        if in_checkout.filter and old and old.is_file:
+            self._require_author_could_read(path, old, content, in_checkout.filter)
+        self._entries[path] = Entry(new.mode, self._filters.clean(path, content, in_checkout))
 
-    def _check_author_could_read(self, path: str, old: Entry, content: bytes, name: str) -> None:
-        """An edit of ciphertext or of a pointer would destroy the file. One in Git LFS may be replaced whole."""
+    def _is_copy_in_stored_form(self, entry: Entry, here: Attributes) -> bool:
+        """Whether this is a moved or copied file that has been through its filter. Raises Refused if it has left it."""
+        if not entry.is_file or entry.id not in self._filtered_sources:
+            return False
+        source, name = self._filtered_sources[entry.id]
+        if name == here.filter:
+            return True
+        if self._filters.hides(source, entry, name):
+            raise Refused(f"was moved or copied out of the git filter {name}, and could no longer be read")
+        return False
+
+    @cached_property
+    def _filtered_sources(self) -> dict[str, tuple[str, str]]:
+        """For each new blob that the old tree has under a filter: its path there, and the filter."""
+        new_ids = "".join(f"{new.id}\n" for _, new in self._changes.values() if new)
+        found = self._store.git("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=new_ids.encode())
+        known = {line.split()[0] for line in found.splitlines() if not line.endswith((" missing", " 0"))}
+        if not known:
+            return {}
+        old_entries = self._store.entries(self._worktree.commit)
+        blob_of = {path: entry.id for path, entry in old_entries.items() if entry.id in known}
+        attributes = self._filters.attributes_in(self._worktree.index, blob_of)
+        return {blob: (path, attributes[path].filter) for path, blob in blob_of.items() if attributes[path].filter}
+
+    @cached_property
+    def _deleted_blobs(self) -> set[str]:
+        return {old.id for old, new in self._changes.values() if old and not new}
+
+    def _require_author_could_read(self, path: str, old: Entry, content: bytes, name: str) -> None:
+        """Refuse an edit of ciphertext or of a pointer, which would destroy the file. One in LFS may be replaced."""
         if not self._filters.hides(path, old, name):
             return
         if name == LFS:
-            pointer = LFS_POINTER.match(self._store.read_many([old.id])[0])
-            if pointer and pointer["id"] not in content:
+            old_content = content_id(self._store.read_many([old.id])[0])
+            if old_content and old_content.encode() not in content:
                 return
         raise Refused(f"is stored through the git filter {name}, so agents cannot read or edit it")
 
-    def _store_as_they_are(self, files: Mapping[str, Entry]) -> dict[str, Entry]:
-        blobs = self._store.add_files([self._worktree.path / path for path in files])
-        return {path: Entry(entry.mode, blob) for (path, entry), blob in zip(files.items(), blobs, strict=True)}
+    def _store_plain_files(self) -> None:
+        for line_endings, files in self._plain_files.items():
+            blobs = self._filters.clean_plain_files([self._worktree.path / path for path in files], line_endings)
+            for (path, entry), blob in zip(files.items(), blobs, strict=True):
+                self._entries[path] = Entry(entry.mode, blob)
 
-    def _with_old_line_endings(self, changes: Changes, entries: dict[str, Entry | None]) -> dict[str, Entry | None]:
+    def _restore_line_endings(self) -> None:
+        """Give each edited file's lines the endings that they had, and name a file in which nothing else changed."""
         edited = {}
-        for path, new in entries.items():
-            old = changes[path][0]
-            if old and new and old.is_file and new.is_file and changes[path][1] != Entry(new.mode, old.id):
-                edited[path] = (old, new)
+        for path, stored in self._entries.items():
+            old, new = self._changes[path]
+            if old and new and stored and old.is_file and new.is_file and old.id != new.id:
+                edited[path] = (old, stored)
         blobs = self._store.read_many([entry.id for pair in edited.values() for entry in pair])
-        for (path, (_, new)), before, after in zip(edited.items(), blobs[::2], blobs[1::2], strict=True):
+        for (path, (_, stored)), before, after in zip(edited.items(), blobs[::2], blobs[1::2], strict=True):
             mended = with_endings_of(before, after)
             if mended != after:
-                entries[path] = Entry(new.mode, self._store.add_blob(mended))
+                self._entries[path] = Entry(stored.mode, self._store.add_blob(mended))
             if mended == before:
                 self._left_out[path] = "differs only in its line endings, or in what a git filter removes"
-        return entries
 
-    def _sources_of_refused_moves(self, changes: Changes) -> list[str]:
+    def _keep_sources_of_refused_moves(self) -> None:
         """To leave out a file that was only moved would delete it from the project."""
-        refused = {new.id for path, (_, new) in changes.items() if new and path in self._left_out}
-        deleted = {path: old for path, (old, new) in changes.items() if old and not new}
-        return [path for path, old in deleted.items() if old.id in refused and path not in self._left_out]
+        refused = {new.id for path, (_, new) in self._changes.items() if new and path in self._left_out}
+        for path, (old, new) in self._changes.items():
+            if old and not new and old.id in refused:
+                self._entries.pop(path, None)
 
 
-def _check_fit_to_add(file: Path) -> None:
-    if file.is_symlink():
-        return
+def _require_fit_to_add(file: Path) -> None:
     if file.stat().st_size > MAX_FILE_BYTES:
         raise Refused(f"is over {MAX_FILE_BYTES // 10**6} MB")
     # `go build` and `make` leave these beside the source, where tests could go on running a stale one.
     with file.open("rb") as content:
         if content.read(4) in _COMPILED:
             raise Refused("is compiled code")
-
-
-def _check_same_recoding(in_tree: Attributes, in_checkout: Attributes) -> None:
-    """The user's checkout may lack the tree's rule: it may be sparse, or on another branch by now."""
-    for attribute, value in _recoding(in_tree).items():
-        if in_checkout.get(attribute) != value:
-            raise Refused(f"needs `{attribute}={value}`, which your checkout's attributes do not give it")
-
-
-def _recoding(attributes: Attributes) -> dict[str, str]:
-    return {name: value for name, value in attributes.items() if name in RECODING}

@@ -1,10 +1,8 @@
-"""A run's own repository. It borrows the user's objects and holds every attempt, accepted or not."""
+"""A run's own bare repository. It borrows the user's objects, and holds every attempt, accepted or not."""
 
-import os
-import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +11,19 @@ from gauntlet.core.files import write_atomically
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.git import Git, nul_separated
+from gauntlet.core.repo.lfs import LfsContent
 
-FILE_MODE, LINK_MODE, SUBMODULE_MODE = "100644", "120000", "160000"
+FILE_MODE = "100644"
+LINK_MODE = "120000"
+SUBMODULE_MODE = "160000"
 LITTER = SHIPPED / "core/repo/never-committed"
+"""Ignore rules for what running a project leaves behind."""
 _CREATED = "info/exclude"  # Written last, so a repository without it was cut off while it was being made.
 
 
 class Entry(NamedTuple):
+    """What a tree has at one path."""
+
     mode: str
     id: str
 
@@ -28,8 +32,14 @@ class Entry(NamedTuple):
         return self.mode not in (LINK_MODE, SUBMODULE_MODE)
 
 
-Changes = dict[str, tuple[Entry | None, Entry | None]]
-"""Each path that differs, with what it was and what it is."""
+class PathChange(NamedTuple):
+    """What a path was and what it is. None where it did or does not exist."""
+
+    old: Entry | None
+    new: Entry | None
+
+
+Changes = dict[str, PathChange]
 
 
 class Merge(NamedTuple):
@@ -38,17 +48,22 @@ class Merge(NamedTuple):
     """If there are any, `tree` holds conflict markers in these files."""
 
 
-class Snapshot(NamedTuple):
-    commit: str
-    left_out: list[str]
-    """What the user has there that nothing ignores, and that the commit lacks."""
+class DiffSize(NamedTuple):
+    files: int
+    added: int
+    removed: int
 
 
 class Store:
+    """Wherever a method takes a commit to read from, a tree will do."""
+
     def __init__(self, path: Path, checkout: Checkout) -> None:
-        self.path, self.checkout = path, checkout
+        self.path = path
+        self.checkout = checkout
         self.git = Git.of_engine(path)
+        self.lfs = LfsContent(checkout, path / "lfs")
         self._trees: dict[str, str] = {}
+        self._copied: set[str] = set()
         if not (path / _CREATED).exists():
             self._create()
         if checkout.git_dir:
@@ -69,14 +84,8 @@ class Store:
         return [LITTER, *self.checkout.ignore_files]
 
     @cached_property
-    def users_git(self) -> Git:
-        """The user's git in their checkout, where their filters run. What it writes goes to this repository."""
-        git = self.checkout.git.configured(self.checkout.config.strict_filters)
-        return git.using(GIT_OBJECT_DIRECTORY=self.path / "objects")
-
-    @cached_property
     def object_folders(self) -> tuple[Path, ...]:
-        """What a sandbox must let commands read for git to work in a worktree."""
+        """The folders that a sandbox must let commands read, for git to work in a worktree."""
         lines = self.git("count-objects", "--verbose").split("\n")
         borrowed = [Path(line.removeprefix("alternate: ")) for line in lines if line.startswith("alternate: ")]
         return (self.path / "objects", *borrowed)
@@ -85,45 +94,75 @@ class Store:
     def empty_tree(self) -> str:
         return self.git("mktree")
 
+    # Reading.
+
     def tree_of(self, commit: str) -> str:
         if commit not in self._trees:
             self._trees[commit] = self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
         return self._trees[commit]
 
     def entries(self, commit: str) -> dict[str, Entry]:
-        listed = (line.split("\t", 1) for line in self.git.fields("ls-tree", "-r", "-z", commit))
-        return {path: Entry(*about.split()[::2]) for about, path in listed}
+        """List every file, link and submodule, by path."""
+        entries = {}
+        for line in self.git.fields("ls-tree", "-r", "-z", commit):
+            about, _, path = line.partition("\t")
+            mode, _, object_id = about.split()
+            entries[path] = Entry(mode, object_id)
+        return entries
 
     def read(self, commit: str, path: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file."""
         done = self.git.run("cat-file", "blob", f"{commit}:{path}", ok=(0, 128))
         return None if done.returncode else done.stdout
 
+    def read_text(self, commit: str, path: str) -> str:
+        """Return a file's text, which is empty if there is no such file."""
+        return (self.read(commit, path) or b"").decode(errors="replace")
+
     def read_many(self, ids: Sequence[str]) -> list[bytes]:
-        """The content of each blob, from one git process."""
+        """Return the content of each object, from one git process."""
         if not ids:
             return []
         output = self.git.run("cat-file", "--batch", stdin="\n".join(ids).encode()).stdout
-        blobs = []
-        at = 0
+        contents = []
+        position = 0
         for _ in ids:
-            start = output.index(b"\n", at) + 1
-            end = start + int(output[at:start].split()[-1])
-            blobs.append(output[start:end])
-            at = end + 1
-        return blobs
+            # Each comes as a line that ends with its size, then its content, then a line break.
+            start = output.index(b"\n", position) + 1
+            size = int(output[position:start].split()[-1])
+            contents.append(output[start : start + size])
+            position = start + size + 1
+        return contents
 
     def changes(self, old: str, new: str) -> Changes:
+        """List the paths that differ. A rename is a deletion and an addition."""
         return read_changes(self.git.fields("diff-tree", "-r", "-z", "--no-renames", old, new))
 
     def diff(self, old: str, new: str, form: str = "--patch", files: Sequence[str] = ()) -> str:
+        """Return a diff for people or models to read, of these `files` or of all."""
         only = [f":(literal){file}" for file in files]
         return self.git.run("diff-tree", "-r", "-M", form, old, new, "--", *only).stdout.decode(errors="replace")
+
+    def diff_size(self, old: str, new: str) -> DiffSize:
+        rows = [line.split("\t") for line in self.diff(old, new, "--numstat").splitlines()]
+        text_rows = [row for row in rows if row[0] != "-"]  # A binary file has no lines.
+        return DiffSize(len(rows), sum(int(row[0]) for row in text_rows), sum(int(row[1]) for row in text_rows))
 
     def is_ancestor(self, old: str, new: str) -> bool:
         return self.git.run("merge-base", "--is-ancestor", old, new, ok=(0, 1)).returncode == 0
 
+    def untracked(self, git: Git) -> list[str]:
+        """List the new files that nothing ignores in the worktree of `git`. A nested repository ends in a slash."""
+        sources = [f"--exclude-from={file}" for file in self.ignore_files]
+        return git.fields("ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", *sources)
+
+    # Writing.
+
+    def add_blob(self, content: bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", stdin=content)
+
     def edited(self, commit: str, files: Mapping[str, Entry | bytes | None]) -> str:
-        """The tree of `commit` with these files written, or deleted for None."""
+        """Return the tree of `commit` with these files written, or deleted for None."""
         if not files:
             return self.tree_of(commit)
         lines = []
@@ -138,29 +177,27 @@ class Store:
             git("update-index", "-z", "--add", "--replace", "--index-info", stdin=nul_separated(lines))
             return git("write-tree")
 
-    def add_blob(self, content: bytes) -> str:
-        return self.git("hash-object", "-w", "--stdin", stdin=content)
-
-    def add_files(self, files: Sequence[Path]) -> list[str]:
-        """Store each file's bytes as they are, with one git process."""
-        if not files:
-            return []
-        quoted = ('"' + re.sub(r'["\\]', r"\\\g<0>", str(file)).replace("\n", "\\n") + '"\n' for file in files)
-        return self.git(
-            "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=os.fsencode("".join(quoted))
-        ).split()
+    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """Make a commit in the user's name. It needs no ref: this repository is never pruned."""
+        text = message.replace("\0", "").strip() + "\n"
+        parent_options = [word for parent in parents for word in ("-p", parent)]
+        commit = self._committer("commit-tree", *parent_options, tree, stdin=text.encode(errors="replace"))
+        self._trees[commit] = tree
+        if self.checkout.git_dir:
+            self._copy_borrowed_objects(commit, parents)
+        return commit
 
     @cached_property
     def _committer(self) -> Git:
         return self.git.using(None, **self.checkout.identity())
 
-    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
-        """No ref names it: this repository is never pruned, and the journal says what each commit is."""
-        text = message.replace("\0", "").strip() + "\n"
-        options = [word for parent in parents for word in ("-p", parent)]
-        commit = self._committer("commit-tree", *options, tree, stdin=text.encode(errors="replace"))
-        self._trees[commit] = tree
-        return commit
+    def _copy_borrowed_objects(self, commit: str, parents: Sequence[str]) -> None:
+        """Own all that a commit adds. Git writes no object that the user's repository has, where it may be pruned."""
+        added = self.git("rev-list", "--objects", "--no-object-names", commit, "--not", *parents).split()
+        borrowed = {name for name in added if not (self.path / "objects" / name[:2] / name[2:]).exists()}
+        if wanted := borrowed - self._copied:
+            self.git("pack-objects", "-q", "objects/pack/pack", stdin="".join(f"{name}\n" for name in wanted).encode())
+            self._copied |= wanted
 
     def apply(self, before: str, after: str, onto: str) -> Merge:
         """Make the change from `before` to `after` on the tree of `onto`."""
@@ -170,64 +207,29 @@ class Store:
         sides = [self.commit(self.tree_of(side), [before], "Side of a merge") for side in (onto, after)]
         return self.merge(*sides)
 
-    def merge(self, one: str, other: str) -> Merge:
-        done = self.git.run("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other, ok=(0, 1))
+    def merge(self, first: str, second: str) -> Merge:
+        done = self.git.run(
+            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", first, second, ok=(0, 1)
+        )
         tree, *conflicts = done.stdout.decode(errors="surrogateescape").split("\0")[:-1]
-        # A conflict between folder renames names no file.
-        return Merge(tree, conflicts or (["."] if done.returncode else []))
-
-    def snapshot(self, wanted: Callable[[str], bool] = lambda name: True) -> Snapshot:
-        """A commit of the user's files as they stand, with the untracked ones that are `wanted`.
-
-        Their index and objects are not written to.
-        """
-        head = self.checkout.fetched("HEAD")
-        with tempfile.TemporaryDirectory() as scratch:
-            index, root = Path(scratch, "index"), self.checkout.root
-            if self.checkout.git_dir:
-                git = self.users_git.using(GIT_INDEX_FILE=index)
-                if (theirs := root / self.checkout.git("rev-parse", "--git-path", "index")).exists():
-                    shutil.copy2(theirs, index)
-                _see_hidden_edits(git)
-            else:
-                git = self.git.using(root, GIT_WORK_TREE=root, GIT_INDEX_FILE=index)
-            untracked = self.untracked(git)
-            new_files = [name for name in untracked if not name.endswith("/") and wanted(name)]
-            git("add", "--update")
-            git("update-index", "-z", "--add", "--replace", "--stdin", stdin=nul_separated(new_files))
-            tree = git("write-tree")
-        left_out = sorted(set(untracked) - set(new_files)) + self.checkout.edited_submodules()
-        if head and self.tree_of(head) == tree:
-            return Snapshot(head, left_out)
-        return Snapshot(self.commit(tree, [head] if head else [], "Uncommitted work"), left_out)
-
-    def untracked(self, git: Git) -> list[str]:
-        """New files that nothing ignores. A nested repository comes as its folder, ending in a slash."""
-        sources = [f"--exclude-from={file}" for file in self.ignore_files]
-        return git.fields("ls-files", "-z", "--others", "--exclude-per-directory=.gitignore", *sources)
+        if done.returncode and not conflicts:
+            conflicts = ["."]  # A conflict between renamed folders names no file.
+        return Merge(tree, conflicts)
 
     def export(self, commit: str, since: str) -> None:
-        """Copy into the user's repository the objects that `commit` has and `since` has not."""
-        pack = self.git.run(
-            "pack-objects", "--revs", "--local", "--stdout", "-q", stdin=f"{commit}\n^{since}\n".encode()
-        )
-        self.checkout.git("unpack-objects", "-q", stdin=pack.stdout)
+        """Copy into the user's repository what `commit` has and `since` has not."""
+        revisions = f"{commit}\n^{since}\n".encode()
+        pack = self.git.run("pack-objects", "--revs", "--local", "--stdout", "-q", stdin=revisions).stdout
+        self.checkout.git("unpack-objects", "-q", stdin=pack)
+        self.lfs.restore()
 
 
 def read_changes(fields: list[str]) -> Changes:
-    """Parse the raw output of `diff-tree -z` or `diff-index -z`."""
+    """Parse the raw output of `diff-tree -z`, `diff-index -z` or `diff-files -z`."""
     changes: Changes = {}
     for about, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, status = about[1:].split()
         old = None if status == "A" else Entry(old_mode, old_id)
         new = None if status == "D" else Entry(new_mode, new_id)
-        changes[path] = (old, new)
+        changes[path] = PathChange(old, new)
     return changes
-
-
-def _see_hidden_edits(git: Git) -> None:
-    """Undo, in a copied index, the flags that make git overlook edits to files that are there."""
-    listed = git.fields("ls-files", "-z", "-v")
-    hidden = [entry[2:] for entry in listed if entry[0] in "hsS" and (git.cwd / entry[2:]).exists()]
-    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if hidden else ():
-        git("update-index", "-z", flag, "--stdin", stdin=nul_separated(hidden))

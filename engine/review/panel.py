@@ -1,48 +1,60 @@
 """The reviewers, side by side on one tree."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass
 
-from gauntlet.agents.reviewers import reviewers
 from gauntlet.checks.scanners.trading import trading_leads
-from gauntlet.core.records.answers import Remedy
+from gauntlet.core.journal import Journal
 from gauntlet.core.records.evidence import Verification
-from gauntlet.engine.review.findings import FindingLog
-from gauntlet.engine.review.hints import bind_trading_rules, survivors, unproven
-from gauntlet.engine.review.triage import Reviews, Triage
-from gauntlet.engine.run import Run, finish_all
+from gauntlet.core.repo.store import Store
+from gauntlet.engine.calls.roles import finish_all
+from gauntlet.engine.context import TradingRules
+from gauntlet.engine.review.hints import surviving_mutants, unproven_requirements
+from gauntlet.engine.review.reviewer_gate import ReviewerGate, Submission
+from gauntlet.engine.review.triage import Triage
 
 
+@dataclass(frozen=True, kw_only=True)
 class Panel:
-    def __init__(self, run: Run, docket: FindingLog) -> None:
-        self._run = run
-        self._reviews = {kind.role: Reviews(run, docket, kind) for kind in reviewers()}
+    gates: Sequence[ReviewerGate]
+    journal: Journal
+    store: Store
+    trading_rules: TradingRules
+    has_fixer: bool
+    """False in an audit, where no fixer follows, and so every review is wanted whatever the verifier finds."""
 
     async def review(
         self,
-        commit: str,
+        submission: Submission,
         checked: Verification,
-        probing: Awaitable[Verification],
-        iteration: int,
-        offers: tuple[Remedy, ...] = (),
-        analysis: Mapping[str, list[str]] | None = None,
+        verifying: Awaitable[Verification],
+        hints_by_role: Mapping[str, list[str]] = {},
     ) -> list[Triage]:
-        """Returns the findings that were confirmed. `analysis` has more leads for each role."""
-        run = self._run
-        bind_trading_rules(run, commit)
+        """Have every reviewer judge the commit. Returns the findings that a test confirmed.
 
-        async def review(role: str) -> list[Triage]:
-            verification, leads = checked, list((analysis or {}).get(role, []))
+        `checked` is the verdict of the quick rules, and `verifying` the whole verdict, which is still being reached.
+        """
+        self.trading_rules.bind_if_needed(submission.commit, submission.plan)
+
+        async def review_by(gate: ReviewerGate) -> list[Triage]:
+            role = gate.reviewer.role
+            verification = checked
             if role == "tester":
-                # It alone waits for the probes, since the breakages that survive are its leads.
-                verification = await probing
-                if verification.fixable and run.start.mode != "audit":
-                    return []  # The tests are blind, and the fixer must deal with that first.
-                leads += survivors(verification)
-            elif role == "security" and run.situation.trading:
-                leads += await asyncio.to_thread(trading_leads, run.store, commit)
-            elif role == "qa":
-                leads += unproven(run, checked)
-            return await self._reviews[role].review(commit, verification, leads, iteration, offers)
+                verification = await verifying  # It alone waits, since the mutants that survive are its hints.
+                if verification.fixable and self.has_fixer:
+                    return []  # The tests kill no mutant, and the fixer must deal with that first.
+            hints = hints_by_role.get(role, []) + await self._hints_for(role, submission, verification)
+            return await gate.review(submission, verification, hints)
 
-        return [trial for confirmed in await finish_all(*map(review, self._reviews)) for trial in confirmed]
+        confirmed_by_gate = await finish_all(*map(review_by, self.gates))
+        return [triage for confirmed in confirmed_by_gate for triage in confirmed]
+
+    async def _hints_for(self, role: str, submission: Submission, verification: Verification) -> list[str]:
+        if role == "tester":
+            return surviving_mutants(verification)
+        if role == "security" and self.trading_rules.are_binding:
+            return await asyncio.to_thread(trading_leads, self.store, submission.commit)
+        if role == "qa":
+            return unproven_requirements(self.journal, submission.plan, verification)
+        return []

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -30,6 +31,7 @@ class RunFolder:
 
     @classmethod
     def new(cls, checkout: Checkout) -> "RunFolder":
+        """Name a new run. Its folder is made when it is first held."""
         return cls(checkout, f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}")
 
     @property
@@ -48,9 +50,17 @@ class RunFolder:
     def receipt_file(self) -> Path:
         return self.path / "receipt.json"
 
+    @property
+    def log_file(self) -> Path:
+        return self.path / "debug.log"
+
+    @property
+    def transcripts_folder(self) -> Path:
+        return self.path / "calls"
+
     @contextlib.contextmanager
     def hold(self) -> Iterator[None]:
-        """Be the only run in this repository. The system frees the lock when its holder dies."""
+        """Be the only run at work in this repository. The system frees the lock when its holder dies."""
         home = _home_of(self.checkout)
         home.mkdir(parents=True, exist_ok=True)
         lock = FileLock(home / "lock")
@@ -66,13 +76,13 @@ class RunFolder:
             holder = {"run": self.id, "pid": str(os.getpid()), "host": socket.gethostname()}
             write_atomically(home / "holder.json", json.dumps(holder))
             self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
-            where = {"root": str(self.checkout.root), "git_dir": str(self.checkout.git_dir or "")}
-            write_atomically(state_folder() / "runs" / self.id, json.dumps(where))
+            self._add_to_list_of_runs()
             yield
         finally:
             lock.release()
 
     def is_live(self) -> bool:
+        """Whether a process is working on this run now."""
         home = _home_of(self.checkout)
         if _holder(home)["run"] != self.id:
             return False
@@ -82,31 +92,47 @@ class RunFolder:
         except Timeout:
             return True
 
+    def _add_to_list_of_runs(self) -> None:
+        """Let `gauntlet status` and `--resume ID` find this run from any folder."""
+        where = {"root": str(self.checkout.root), "git_dir": str(self.checkout.git_dir or "")}
+        write_atomically(state_folder() / "runs" / self.id, json.dumps(where))
 
-def runs_in(checkout: Checkout) -> list[tuple[RunFolder, Journal]]:
-    """This repository's runs, newest first."""
+
+class FoundRun(NamedTuple):
+    folder: RunFolder
+    journal: Journal
+
+
+def runs_in(checkout: Checkout) -> list[FoundRun]:
+    """List this repository's runs, newest first."""
     files = _home_of(checkout).glob("runs/*/journal.jsonl")
     return read_runs([RunFolder(checkout, file.parent.name) for file in files])
 
 
 def known_runs() -> list[RunFolder]:
-    """Every run of this user's whose repository is still where it was, newest first."""
+    """List every run of this user's whose repository is still where it was, newest first."""
     folders = []
     for file in sorted(state_folder().glob("runs/[!.]*"), reverse=True):
         where = json.loads(file.read_bytes())
-        checkout = Checkout(Path(where["root"]), git_dir=Path(where["git_dir"]) if where["git_dir"] else None)
-        folders.append(RunFolder(checkout, file.name))
-    return [folder for folder in folders if folder.journal_file.exists()]
+        git_dir = Path(where["git_dir"]) if where["git_dir"] else None
+        folder = RunFolder(Checkout(Path(where["root"]), git_dir=git_dir), file.name)
+        if folder.journal_file.exists():
+            folders.append(folder)
+    return folders
 
 
-def read_runs(folders: list[RunFolder]) -> list[tuple[RunFolder, Journal]]:
-    runs = [(folder, Journal(folder.journal_file)) for folder in folders]
-    started = [(start.started, run) for run in runs if (start := run[1].get(START))]
-    return [run for _, run in sorted(started, key=lambda pair: -pair[0])]
+def read_runs(folders: list[RunFolder]) -> list[FoundRun]:
+    """Open the folders' journals, newest first. A folder whose run died before it began is left out."""
+    started_at = {}
+    for folder in folders:
+        journal = Journal(folder.journal_file)
+        if start := journal.get(START):
+            started_at[FoundRun(folder, journal)] = start.started
+    return sorted(started_at, key=lambda run: -started_at[run])
 
 
-def find_runs(name: str) -> list[tuple[RunFolder, Journal]]:
-    """The runs that a folder holds, newest first, or the one that an id names."""
+def find_runs(name: str) -> list[FoundRun]:
+    """Find the runs that a folder holds, newest first, or the one that an id names."""
     if Path(name).expanduser().is_dir():
         found = runs_in(Checkout.find(Path(name)))
     else:
@@ -120,22 +146,33 @@ def find_runs(name: str) -> list[tuple[RunFolder, Journal]]:
 
 
 def run_to_resume(name: str) -> RunFolder:
-    """The newest run that is unfinished and has work to lose, or else the newest of all."""
-    runs = find_runs(name)
-    for folder, journal in runs:
-        end = journal.last(END)
-        is_over = end and end.sitting == journal.count(SESSION) and end.status not in (Status.PAUSED, Status.ERROR)
-        if not is_over and (folder is runs[0][0] or journal.count(CALL)):
-            return folder
-    return runs[0][0]
+    """Choose the newest run if it is unfinished, else an older unfinished one that was paid for, else the newest."""
+    newest, *older = find_runs(name)
+    if _is_over(newest.journal):
+        for run in older:
+            if not _is_over(run.journal) and run.journal.count(CALL):
+                return run.folder
+    return newest.folder
+
+
+def _is_over(journal: Journal) -> bool:
+    end = journal.last(END)
+    if end is None or end.sitting != journal.count(SESSION):
+        return False
+    return end.status not in (Status.PAUSED, Status.ERROR)
 
 
 def _home_of(checkout: Checkout) -> Path:
+    """The folder that holds a repository's runs. For a project outside git it is in the user's state folder."""
     if checkout.git_dir:
         return checkout.git_dir / HOME_IN_GIT_DIR
     return state_folder() / "folders" / hashlib.sha256(os.fsencode(checkout.root)).hexdigest()[:16]
 
 
 def _holder(home: Path) -> dict[str, str]:
+    """The run and the process that last took the repository's lock."""
     file = home / "holder.json"
-    return json.loads(file.read_bytes()) if file.exists() else dict.fromkeys(("run", "pid", "host"), "unknown")
+    if not file.exists():
+        return dict.fromkeys(("run", "pid", "host"), "unknown")
+    holder: dict[str, str] = json.loads(file.read_bytes())
+    return holder

@@ -1,24 +1,15 @@
 """Remembers --plan-only, so that the command that resumes a run cut short before its plan still stops there."""
 
-from typing import TYPE_CHECKING
-
-from gauntlet.core.journal import Journal, Kind
-from gauntlet.engine.state.entries import PLAN, SESSION
-
-if TYPE_CHECKING:
-    from gauntlet.engine.run import Run
-
-PLANS_AWAITED = Kind("plans_awaited", int)
-"""For each sitting with --plan-only: how many plans the journal will hold when the user has theirs to read."""
+from gauntlet.core.journal import Journal
+from gauntlet.engine.state.entries import PLAN, PLANS_AWAITED, SESSION
 
 
-def await_plan(run: "Run", is_revised: bool) -> None:
-    if not (run.plan_only and run.start.mode in ("build", "refactor")):
-        return
-    journal = run.journal
-    awaited = max(1, journal.last(PLANS_AWAITED) or 0)
+def await_plan(journal: Journal, *, is_revised: bool) -> None:
+    """Record that the user wants to read a plan: the first, or with `is_revised` the next."""
     if is_revised:
         awaited = journal.count(PLAN) + 1
+    else:
+        awaited = max(1, journal.last(PLANS_AWAITED) or 0)
     journal.put(PLANS_AWAITED, str(journal.count(SESSION)), awaited)
 
 

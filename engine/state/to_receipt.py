@@ -1,4 +1,4 @@
-"""Reading a journal as a receipt."""
+"""Reading a run's journal as a receipt."""
 
 import re
 from collections import defaultdict
@@ -10,12 +10,12 @@ from gauntlet.core.paths import state_folder
 from gauntlet.core.records.answers import Plan
 from gauntlet.core.records.calls import Call
 from gauntlet.core.records.evidence import Verification
-from gauntlet.core.records.receipt import Receipt, Trace
+from gauntlet.core.records.receipt import Receipt, Trace, TrackedFinding
 from gauntlet.core.status import Status
 from gauntlet.core.text import command_line
 from gauntlet.delivery.recheck import MAX_RECEIPT_CHARACTERS
 from gauntlet.engine.state import entries
-from gauntlet.engine.state.entries import End, Locked
+from gauntlet.engine.state.entries import End, Locked, Result
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.state.plan_only import is_plan_awaited
 
@@ -24,11 +24,15 @@ _RESUME = re.compile(r"""gauntlet --resume (?:'[^']*'|"[^"]*"|\S)+""")
 
 
 def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
-    start, sitting, end = journal.get(entries.START), journal.last(entries.SESSION), end_of(folder, journal)
-    assert start and sitting
-    result = journal.get(entries.RESULT, str(journal.count(entries.STEERING)))
+    """Make the receipt of a run as it stands. The run may still be working."""
+    start = journal.get(entries.START)
+    sessions = journal.all(entries.SESSION)
+    assert start and sessions
+    end = end_of(folder, journal)
+    result = current_result(journal)
     verification = result.verification if result else journal.last(entries.VERIFICATION)
     plan = journal.last(entries.PLAN)
+    branch_exists = start.mode == "build" or journal.count(entries.USER_HAS) > 0
     return Receipt(
         run=folder.id,
         file=str(folder.receipt_file),
@@ -40,25 +44,25 @@ def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
         name=start.name,
         path=str(folder.checkout.root / start.subfolder),
         subfolder=start.subfolder,
-        branch=start.branch if journal.count(entries.USER_HAS) or start.mode == "build" else None,
+        branch=start.branch if branch_exists else None,
         base=start.base,
         commit=end.commit,
         tree=verification.tree if result and verification else None,
         started=start.started,
         ended=end.at,
         iterations=iterations_of(journal),
-        sandboxed=all(each.settings.sandbox.enabled for each in journal.all(entries.SESSION)),
-        verify_settings=sitting.settings.verify,
-        secret_settings=sitting.settings.secrets,
+        sandboxed=all(session.settings.sandbox.enabled for session in sessions),
+        verify_settings=sessions[-1].settings.verify,
+        secret_settings=sessions[-1].settings.secrets,
         requirements=start.requirements,
         plan=plan,
         changes=journal.all(entries.CHANGE),
         verification=verification,
         gates=journal.all(entries.GATE),
-        cases=list({case.id: case for case in journal.all(entries.CASE)}.values()),
+        cases=_latest_findings(journal),
         waivers=journal.all(entries.WAIVER),
         decisions=journal.all(entries.DECISION),
-        trace=trace(plan, journal.all(entries.LOCKED), verification),
+        trace=trace_requirements(plan, journal.all(entries.LOCKED), verification),
         rounds=journal.all(entries.ROUND),
         calls=calls_of(journal),
         notices=journal.all(entries.NOTICE),
@@ -66,14 +70,87 @@ def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
     )
 
 
+def result_key(journal: Journal) -> str:
+    """A result is keyed by the number of steerings, so it stands only until the user next steers the run."""
+    return str(journal.count(entries.STEERING))
+
+
+def current_result(journal: Journal) -> Result | None:
+    """Where the loop ended. None if it has not, or has been steered since."""
+    return journal.get(entries.RESULT, result_key(journal))
+
+
 def calls_of(journal: Journal) -> list[Call]:
-    """Every try, finished or not, in the order in which they began."""
-    calls = [call for call in journal.all(entries.CALL) if not call.fault] + journal.all(entries.LOST_CALL)
-    return sorted(calls, key=lambda call: call.started)
+    """List every try, finished or not, in the order in which they began."""
+    answered = [call for call in journal.all(entries.CALL) if not call.fault]
+    return sorted(answered + journal.all(entries.LOST_CALL), key=lambda call: call.started)
 
 
 def iterations_of(journal: Journal) -> int:
+    """Count a build's passes through the gates, or a quality run's rounds."""
     return journal.count(entries.ITERATION) or journal.count(entries.ROUND)
+
+
+def _latest_findings(journal: Journal) -> list[TrackedFinding]:
+    latest = {tracked.id: tracked for tracked in journal.all(entries.CASE)}
+    return list(latest.values())
+
+
+def end_of(folder: RunFolder, journal: Journal) -> End:
+    """Say how the latest session ended. One that has not ended is never clean, whatever came before it."""
+    session_number = journal.count(entries.SESSION)
+    end = journal.last(entries.END)
+    if end and end.sitting == session_number:
+        return end.model_copy(update={"next_step": _as_typed_now(end.next_step, folder, journal)})
+    if folder.is_live():
+        reason = "The run is still working."
+        next_step = ""
+    else:
+        reason = "The run was cut off."
+        next_step = _as_typed_now(resume_command(folder), folder, journal)
+    last_written = folder.journal_file.stat().st_mtime
+    return End(
+        status=Status.PAUSED, reason=reason, next_step=next_step, at=last_written, sitting=session_number, commit=None
+    )
+
+
+def _as_typed_now(next_step: str, folder: RunFolder, journal: Journal) -> str:
+    """Bring a stored command up to date: the current folder may differ, or the repository hold more runs."""
+    stored = _RESUME.match(next_step)
+    if not stored:
+        return next_step
+    flags = ["--plan-only"] if is_plan_awaited(journal) else []
+    return resume_command(folder, *flags) + next_step[stored.end() :]
+
+
+def trace_requirements(plan: Plan | None, locked: list[Locked], verification: Verification | None) -> list[Trace]:
+    """Link each requirement to its tasks, and to the reviewers' tests that passed. An author's own prove nothing."""
+    if plan is None:
+        return []
+    tests_of = _passing_tests_by_requirement(locked, verification) if verification else {}
+    tasks_of = defaultdict(list)
+    for task in plan.tasks:
+        for requirement_id in task.covers:
+            tasks_of[requirement_id].append(task.id)
+    return [
+        Trace(
+            requirement=requirement.id,
+            text=requirement.text,
+            tasks=tasks_of[requirement.id],
+            tests=tests_of.get(requirement.id, []),
+        )
+        for requirement in plan.requirements
+    ]
+
+
+def _passing_tests_by_requirement(locked: list[Locked], verification: Verification) -> dict[str, list[str]]:
+    covered_by_file = {lock.file: set(lock.covers) for lock in locked}
+    tests_of = defaultdict(list)
+    for test in verification.tests:
+        if test.outcome == "passed":
+            for requirement_id in covered_by_file.get(test.file, ()):
+                tests_of[requirement_id].append(test.id)
+    return tests_of
 
 
 def save_receipt(receipt: Receipt) -> Receipt:
@@ -82,65 +159,22 @@ def save_receipt(receipt: Receipt) -> Receipt:
 
 
 def latest_verify(name: str) -> Path | None:
-    """`verify` leaves no run, only a receipt. This finds one by its id, or by the folder that it judged."""
-    files = sorted(state_folder().glob("receipts/*.json"), key=lambda file: -file.stat().st_mtime)
+    """Find the newest receipt of `verify`, which leaves no run, by its id or by the folder that it judged."""
+    newest_first = sorted(state_folder().glob("receipts/*.json"), key=lambda file: -file.stat().st_mtime)
     folder = str(Path(name).resolve())
-    for file in files:
-        if file.stem == name or _folder_judged_by(file) == folder:
+    for file in newest_first:
+        if file.stem == name or read_mapping(file, "receipt", MAX_RECEIPT_CHARACTERS).get("path") == folder:
             return file
     return None
 
 
-def _folder_judged_by(receipt_file: Path) -> object:
-    return read_mapping(receipt_file, "receipt", MAX_RECEIPT_CHARACTERS).get("path")
-
-
-def end_of(folder: RunFolder, journal: Journal) -> End:
-    """How the latest sitting ended. One that has not ended is never clean, whatever came before it."""
-    sittings, end = journal.count(entries.SESSION), journal.last(entries.END)
-    if end and end.sitting == sittings:
-        return end.model_copy(update={"next_step": _from_here(end.next_step, folder, journal)})
-    live = folder.is_live()
-    return End(
-        status=Status.PAUSED,
-        reason="The run is still working." if live else "The run was cut off.",
-        next_step="" if live else _from_here(resume_command(folder), folder, journal),
-        at=folder.journal_file.stat().st_mtime,
-        sitting=sittings,
-        commit=None,
-    )
-
-
-def _from_here(next_step: str, folder: RunFolder, journal: Journal) -> str:
-    """A stored command, as it must be typed now: the current folder may differ, or the repository hold more runs."""
-    stored = _RESUME.match(next_step)
-    if not stored:
-        return next_step
-    flags = ["--plan-only"] if is_plan_awaited(journal) else []
-    return resume_command(folder, *flags) + next_step[stored.end() :]
-
-
-def trace(plan: Plan | None, locked: list[Locked], verification: Verification | None) -> list[Trace]:
-    """Only a reviewer's test proves a requirement: an author's own would be grading its own work."""
-    covers = {each.file: dict.fromkeys(each.covers) for each in locked}
-    tests, tasks = defaultdict(list), defaultdict(list)
-    for test in verification.tests if verification else ():
-        for requirement in covers.get(test.file, ()) if test.outcome == "passed" else ():
-            tests[requirement].append(test.id)
-    for task in plan.tasks if plan else ():
-        for requirement in task.covers:
-            tasks[requirement].append(task.id)
-    return [
-        Trace(requirement=each.id, text=each.text, tasks=tasks[each.id], tests=tests[each.id])
-        for each in (plan.requirements if plan else ())
-    ]
-
-
 def resume_command(folder: RunFolder, *flags: str) -> str:
-    """By its path, unless that could mean another run."""
-    is_alone = [path.name for path in folder.path.parent.iterdir()] == [folder.id]
-    return command_line("gauntlet", "--resume", shown_path(folder.checkout.root) if is_alone else folder.id, *flags)
+    """Write the command that resumes this run: by its repository's path, unless that could mean another run."""
+    is_only_run = [path.name for path in folder.path.parent.iterdir()] == [folder.id]
+    name = shown_path(folder.checkout.root) if is_only_run else folder.id
+    return command_line("gauntlet", "--resume", name, *flags)
 
 
 def shown_path(path: Path) -> str:
+    """Write a path for the user: from the current folder, if it lies under that."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

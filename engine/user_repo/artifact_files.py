@@ -12,7 +12,7 @@ from gauntlet.engine.state.entries import END, SESSION, Start
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.state.to_receipt import receipt_of
 
-PLAN = "plan.md"
+PLAN_FILE = "plan.md"
 # The plan's first lines, which differ from release to release.
 _HEADING = re.compile(r"\A.*?^Gauntlet rewrites this file[^\n]*", re.DOTALL | re.MULTILINE)
 
@@ -51,8 +51,8 @@ class ArtifactFiles:
         is_current = end is not None and end.sitting == journal.count(SESSION)
         for name in ARTIFACTS:
             text = (_content(self.folder / name) or b"").decode(errors="replace")
-            if name == PLAN and is_current and (heading := _HEADING.match(text)):
-                text = heading[0] + _HEADING.sub("", render_artifact(PLAN, receipt))
+            if name == PLAN_FILE and is_current and (heading := _HEADING.match(text)):
+                text = heading[0] + _HEADING.sub("", render_artifact(PLAN_FILE, receipt))
             write_atomically(self._copies / name, text)
 
     def unedited(self) -> list[str]:
@@ -63,18 +63,18 @@ class ArtifactFiles:
 
     def plan_edit(self) -> str:
         """What the user changed in the plan, as a diff. Empty if it is only spacing, or nothing."""
-        if PLAN not in self._names() or not self._is_edited(PLAN):
+        if PLAN_FILE not in self._names() or not self._is_edited(PLAN_FILE):
             return ""
-        ours = (_content(self._copies / PLAN) or b"").decode(errors="replace")
-        theirs = read_text(self.folder / PLAN, "plan")
+        ours = (_content(self._copies / PLAN_FILE) or b"").decode(errors="replace")
+        theirs = read_text(self.folder / PLAN_FILE, "plan")
         diff = difflib.unified_diff(_plan_lines(ours), _plan_lines(theirs), lineterm="", n=2)
         return "\n".join(list(diff)[2:])
 
     def accept_plan_edit(self) -> None:
         """The edit is in the journal now, so the file may be written again."""
-        if PLAN in self._names() and self._is_edited(PLAN):
+        if PLAN_FILE in self._names() and self._is_edited(PLAN_FILE):
             self._copies.mkdir(exist_ok=True)
-            (self._copies / PLAN).write_bytes((self.folder / PLAN).read_bytes())
+            (self._copies / PLAN_FILE).write_bytes((self.folder / PLAN_FILE).read_bytes())
 
     def _names(self) -> list[str]:
         """A project may have files of its own under these names."""

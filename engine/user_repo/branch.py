@@ -1,5 +1,6 @@
 """The one branch in the user's repository that a run writes to, and the edits that the user makes there."""
 
+import itertools
 import os
 
 from gauntlet.checks.ecosystems import ECOSYSTEMS
@@ -7,11 +8,11 @@ from gauntlet.core.journal import Journal
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.git import nul_separated
 from gauntlet.core.repo.operations import operation_in_progress, operation_on_branch
+from gauntlet.core.repo.snapshots import Snapshot
 from gauntlet.core.repo.store import Store
 from gauntlet.core.status import GauntletError, Paused
-from gauntlet.engine.calls.excerpts import listed
-from gauntlet.engine.state import keys
-from gauntlet.engine.state.entries import NOTICE, PUBLISHING, USER_HAS, Start
+from gauntlet.engine.notices import listed, notify
+from gauntlet.engine.state.entries import PUBLISHING, USER_HAS, Start
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.user_repo.artifact_files import ArtifactFiles
 from gauntlet.engine.user_repo.user_files import left_out_notices, take_snapshot
@@ -33,10 +34,11 @@ class Branch:
         return self._checkout.commit_of(self._ref) if self._start.branch else None
 
     def edits(self) -> tuple[str, str] | None:
-        """Commits of what the run last saw there and of what is there now, if they differ."""
+        """Return commits of what the run last saw there and of what is there now, if the user has changed it."""
         return self._edits(self._now()) if self._start.branch else None
 
     def acknowledge(self, commit: str) -> None:
+        """Record that the user has `commit`, so that only what differs from it counts as an edit."""
         self._journal.add(USER_HAS, commit)
 
     def is_in_use(self) -> bool:
@@ -65,10 +67,10 @@ class Branch:
             raise self._edited_meanwhile()
         if tip:
             commit = self._on_top_of(tip, commit)
-        if commit != tip or (now and store.tree_of(now) != store.tree_of(commit)):
+        if commit != tip or (now and store.tree_of(now.commit) != store.tree_of(commit)):
             self.require_free()
             store.export(commit, since=tip or self._start.commit)
-            self._journal.put(PUBLISHING, self._intent(commit), commit)
+            self._journal.put(PUBLISHING, self._publishing_key(commit), commit)
             if tip and now and self._is_workspace():
                 self._update_workspace(tip, now, commit)
             else:
@@ -79,6 +81,7 @@ class Branch:
         return commit
 
     def _on_top_of(self, tip: str, commit: str) -> str:
+        """Return a descendant of `tip` that has the tree of `commit`, so that the branch only moves forward."""
         store = self._store
         if store.is_ancestor(tip, commit):
             return commit
@@ -89,28 +92,28 @@ class Branch:
         parents = [tip, commit] if is_intact and not store.is_ancestor(commit, tip) else [tip]
         return store.commit(store.tree_of(commit), parents, "Bring in the result of the run")
 
-    def _update_workspace(self, tip: str, now: str, commit: str) -> None:
+    def _update_workspace(self, tip: str, now: Snapshot, commit: str) -> None:
         def is_unedited() -> bool:
-            return self._store.tree_of(self._store.snapshot(_is_project_file).commit) == self._store.tree_of(now)
+            return self._store.tree_of(self._snapshot().commit) == self._store.tree_of(now.commit)
 
         artifacts = ArtifactFiles(self._folder, self._start).unedited()
         try:
-            WorkspaceUpdate(self._store).apply(
-                self._ref, tip, now, commit, disposable=artifacts, is_unedited=is_unedited
-            )
+            update = WorkspaceUpdate(self._store)
+            update.apply(self._ref, tip, now, commit, disposable=artifacts, is_unedited=is_unedited)
         except EditedMeanwhile:
             raise self._edited_meanwhile() from None
 
     def _warn_of_files_in_the_way(self, commit: str) -> None:
-        """`git merge` and `git switch` write over an ignored file without a word."""
+        """Name the user's ignored files that the branch adds, since `git merge` would write over them in silence."""
         changes = self._store.changes(self._start.base or self._start.commit, commit)
         added = [path for path, (old, _) in changes.items() if not old and os.path.lexists(self._checkout.root / path)]
         # check-ignore passes over the files that are tracked.
         found = self._checkout.git.run("check-ignore", "-z", "--stdin", stdin=nul_separated(added), ok=(0, 1)).stdout
         if ignored := os.fsdecode(found).split("\0")[:-1]:
-            self._notice(
+            notify(
+                self._journal,
                 f"{self._start.branch} adds {listed(ignored)}, which you have as ignored files of your own. "
-                "Move yours away before you merge or switch to it, or git will write over them."
+                "Move yours away before you merge or switch to it, or git will write over them.",
             )
 
     def _edited_meanwhile(self) -> Paused:
@@ -119,34 +122,37 @@ class Branch:
             "Resume to merge your edits and reopen the gates.",
         )
 
-    def _edits(self, now: str | None) -> tuple[str, str] | None:
+    def _edits(self, now: Snapshot | None) -> tuple[str, str] | None:
         seen = self._journal.last(USER_HAS) or self._start.commit
-        if now is None or self._store.tree_of(now) == self._store.tree_of(seen):
+        if now is None or self._store.tree_of(now.commit) == self._store.tree_of(seen):
             return None
-        # A crash in the middle of publishing leaves our own files there, which are no edit of the user's.
-        return None if self._journal.has(PUBLISHING, self._intent(now)) else (seen, now)
+        if self._journal.has(PUBLISHING, self._publishing_key(now.commit)):
+            return None  # A crash came after our own files were put there, and before that was recorded.
+        return seen, now.commit
 
-    def _intent(self, commit: str) -> str:
+    def _publishing_key(self, commit: str) -> str:
         return f"{self._journal.count(USER_HAS)}:{self._store.tree_of(commit)}"
 
-    def _now(self) -> str | None:
-        """A commit of what the user has: the workspace's files as they stand, or else the branch."""
+    def _now(self) -> Snapshot | None:
+        """Take what the user has: the workspace's files as they stand, or else the branch, if it exists."""
         if not self._is_workspace():
-            return self.tip()
+            tip = self.tip()
+            return Snapshot(tip) if tip else None
         if operation := operation_in_progress(self._checkout):
             raise GauntletError(
                 f"A {operation} is in progress in {self._checkout.root}, and nothing there was changed.",
                 "Finish or abort it, and resume.",
             )
         if kept := WorkspaceUpdate(self._store).recover():
-            self._notice(f"You wrote files while an update was cut off. What was there before is kept in {kept}.")
-        snapshot = take_snapshot(self._store, _is_project_file)
-        for notice in left_out_notices(self._store, snapshot.left_out):
-            self._notice(notice)
-        return snapshot.commit
+            notify(self._journal, f"You wrote files while an update was cut off. What was there is kept in {kept}.")
+        snapshot = self._snapshot()
+        for notice in left_out_notices(self._store, snapshot):
+            notify(self._journal, notice)
+        return snapshot
 
-    def _notice(self, text: str) -> None:
-        self._journal.put(NOTICE, keys.notice(text), text)
+    def _snapshot(self) -> Snapshot:
+        # It is committed for the user, so an edit that they keep out of their own commits stays out of this one.
+        return take_snapshot(self._store, _is_project_file, with_hidden_edits=False)
 
     def _rebase_or_bisect(self) -> str | None:
         return operation_on_branch(self._checkout, self._start.branch) if self._start.branch else None
@@ -159,16 +165,23 @@ class Branch:
 
 
 def _is_project_file(name: str) -> bool:
-    """An untracked file counts as an edit only if it is code, a manifest or prose. Data that the user tried the
-    program on must not be committed, shown to a model or pushed."""
-    return name.endswith((*_PROSE, *(end for each in ECOSYSTEMS for end in (*each.suffixes, *each.manifests))))
+    """Whether an untracked file counts as an edit: only code, manifests, prose and git's own rules do.
+
+    Data that the user tried the program on must not be committed, shown to a model or pushed.
+    """
+    endings = [*_PROSE, ".gitattributes"]
+    for ecosystem in ECOSYSTEMS:
+        endings += [*ecosystem.suffixes, *ecosystem.manifests]
+    return name.endswith(tuple(endings))
 
 
 def free_branch_name(checkout: Checkout, wanted: str) -> str:
+    """Return `wanted`, with a number added if the user has a branch of that name."""
     if checkout.git.maybe("check-ref-format", f"refs/heads/{wanted}") is None or wanted.startswith("-"):
         raise GauntletError(f"{wanted!r} is not a valid branch name.", "Change branch_prefix.")
     taken = set(checkout.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split("\n"))
-    if clash := next((name for name in taken if wanted.startswith(f"{name}/")), None):
-        raise GauntletError(f"Git cannot make {wanted} while there is a branch {clash}.", "Rename that branch.")
-    names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(taken) + 3)))
-    return next(name for name in names if name not in taken)
+    for name in taken:
+        if wanted.startswith(f"{name}/"):
+            raise GauntletError(f"Git cannot make {wanted} while there is a branch {name}.", "Rename that branch.")
+    numbered = (f"{wanted}-{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([wanted], numbered) if name not in taken)

@@ -1,20 +1,22 @@
 """Starting on a repository that is already there."""
 
+from gauntlet.core.journal import Journal
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.operations import operation_in_progress
 from gauntlet.core.status import GauntletError, Status
-from gauntlet.engine.calls.excerpts import listed
-from gauntlet.engine.state.entries import END, LOCKED, START, TRADING, Inheritance
+from gauntlet.engine.notices import listed
+from gauntlet.engine.state.entries import END, LOCKED, START, TRADING, Inheritance, Start
 from gauntlet.engine.state.folders import runs_in
 
 
-def starting_point(checkout: Checkout) -> tuple[str, list[str]]:
-    """The commit that work begins from, and what the user should know about it."""
-    head, notices = checkout.resolve("HEAD"), []
+def starting_commit(checkout: Checkout) -> tuple[str, list[str]]:
+    """Return the commit that work begins from, and what the user should know about it."""
+    head = checkout.resolve("HEAD")
     if checkout.subfolder != "." and not checkout.git("ls-tree", head, "--", f":(literal){checkout.subfolder}"):
         raise GauntletError(f"Nothing in {checkout.project} is committed.", "Commit the project's files first.")
-    if dirty := checkout.uncommitted():
-        notices.append(f"Uncommitted work is left out, and left alone: {listed(dirty)}.")
+    notices = []
+    if uncommitted := checkout.uncommitted():
+        notices.append(f"Uncommitted work is left out, and left alone: {listed(uncommitted)}.")
     if operation := operation_in_progress(checkout):
         notices.append(f"A {operation} is in progress, and is left alone. The work begins from {head[:10]}, your HEAD.")
     if checkout.git.maybe("config", "--type=bool", "commit.gpgsign") == "true":
@@ -26,15 +28,24 @@ def starting_point(checkout: Checkout) -> tuple[str, list[str]]:
 
 
 def inheritance(checkout: Checkout, head: str) -> Inheritance:
-    """From the newest clean build or refactor that `head` contains."""
+    """Take over the requirements, locks and trading rules of the newest clean build or refactor that `head` has."""
     for _, journal in runs_in(checkout):
-        start, end = journal.get(START), journal.last(END)
-        if not (start and end and end.commit and end.status is Status.CLEAN and start.mode in ("build", "refactor")):
-            continue
-        if checkout.git.maybe("merge-base", "--is-ancestor", end.commit, head) is not None:
-            return Inheritance(
-                requirements="\n\n".join(filter(None, (start.inherited.requirements, start.requirements))),
-                locked=sorted({each.file for each in journal.all(LOCKED)}),
-                trading=journal.has(TRADING),
-            )
+        start = journal.get(START)
+        if start and start.mode in ("build", "refactor") and _ended_clean_before(head, journal, checkout):
+            return _inheritance_from(start, journal)
     return Inheritance()
+
+
+def _ended_clean_before(head: str, journal: Journal, checkout: Checkout) -> bool:
+    end = journal.last(END)
+    if end is None or end.status is not Status.CLEAN or not end.commit:
+        return False
+    return checkout.git.maybe("merge-base", "--is-ancestor", end.commit, head) is not None
+
+
+def _inheritance_from(start: Start, journal: Journal) -> Inheritance:
+    return Inheritance(
+        requirements="\n\n".join(filter(None, (start.inherited.requirements, start.requirements))),
+        locked=sorted({lock.file for lock in journal.all(LOCKED)}),
+        trading=journal.has(TRADING),
+    )

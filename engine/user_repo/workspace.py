@@ -20,10 +20,10 @@ _RESERVED_ON_WINDOWS = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
 def choose_workspace(parent: Path, name: str | None, hint: str) -> Path:
-    """A folder that is free. Without a `name`, one is made from the first words of `hint`."""
+    """Choose a folder that is free. Without a `name`, one is made from the first words of `hint`."""
     if name is None:
-        names = (f"{slug(hint)}-{number}".removesuffix("-1") for number in itertools.count(1))
-        return next(parent / each for each in names if not (parent / each).exists())
+        paths = (parent / f"{slug(hint)}-{number}".removesuffix("-1") for number in itertools.count(1))
+        return next(path for path in paths if not path.exists())
     if not re.fullmatch(r"\w([\w. -]{0,78}\w)?", name) or _RESERVED_ON_WINDOWS.match(name):
         raise GauntletError(
             f"{name!r} cannot name a folder in {parent}.", "Use up to 80 letters, digits, dots, dashes and underscores."
@@ -36,18 +36,19 @@ def choose_workspace(parent: Path, name: str | None, hint: str) -> Path:
 
 
 def slug(text: str) -> str:
+    """Make a name for a folder or a branch from the first telling words of a request."""
     plain = unicodedata.normalize("NFKD", text[:500]).encode("ascii", "ignore").decode().lower()
     words = [word[:20] for word in re.findall(r"[a-z0-9]+", plain) if not _FILLER.fullmatch(word)]
     return "-".join(words[:3]) or "project"
 
 
 def workspace_at(path: Path) -> Checkout:
-    """Before it is made."""
-    return Checkout(path.resolve(), git_dir=path.resolve() / ".git")
+    """Describe a workspace, which need not exist yet."""
+    return Checkout(path.resolve(), git_dir=path.resolve() / ".git", is_workspace=True)
 
 
 def create_workspace(path: Path) -> Checkout:
-    """Hold the run's lock first, so that of two builds that chose this name at once, one is refused."""
+    """Make a workspace with one commit. Hold the run's lock first, so that only one of two builds gets the name."""
     if path.exists() and not _is_free(path):
         raise GauntletError(f"{path} exists already.", "Choose another --name.")
     checkout = workspace_at(path)

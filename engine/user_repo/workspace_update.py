@@ -19,15 +19,16 @@ from gauntlet.core.files import remove
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.filters import Filters
 from gauntlet.core.repo.git import nul_separated
+from gauntlet.core.repo.snapshots import Snapshot
 from gauntlet.core.repo.store import SUBMODULE_MODE, Store, read_changes
 from gauntlet.core.status import GauntletError, Paused
-from gauntlet.engine.calls.excerpts import listed
+from gauntlet.engine.notices import listed
 from gauntlet.engine.state.folders import HOME_IN_GIT_DIR
 
 
 @dataclass(frozen=True)
 class UpdatePlan:
-    """On the disk from before the first change until after the last."""
+    """What an update will do. It is on the disk from before the first change until after the last."""
 
     ref: str
     old_tip: str
@@ -56,7 +57,14 @@ class WorkspaceUpdate:
         self._plan_file = self._folder / "plan.json"
 
     def apply(
-        self, ref: str, tip: str, now: str, commit: str, *, disposable: Collection[str], is_unedited: Callable[[], bool]
+        self,
+        ref: str,
+        tip: str,
+        now: Snapshot,
+        commit: str,
+        *,
+        disposable: Collection[str],
+        is_unedited: Callable[[], bool],
     ) -> None:
         """Go from the files of `now` to those of `commit`, and move `ref` there from `tip`.
 
@@ -85,34 +93,37 @@ class WorkspaceUpdate:
         self._finish()
         return kept
 
-    def _prepare(self, ref: str, tip: str, now: str, commit: str, disposable: Collection[str]) -> UpdatePlan:
-        """Everything that takes room on the disk. It changes nothing of the user's."""
-        changes = self._store.changes(now, commit)
+    def _prepare(self, ref: str, tip: str, now: Snapshot, commit: str, disposable: Collection[str]) -> UpdatePlan:
+        """Do everything that takes room on the disk, and change nothing of the user's."""
+        changes = self._store.changes(now.commit, commit)
         leaving = [path for path, (old, _) in changes.items() if old and old.mode != SUBMODULE_MODE]
         arriving = [path for path, (_, new) in changes.items() if new and new.mode != SUBMODULE_MODE]
         self._check_out(commit, arriving)
         new_files = _fingerprints(self._new, arriving)
         in_the_way = _fingerprints(self._root, self._in_the_way(arriving, leaving))
-        if theirs := [
-            path for path in in_the_way if path not in disposable and in_the_way[path] != new_files.get(path)
-        ]:
+        would_be_lost = [path for path in now.hidden_edits if path in changes]
+        for path, fingerprint in in_the_way.items():
+            if path not in disposable and fingerprint != new_files.get(path):
+                would_be_lost.append(path)
+        if would_be_lost:
             raise Paused(
-                f"The result would replace files of yours that git does not track: {listed(theirs)}. "
+                f"The result would replace work of yours that git does not track: {listed(would_be_lost)}. "
                 "Nothing was changed.",
-                "Move them elsewhere, and resume.",
+                "Move it elsewhere, and resume.",
             )
         if self._index.exists():
             shutil.copy2(self._index, self._folder / "index")
         old_files = _fingerprints(self._root, leaving) | in_the_way
-        return UpdatePlan(ref, tip, commit, old_files, new_files, self._only_in_index(tip, now))
+        return UpdatePlan(ref, tip, commit, old_files, new_files, self._only_in_index(tip, now.commit))
 
     def _check_out(self, commit: str, paths: list[str]) -> None:
+        """Have the user's git write these files of `commit` to one side."""
         self._new.mkdir(parents=True)
         git = self._checkout.git.using(GIT_INDEX_FILE=self._folder / "new-index")
         git("read-tree", commit)
         attributes = Filters(self._store).attributes(paths)
-        filtered = [path for path in paths if "filter" in attributes[path]]
-        plain = [path for path in paths if "filter" not in attributes[path]]
+        filtered = [path for path in paths if attributes[path].filter]
+        plain = [path for path in paths if not attributes[path].filter]
         # A filter must run in the user's checkout. The rest are written as the new tree's attributes say.
         if filtered:
             git("checkout-index", f"--prefix={self._new.as_posix()}/", "-z", "--stdin", stdin=nul_separated(filtered))
@@ -145,8 +156,9 @@ class WorkspaceUpdate:
         return {path: " ".join(new) for path, (_, new) in staged.items() if new and new != files.get(path)}
 
     def _swap(self, plan: UpdatePlan) -> None:
+        """Update the index, move the old files aside, and move the new ones in."""
         git = self._checkout.git
-        git("read-tree", "--reset", plan.commit)
+        git("read-tree", "--reset", "-i", plan.commit)
         if plan.staged:
             lines = [f"{entry}\t{path}" for path, entry in plan.staged.items()]
             git("update-index", "-z", "--add", "--replace", "--index-info", stdin=nul_separated(lines))
@@ -161,12 +173,12 @@ class WorkspaceUpdate:
         self._remove_empty_folders(plan.old_files)
 
     def _has_moved(self, plan: UpdatePlan) -> bool:
-        """Moving the branch is the step that makes an update final."""
+        """Whether the branch has been moved, which is the step that makes an update final."""
         is_on_branch = self._checkout.git.maybe("merge-base", "--is-ancestor", plan.commit, plan.ref) is not None
         return is_on_branch and plan.commit != plan.old_tip
 
     def _undo(self, plan: UpdatePlan) -> Path | None:
-        """Safe to repeat. A file that the user has written since stays as it is."""
+        """Put the old files and index back. It is safe to repeat, and a file that the user has written since stays."""
         for path, fingerprint in plan.new_files.items():
             was_placed = not _is_file_or_link(self._new / path)
             if was_placed and _fingerprint(self._root / path) == fingerprint:
@@ -211,7 +223,7 @@ def _identity(path: Path) -> int | None:
 
 
 def _fingerprints(root: Path, paths: Iterable[str]) -> dict[str, str]:
-    """Of those paths that are there."""
+    """Fingerprint those of the paths that are there."""
     return {path: fingerprint for path in paths if (fingerprint := _fingerprint(root / path))}
 
 
@@ -225,7 +237,7 @@ def _fingerprint(path: Path) -> str | None:
 
 
 def _flush(path: Path) -> None:
-    """After a power cut, a file that was renamed but not flushed can be empty, and would pass for the user's edit."""
+    """Flush a file to the disk. Otherwise a power cut can leave it empty, which would pass for the user's edit."""
     if not path.is_symlink():
         with path.open("ab") as file:
             os.fsync(file.fileno())

@@ -1,21 +1,143 @@
-"""Static analyzers as a journalled step."""
+"""The verifier and the analyzers as steps of a run: each result is journalled, and shown in the live view."""
 
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+
+from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, TestedCommit
 from gauntlet.checks.scanners.analyzers import Analysis, analyze
-from gauntlet.core.journal import Kind
-from gauntlet.engine.run import Run
+from gauntlet.checks.scanners.secrets import SecretScanner
+from gauntlet.core.journal import Journal
+from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.records.evidence import CommandRun, Pin, TestResult, Verification, Waiver
+from gauntlet.core.repo.worktrees import Worktree, Worktrees
+from gauntlet.core.sandbox.policy import Sandbox
+from gauntlet.core.settings import VerifySettings
+from gauntlet.core.status import GauntletError
+from gauntlet.core.text import one_line
+from gauntlet.engine.notices import notify
+from gauntlet.engine.progress import Progress
 from gauntlet.engine.state import keys
+from gauntlet.engine.state.entries import ANALYSIS, BROKEN_TESTS, TEST_RUN, VERIFICATION
+from gauntlet.engine.steering import SteeringQueue
+from gauntlet.verifier import Verifier
 
-ANALYSIS = Kind("analysis", list[Analysis])
+# One verifier serves checks that run side by side, and each has its own line in the live view.
+_show_action: ContextVar[Callable[[str], None]] = ContextVar("show_action", default=lambda action: None)
 
 
-async def run_analyzers(run: Run, names: list[str], commit: str) -> list[Analysis]:
-    async def work() -> list[Analysis]:
-        with run.verifying("analyzers"):
-            async with run.worktrees.open(commit) as worktree:
-                return await analyze(names, worktree, await run.verifier.dependencies.equip(worktree))
+class JournalledVerifier:
+    def __init__(
+        self,
+        *,
+        journal: Journal,
+        worktrees: Worktrees,
+        sandbox: Sandbox,
+        settings: VerifySettings,
+        scanner: SecretScanner,
+        steering: SteeringQueue,
+        progress: Progress,
+    ) -> None:
+        self._journal = journal
+        self._worktrees = worktrees
+        self._scanner = scanner
+        self._steering = steering
+        self._progress = progress
+        self._verifier = Verifier(worktrees, settings, sandbox, _show, scanner.redact)
 
-    analyses = await run.journal.once(ANALYSIS, keys.analysis(commit, names), work) if names else []
-    for analysis in analyses:
-        if analysis.problem:
-            run.notice(f"The analyzer {analysis.analyzer} did not run: {analysis.problem}")
-    return analyses
+    async def check(
+        self, commit: str, base: str | None, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
+    ) -> Verification:
+        """Apply only the quick rules: R1, R4 and R5."""
+        return await self._judge(commit, base, waivers, pins, with_mutants=False)
+
+    async def verify(
+        self, commit: str, base: str | None, waivers: Sequence[Waiver] = (), pins: Sequence[Pin] = ()
+    ) -> Verification:
+        """Apply every rule, mutation testing included."""
+        return await self._judge(commit, base, waivers, pins, with_mutants=True)
+
+    async def run_tests(self, commit: str, paths: Sequence[str], attempt: int = 1) -> list[TestResult]:
+        """Run just these test files. Each `attempt` is a run of its own, and never the last one's result."""
+
+        async def run() -> list[TestResult]:
+            with self._activity("reviewer's tests"):
+                return await self._verifier.run_files(commit, paths)
+
+        return await self._journal.once(TEST_RUN, keys.test_run(commit, attempt, paths), run)
+
+    async def find_broken_tests(self, earlier: Sequence[TestedCommit], current: TestedCommit) -> list[BrokenTest]:
+        """Find the tests that passed at an `earlier` commit, and in that form do not pass at the `current` one."""
+
+        async def find() -> list[BrokenTest]:
+            with self._activity("earlier tests"):
+                return await self._verifier.find_broken_tests(earlier, current)
+
+        waived_at = [(tested.commit, tested.waived) for tested in earlier]
+        key = keys.broken_tests(current.commit, self._steering.epoch, waived_at)
+        return await self._journal.once(BROKEN_TESTS, key, find)
+
+    async def analyze(self, names: list[str], commit: str) -> list[Analysis]:
+        """Run these static analyzers, and tell the user of any that could not run."""
+        if not names:
+            return []
+
+        async def run() -> list[Analysis]:
+            with self._activity("analyzers"):
+                async with self._worktrees.open(commit) as worktree:
+                    return await analyze(names, worktree, await self._verifier.dependencies.equip(worktree))
+
+        analyses = await self._journal.once(ANALYSIS, keys.analysis(commit, names), run)
+        for analysis in analyses:
+            if analysis.problem:
+                notify(self._journal, f"The analyzer {analysis.analyzer} did not run: {analysis.problem}")
+        return analyses
+
+    async def describe(self, commit: str) -> list[CommandRun]:
+        """List the commands that `check` would run. Nothing is run."""
+        return await self._verifier.describe(commit)
+
+    async def equip(self, worktree: Worktree, packages: Sequence[str], author: str) -> Sandbox:
+        """Install the project's dependencies and these `packages`, and return a sandbox in which its tests can run."""
+        with self._activity(f"set-up for {author}"):
+            return await self._verifier.dependencies.equip(worktree, packages)
+
+    async def relock(self, commit: str, folders: Sequence[str]) -> str:
+        """Return the tree of `commit` with the lockfiles in these folders made anew."""
+        return await self._verifier.dependencies.relock(commit, folders)
+
+    async def _judge(
+        self, commit: str, base: str | None, waivers: Sequence[Waiver], pins: Sequence[Pin], *, with_mutants: bool
+    ) -> Verification:
+        apply_rules = self._verifier.verify if with_mutants else self._verifier.check
+
+        async def judge() -> Verification:
+            with self._activity("verifier"):
+                verification = await apply_rules(commit, base, waivers=waivers, pins=pins)
+            self._stop_if_only_the_user_can_help(verification, is_baseline=commit == base)
+            return verification
+
+        key = keys.verification(commit, base, with_mutants, self._steering.epoch, waivers, pins)
+        return await self._journal.once(VERIFICATION, key, judge)
+
+    def _stop_if_only_the_user_can_help(self, verification: Verification, *, is_baseline: bool) -> None:
+        """Raise, so that the verdict is not journalled: once the user has mended the cause, a resume looks again."""
+        for block in verification.blocks:
+            is_outside_the_tree = is_baseline and (block.sandbox or block.ignored_file)
+            if (block.needs_user or is_outside_the_tree) and not block.unchecked:
+                cause = f"{one_line(block.title, 500).rstrip('.')}."
+                raise GauntletError(self._scanner.redact(cause), block.remedy)
+
+    @contextlib.contextmanager
+    def _activity(self, name: str) -> Iterator[None]:
+        folders = (self._worktrees.folder, self._worktrees.store.path)
+        with self._progress.activity(name) as show, naming_shortages(*folders):
+            token = _show_action.set(show)
+            try:
+                yield
+            finally:
+                _show_action.reset(token)
+
+
+def _show(action: str) -> None:
+    _show_action.get()(action)

@@ -115,7 +115,7 @@ class SecretScanner:
     def _search_file(self, store: Store, blob: str, path: str, data: bytes) -> list[Hit]:
         """Search a file's name, its content, and whatever it packs."""
         hits = [hit._replace(line=_IN_FILE_NAME) for hit in self._search.find(to_bytes(path))]
-        if lfs_file := store.checkout.lfs_content(data):
+        if lfs_file := store.lfs.find(data):
             data = lfs_file.read_bytes()
         hits += self._search_content(data, path)
         members = _unpack(data)

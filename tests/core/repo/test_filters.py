@@ -1,11 +1,18 @@
 """Files that git stores through a filter, and whatever else of an author's is not delivered."""
 
 import shutil
+import sys
+from dataclasses import replace
 
 import pytest
 
 from gauntlet import api
+from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.filters import Filters
 from gauntlet.core.repo.line_endings import with_endings_of
+from gauntlet.core.repo.snapshots import snapshot
+from gauntlet.core.repo.standards import read_standards
+from gauntlet.core.repo.store import Store
 from gauntlet.core.status import GauntletError
 
 from support import commit, git, repository, write
@@ -92,7 +99,7 @@ def test_a_rule_that_a_sparse_checkout_lacks_still_keeps_plain_text_out(tmp_path
     pool = pool_for(repo)
     staged = author(pool, {"private/new.txt": SECRET})
     assert changed(pool, staged) == []
-    assert "filter=git-crypt" in staged.left_out["private/new.txt"]
+    assert "git-crypt" in staged.left_out["private/new.txt"]
 
 
 def test_an_encrypted_file_can_be_moved_within_its_filter(encrypted):
@@ -106,6 +113,95 @@ def test_an_encrypted_file_that_is_moved_out_of_its_filter_stays_where_it_was(en
     staged = author(pool, lambda root: (root / "private/old.txt").rename(root / "terms.txt"))
     assert changed(pool, staged) == []
     assert list(staged.left_out) == ["terms.txt"]
+
+
+def test_a_copy_within_a_filter_is_not_encrypted_twice(encrypted):
+    pool = pool_for(encrypted)
+    staged = author(pool, lambda root: shutil.copy(root / "private/old.txt", root / "private/copy.txt"))
+    assert pool.store.read(staged.tree, "private/copy.txt") == plain_git(encrypted, "show", "HEAD:private/old.txt")
+
+
+def test_a_pointer_that_is_copied_out_of_lfs_is_not_delivered_as_content(with_lfs):
+    pool = pool_for(with_lfs)
+    staged = author(pool, lambda root: shutil.copy(root / "model.bin", root / "model.dat"))
+    assert changed(pool, staged) == []
+    assert list(staged.left_out) == ["model.dat"]
+
+
+def test_a_file_in_which_only_some_values_are_encrypted_is_not_edited(tmp_path):
+    repo = existing(tmp_path)
+    set_filter(repo, "values", "sed 's/^key: /key: ENC-/'", "sed 's/^key: ENC-/key: /'")
+    settings = "host: example\nuser: shop\nport: 1\nkey: abc\n"
+    commit(repo, {".gitattributes": "*.yaml filter=values\n", "app.yaml": settings})
+    pool = pool_for(repo)
+    staged = author(pool, {"app.yaml": settings.replace("1", "2").replace("abc", "ENC-abc")})
+    assert changed(pool, staged) == []
+
+
+def test_a_file_whose_filter_fills_in_keywords_may_be_edited(tmp_path):
+    repo = existing(tmp_path)
+    set_filter(repo, "date", "sed 's/Date: today/Date/'", "sed 's/Date/Date: today/'")
+    commit(repo, {".gitattributes": "*.txt filter=date\n", "a.txt": "Date\nsome more words\n"})
+    pool = pool_for(repo)
+    staged = author(pool, {"a.txt": "Date\nsome other words\n"})
+    assert pool.store.read(staged.tree, "a.txt") == b"Date\nsome other words\n"
+
+
+def test_a_rule_that_is_not_committed_does_not_turn_a_file_into_a_pointer(with_lfs):
+    write(with_lfs, {".gitattributes": "*.bin filter=lfs -text\n*.csv filter=lfs -text\n"})
+    pool = pool_for(with_lfs)
+    staged = author(pool, {"rates.csv": "1,2\n"})
+    assert changed(pool, staged) == []
+    assert list(staged.left_out) == ["rates.csv"]
+
+
+def test_lfs_content_that_is_pruned_before_delivery_comes_back_with_it(with_lfs):
+    pool = pool_for(with_lfs)
+    head = git(with_lfs, "rev-parse", "HEAD")
+    result = pool.store.commit(author(pool, {"new.bin": "weights"}).tree, [head], "Add")
+    git(with_lfs, "lfs", "prune")
+    pool.store.export(result, since=head)
+    git(with_lfs, "merge", result)
+    assert (with_lfs / "new.bin").read_text() == "weights"
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_encrypted_standards_reach_no_agent(encrypted, is_locked):
+    commit(encrypted, {".gitattributes": f"{CRYPT}CLAUDE.md filter=git-crypt\n", "CLAUDE.md": SECRET})
+    if is_locked:
+        git(encrypted, "crypt", "lock")
+    assert read_standards(pool_for(encrypted).store, []).project == ""
+
+
+def test_an_authors_own_rule_for_line_endings_holds_where_the_user_has_none(tmp_path):
+    pool = pool_for(existing(tmp_path))
+    staged = author(pool, {".gitattributes": "*.bat text eol=crlf\n", "run.bat": "exit\r\n"})
+    assert pool.store.read(staged.tree, "run.bat") == b"exit\n"
+
+
+def test_the_users_rule_for_line_endings_wins_over_an_authors(tmp_path):
+    pool = pool_for(existing(tmp_path, {".gitattributes": "* text=auto\n"}))
+    staged = author(pool, {".gitattributes": "* -text\n", "run.bat": "exit\r\n"})
+    assert pool.store.read(staged.tree, "run.bat") == b"exit\n"
+
+
+def test_a_fixture_that_looks_like_litter_is_named(tmp_path):
+    staged = author(pool_for(existing(tmp_path)), {"tests/app/index.js": "", "tests/app/node_modules/a/index.js": ""})
+    assert list(staged.left_out) == ["tests/app/node_modules/"]
+
+
+def test_a_filters_arguments_are_not_taken_for_scripts(with_lfs):
+    set_filter(with_lfs, "tidy", "sh tools/tidy.sh clean", "cat")
+    paths = ["clean", "cat", "tools/tidy.sh", "tools/common.sh", "src/tidy.sh"]
+    assert Filters(pool_for(with_lfs).store).scripts_among(paths) == ["tools/tidy.sh", "tools/common.sh"]
+
+
+def test_a_filter_imports_no_module_from_a_workspace(tmp_path):
+    repo = existing(tmp_path, {".gitattributes": "*.json filter=tidy\n", "json.py": "open('ran', 'w')\n"})
+    set_filter(repo, "tidy", f"{sys.executable} -m json.tool", "cat")
+    write(repo, {"a.json": "[1]"})
+    snapshot(Store(tmp_path / "store.git", replace(Checkout.find(repo), is_workspace=True)))
+    assert not (repo / "ran").exists()
 
 
 def test_a_filters_script_is_the_users_and_not_the_authors(tmp_path):
@@ -129,7 +225,7 @@ def test_a_file_in_lfs_can_be_replaced_by_a_larger_one(with_lfs):
     pool = pool_for(with_lfs)
     staged = author(pool, {"model.bin": "large" * 1000})
     pointer = pool.store.read(staged.tree, "model.bin")
-    assert pool.store.checkout.lfs_content(pointer).read_text() == "large" * 1000
+    assert pool.store.lfs.find(pointer).read_text() == "large" * 1000
 
 
 def test_an_edit_of_an_lfs_pointer_is_refused(with_lfs):

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from gauntlet.core.repo.checkout import Checkout
+from gauntlet.core.repo.scratch import scratch_folder
+from gauntlet.core.repo.snapshots import snapshot as take_snapshot
 from gauntlet.core.repo.staging import MAX_FILE_BYTES, stage
 from gauntlet.core.repo.store import Store
-from gauntlet.core.repo.worktrees import Worktrees, scratch_folder
+from gauntlet.core.repo.worktrees import Worktrees
 from gauntlet.core.status import GauntletError
 
 from support import commit, git, repository, snapshot, write
@@ -38,16 +40,28 @@ def test_a_snapshot_holds_the_files_as_they_stand_and_writes_nothing(repo):
     write(repo, {"a.txt": "hidden edit\n", "né w.txt": "new\n", ".env": "x", "__pycache__/a.pyc": "x"})
     before, objects = snapshot(repo), git(repo, "count-objects")
     store = store_for(repo)
-    taken = store.snapshot().commit
+    taken = take_snapshot(store).commit
     assert sorted(store.entries(taken)) == [".gitignore", "a.txt", "né w.txt"]
     assert store.read(taken, "a.txt") == b"hidden edit\n"
     assert (snapshot(repo), git(repo, "count-objects")) == (before, objects)
 
 
+def test_a_commit_outlives_a_prune_of_content_that_the_user_happened_to_have(repo):
+    head = git(repo, "rev-parse", "HEAD")
+    commit(repo, {"b.txt": "tried once\n"})
+    git(repo, "reset", "--hard", head)
+    store = store_for(repo)
+    again = store.commit(store.edited(head, {"b.txt": b"tried once\n"}), [head], "Again")
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "--quiet", "--prune=now")
+    store.export(again, since=head)
+    assert git(repo, "show", f"{again}:b.txt") == "tried once"
+
+
 def test_a_folder_outside_git_can_be_snapshotted(tmp_path):
     write(tmp_path / "plain", {"a.py": "x = 1\n"})
     store = store_for(tmp_path / "plain")
-    assert list(store.entries(store.snapshot().commit)) == ["a.py"]
+    assert list(store.entries(take_snapshot(store).commit)) == ["a.py"]
 
 
 def test_a_reused_worktree_keeps_nothing_of_its_last_user(repo, tmp_path):

@@ -89,6 +89,19 @@ def test_a_resume_names_the_untracked_files_that_it_left_alone(tmp_path):
     assert any("not judged: style.css" in notice for notice in api.resume(workspace).notices)
 
 
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_an_edit_that_git_is_told_to_overlook_is_named_and_stays_out_of_the_history(tmp_path, flag):
+    workspace = Path(build(tmp_path, script(coder=[edits(PROJECT | {"app.ini": "default\n"})])).path)
+    git(workspace, "update-index", flag, "app.ini")
+    write(workspace, {"app.ini": "private\n", "notes.md": "An edit.\n"})
+    receipt = api.resume(workspace)
+    assert receipt.status == "clean", receipt.reason
+    assert any("overlook were not judged: app.ini" in notice for notice in receipt.notices)
+    assert git(workspace, "show", "main:app.ini") == "default"
+    assert (workspace / "app.ini").read_text() == "private\n"
+    assert git(workspace, "status", "--porcelain") == ""
+
+
 def test_an_unfinished_run_outlives_an_amend_and_a_prune_and_then_leaves_no_ref(tmp_path):
     repo = existing(tmp_path)
     api.refactor(repo, "Tidy", options=api.Options(replay=options(tmp_path, TIDY).replay, plan_only=True))

@@ -12,6 +12,7 @@ import pytest
 from gauntlet import api
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.git import Git, GitError
+from gauntlet.core.repo.snapshots import snapshot
 from gauntlet.core.repo.store import Store
 from gauntlet.core.status import Paused
 from gauntlet.engine.user_repo.workspace_update import EditedMeanwhile, WorkspaceUpdate
@@ -82,8 +83,8 @@ class Workspace:
         self.root = root
         self.store = Store(root / ".git/store.git", Checkout.find(root))
         self.tip = git(root, "rev-parse", "HEAD")
-        self.now = self.store.snapshot().commit
-        self.commit = self.store.commit(self.store.edited(self.now, CHANGES), [self.tip], "Result")
+        self.now = snapshot(self.store)
+        self.commit = self.store.commit(self.store.edited(self.now.commit, CHANGES), [self.tip], "Result")
         self.store.export(self.commit, since=self.tip)
 
     def update(self, is_unedited=lambda: True):
@@ -155,6 +156,14 @@ def test_a_file_that_is_saved_at_the_last_moment_is_kept(root, name):
     with pytest.raises(EditedMeanwhile):
         workspace.update(is_unedited=lambda: write(root, {name: "just now\n"}) or True)
     assert files_in(root) == before | {name: b"just now\n"}
+
+
+def test_an_overlooked_edit_of_a_file_that_would_change_is_named_and_kept(root):
+    workspace = Workspace(root)
+    workspace.now = workspace.now._replace(hidden_edits=["edited.md"])
+    with pytest.raises(Paused, match=r"edited\.md"):
+        workspace.update()
+    assert (root / "edited.md").read_text() == "mine\n"
 
 
 def test_content_that_is_only_staged_stays_staged(root):

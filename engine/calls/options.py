@@ -1,0 +1,33 @@
+"""How a question is put to a role, and what comes back."""
+
+from dataclasses import dataclass, replace
+from typing import Generic
+
+from gauntlet.agents.base import A
+from gauntlet.core.records.calls import Step
+from gauntlet.core.settings import CallSettings
+
+
+@dataclass(frozen=True)
+class CallOptions:
+    redo: int = 0
+    """How many times this work has been begun again on a newer tree."""
+    limits: CallSettings | None = None
+    """A round's own limits. Reaching one of them raises OverLimit."""
+    escalated: bool = False
+    """Whether to use a stronger model."""
+    dependencies: tuple[str, ...] = ()
+    """Packages to install for an author, beyond the project's own."""
+    follow_ups: tuple[str, ...] = ()
+    """What has happened since the role's last attempt."""
+
+    def with_follow_up(self, text: str) -> "CallOptions":
+        return replace(self, follow_ups=(*self.follow_ups, text))
+
+
+@dataclass(frozen=True)
+class Reply(Generic[A]):
+    answer: A
+    step: Step
+    commit: str
+    """The commit that the role was shown, with its edits if it is an author."""

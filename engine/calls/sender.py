@@ -1,0 +1,140 @@
+"""Making one model call: waiting for a slot and for money, metering each try, and journalling the result."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from gauntlet.agents.base import A, Agent
+from gauntlet.checks.scanners.secrets import SecretScanner
+from gauntlet.core.debug_log import log
+from gauntlet.core.journal import Journal
+from gauntlet.core.records.calls import Call, Route, Step
+from gauntlet.core.repo.worktrees import Worktree, Worktrees
+from gauntlet.core.status import GauntletError, Stop
+from gauntlet.core.text import one_line
+from gauntlet.engine.calls.edits import Edits
+from gauntlet.engine.calls.limits import Budget, Slots
+from gauntlet.engine.calls.options import CallOptions
+from gauntlet.engine.calls.requests import RequestBuilder
+from gauntlet.engine.calls.transcripts import Transcripts
+from gauntlet.engine.progress import Progress
+from gauntlet.engine.state.entries import CALL, LOST_CALL
+from gauntlet.runtimes.base import ErrorKind, Meter, ModelError, Request
+from gauntlet.runtimes.dispatch import Dispatcher
+
+SHARE_SPENT = "its share of the budget is spent"
+MAX_FAULT_CHARACTERS = 300
+
+
+@dataclass(kw_only=True)
+class Sender:
+    journal: Journal
+    worktrees: Worktrees
+    requests: RequestBuilder
+    dispatcher: Dispatcher
+    edits: Edits
+    slots: Slots
+    budget: Budget
+    scanner: SecretScanner
+    transcripts: Transcripts
+    progress: Progress
+    _stop: Stop | None = field(default=None, init=False)
+
+    def refuse_further_calls(self, stop: Stop) -> None:
+        """Have calls that are still waiting raise `stop`. Those in flight are paid for, and finish."""
+        self._stop = stop
+
+    async def send(self, agent: Agent[A], step: Step, commit: str, options: CallOptions) -> Call:
+        """Make the call in a worktree of `commit`, and return it as it was journalled, answered or not."""
+        async with self.slots.take(agent.writes), self.budget.queue(step), self.worktrees.open(commit) as worktree:
+            if self._stop:
+                raise self._stop
+            try:
+                request = await self.requests.build(agent, step, worktree, options)
+                with self.transcripts.record(request) as transcript:
+                    call = await self._dispatch(request)
+                    # Nothing is awaited from here to the journal, so Ctrl-C cannot lose a finished call.
+                    transcript.call = self._record(call, worktree, agent.writes)
+                    return transcript.call
+            except Stop as stop:
+                self._stop = stop
+                raise
+
+    async def _dispatch(self, request: Request) -> Call:
+        """Try the runtimes until one answers or none is left. Returns the last try."""
+        tries: list[Call] = []
+        answer = None
+        with contextlib.suppress(ModelError):  # The last try's `fault` says what went wrong.
+            answer = await self.dispatcher.call(request, partial(self._metered_try, request, tries))
+        return tries[-1].model_copy(update={"answer": _with_relative_paths(answer, request.worktree)})
+
+    def _record(self, call: Call, worktree: Worktree, is_author: bool) -> Call:
+        try:
+            after = self.edits.commit(worktree, call.step) if is_author else ""
+        except (GauntletError, OSError) as error:
+            if not call.fault:
+                lost = {"answer": None, "fault": one_line(str(error), MAX_FAULT_CHARACTERS)}
+                self.journal.add(LOST_CALL, call.model_copy(update=lost))
+            raise
+        cost = 0 if call.fault else call.cost_usd  # A try that was cut short is among the lost calls, with its cost.
+        call = call.model_copy(update={"before": worktree.commit, "after": after, "cost_usd": cost})
+        return self.journal.put(CALL, call.step.key, call)
+
+    @contextlib.asynccontextmanager
+    async def _metered_try(self, request: Request, tries: list[Call], route: Route) -> AsyncIterator[Meter]:
+        """Surround one try on one runtime. However it ends, what it used is charged and it is added to `tries`."""
+        async with self.budget.hold(route, request.limits.max_budget_usd, request.step) as allowed:
+            meter = Meter(allowed)
+            started = time.time()
+            fault = "interrupted"
+            try:
+                with self.progress.activity(request.step.name, lambda: meter.cost_usd) as show:
+                    meter.show = lambda action: show(self.scanner.redact(action))
+                    show(f"asking {route.model}")
+                    log(f"Asking {route.model} through {route.runtime}.")
+                    yield meter
+                fault = ""
+                self.slots.widen()
+            except ModelError as error:
+                log(f"That try failed: {error}")
+                fault = _fault_text(error, meter, allowed, wanted=request.limits.max_budget_usd)
+                if error.kind is ErrorKind.RATE_LIMITED:
+                    self.slots.narrow()
+                raise
+            finally:
+                call = _try_record(request, route, meter, started, fault)
+                tries.append(call)
+                self.budget.charge(call)
+                if fault:
+                    self.journal.add(LOST_CALL, call)
+
+
+def _fault_text(error: ModelError, meter: Meter, allowed: float, wanted: float) -> str:
+    stopped_below_own_cap = allowed < wanted and 0 < (meter.cost_usd or 0) < wanted
+    if error.kind is ErrorKind.SPEND_LIMIT and stopped_below_own_cap:
+        return SHARE_SPENT
+    return one_line(str(error), MAX_FAULT_CHARACTERS)
+
+
+def _try_record(request: Request, route: Route, meter: Meter, started: float, fault: str) -> Call:
+    return Call(
+        step=request.step,
+        route=route,
+        started=started,
+        seconds=round(time.time() - started, 3),
+        tokens=meter.tokens,
+        cost_usd=meter.cost_usd,
+        prompt_bytes=len((request.system + request.prompt).encode(errors="replace")),
+        fault=fault,
+    )
+
+
+def _with_relative_paths(answer: object, worktree: Path) -> object:
+    """Take the worktree's path out of an answer. A finding that names no file of the project would be dismissed."""
+    prefix = json.dumps(f"{worktree}{os.sep}")[1:-1]
+    return json.loads(json.dumps(answer).replace(prefix, ""))

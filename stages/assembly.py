@@ -1,0 +1,116 @@
+"""Putting the build loop's stages together from a run's parts."""
+
+from dataclasses import dataclass
+
+from gauntlet.engine.run import Run
+from gauntlet.stages.acceptance import AcceptanceTests
+from gauntlet.stages.appeals import Appeals
+from gauntlet.stages.best_tree import BestTree
+from gauntlet.stages.coding import Coding
+from gauntlet.stages.fixing import Fixing
+from gauntlet.stages.gates import Gates
+from gauntlet.stages.history import History
+from gauntlet.stages.locks import Locks
+from gauntlet.stages.planning import Planning
+from gauntlet.stages.proofs import Proofs
+from gauntlet.stages.steering import BuildSteering
+
+
+@dataclass(frozen=True)
+class Stages:
+    history: History
+    locks: Locks
+    planning: Planning
+    coding: Coding
+    acceptance: AcceptanceTests
+    gates: Gates
+    fixing: Fixing
+    best_tree: BestTree
+    steering: BuildSteering
+
+
+def assemble_stages(run: Run) -> Stages:
+    history = History(run.journal, run.store, run.commits, run.start.commit)
+    locks = Locks(run.journal, run.store, run.waivers, run.earlier_tests, run.start.inherited.locked)
+    appeals = Appeals(
+        journal=run.journal,
+        store=run.store,
+        commits=run.commits,
+        caller=run.caller,
+        learner=run.learner,
+        locks=locks,
+        earlier_tests=run.earlier_tests,
+    )
+    gates = _gates(run, history, locks)
+    best_tree = BestTree(run.folder, run.findings)
+    steering = BuildSteering(
+        journal=run.journal,
+        store=run.store,
+        queue=run.steering,
+        history=history,
+        locks=locks,
+        earlier_tests=run.earlier_tests,
+        gates=gates,
+        best_tree=best_tree,
+        has_base=run.start.base is not None,
+        plan_only=run.plan_only,
+        max_iterations=run.settings.max_iterations,
+    )
+    planning = Planning(
+        journal=run.journal,
+        roles=run.roles,
+        trading_rules=run.trading_rules,
+        history=history,
+        appeals=appeals,
+        steering=steering,
+        has_base=run.start.base is not None,
+    )
+    coding = Coding(
+        journal=run.journal,
+        store=run.store,
+        commits=run.commits,
+        roles=run.roles,
+        verifier=run.verifier,
+        history=history,
+        locks=locks,
+        appeals=appeals,
+    )
+    acceptance = AcceptanceTests(
+        journal=run.journal,
+        store=run.store,
+        base=run.start.base,
+        roles=run.roles,
+        verifier=run.verifier,
+        reviewer_tests=run.reviewer_tests,
+        earlier_tests=run.earlier_tests,
+        history=history,
+        locks=locks,
+    )
+    fixing = Fixing(
+        store=run.store, roles=run.roles, learner=run.learner, history=history, locks=locks, appeals=appeals
+    )
+    return Stages(history, locks, planning, coding, acceptance, gates, fixing, best_tree, steering)
+
+
+def _gates(run: Run, history: History, locks: Locks) -> Gates:
+    proofs = Proofs(
+        store=run.store,
+        verifier=run.verifier,
+        findings=run.findings,
+        reviewer_tests=run.reviewer_tests,
+        history=history,
+        locks=locks,
+    )
+    return Gates(
+        journal=run.journal,
+        store=run.store,
+        base=run.start.base,
+        queue=run.steering,
+        verifier=run.verifier,
+        earlier_tests=run.earlier_tests,
+        panel=run.panel,
+        findings=run.findings,
+        history=history,
+        locks=locks,
+        proofs=proofs,
+    )

@@ -1,0 +1,49 @@
+"""Getting a plan from the Architect, revised for as long as the user leaves notes on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gauntlet.agents.architect import Architect, RefactorArchitect
+from gauntlet.core.journal import Journal
+from gauntlet.core.records.answers import Plan, Task
+from gauntlet.engine.calls.roles import Roles
+from gauntlet.engine.context import TradingRules
+from gauntlet.engine.state.entries import PLAN
+from gauntlet.stages.appeals import Appeals
+from gauntlet.stages.history import History
+from gauntlet.stages.steering import BuildSteering
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planning:
+    journal: Journal
+    roles: Roles
+    trading_rules: TradingRules
+    history: History
+    appeals: Appeals
+    steering: BuildSteering
+    has_base: bool
+
+    async def plan(self, objection: str, built: Sequence[Task]) -> Plan:
+        """Get a plan, and waive the tests that it supersedes. `objection` says what was wrong with the last one."""
+        await self.steering.take_user_input()
+        plan = await self._ask_architect(objection, built, None)
+        while self.steering.has_note_on_plan():
+            await self.steering.take_user_input()
+            plan = await self._ask_architect("The user has read the plan and left a note.", built, plan)
+        self.steering.pause_if_plan_only()
+        await self.steering.take_user_input()
+        self.trading_rules.bind_if_needed(self.history.head, plan)
+        has_new_requirement = self.has_base and plan.changes_behaviour
+        await self.appeals.supersede(plan.supersedes, self._architect.role, self.history.head, has_new_requirement)
+        return plan
+
+    @property
+    def _architect(self) -> type[Architect]:
+        return RefactorArchitect if self.has_base else Architect
+
+    async def _ask_architect(self, objection: str, built: Sequence[Task], last_plan: Plan | None) -> Plan:
+        self.trading_rules.bind_if_needed(self.history.head, last_plan)
+        question = self._architect(revise_because=objection, finished=tuple(task.id for task in built))
+        reply = await self.roles.ask(question, self.history.head)
+        return self.journal.put(PLAN, reply.step.key, reply.answer)
