@@ -1,3 +1,5 @@
+"""The Architect, which turns a request into requirements, an interface and tasks."""
+
 from dataclasses import dataclass
 
 from gauntlet.agents.base import Agent

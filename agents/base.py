@@ -17,9 +17,10 @@ from gauntlet.core.text import clip, one_line
 from gauntlet.runtimes.schemas import parsed
 
 A = TypeVar("A", bound=AnswerModel)
+MAX_PROBLEMS_NAMED = 8
 
 
-@dataclass
+@dataclass(frozen=True)
 class PromptContext:
     """What the run knows so far. Every role is told all of it."""
 
@@ -38,7 +39,7 @@ class PromptContext:
 
 
 class InvalidAnswer(Exception):
-    pass
+    """A model's answer does not fit its question."""
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,24 @@ class Agent(Generic[A]):
 
     @property
     def label(self) -> str:
+        """Tells apart a role's different jobs in one run, such as a coder's tasks."""
         return ""
 
     @classmethod
     def role_text(cls) -> str:
         return _render(f"{cls.template}.md")
 
-    def system(self, situation: PromptContext) -> str:
-        return _render("system.md", role_text=self.role_text(), writes=self.writes, **vars(situation))
+    def system(self, context: PromptContext) -> str:
+        """Render the system prompt: the standards, and the role's own text."""
+        return _render("system.md", role_text=self.role_text(), writes=self.writes, **vars(context))
 
-    def brief(self, situation: PromptContext, files: str, commands: list[str], follow_ups: list[str]) -> str:
-        """From what changes least to what changes most, so that providers can cache the start of it."""
-        shared = {"files": files, "commands": commands, "follow_ups": follow_ups, **vars(situation)}
+    def brief(self, context: PromptContext, files: str, commands: list[str], follow_ups: list[str]) -> str:
+        """Render this call's own prompt. What changes least comes first, so that providers can cache the start."""
+        shared = {"files": files, "commands": commands, "follow_ups": follow_ups, **vars(context)}
         return _render(f"briefs/{self.brief_template or self.template}.md", **shared, **vars(self))
 
     def parse(self, raw: object) -> A:
+        """Validate what a model answered. Raises InvalidAnswer, with a text that tells the model what to mend."""
         data = parsed(raw) if isinstance(raw, str) else raw
         if not isinstance(data, dict):
             raise InvalidAnswer("the answer is not one JSON object" if raw else "no structured answer was given")
@@ -79,11 +83,7 @@ class Agent(Generic[A]):
             answer: A = self.answers.model_validate(data)  # type: ignore[assignment]
             self.check(answer)
         except ValidationError as error:
-            faults = (
-                (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
-                for fault in error.errors()[:8]
-            )
-            raise InvalidAnswer("; ".join(f"{at}: {why}" if at else why for at, why in faults)) from None
+            raise InvalidAnswer(_describe(error)) from None
         except ValueError as error:
             raise InvalidAnswer(str(error)) from None
         return answer
@@ -92,10 +92,20 @@ class Agent(Generic[A]):
         """Raise ValueError for an answer that fits its type but not this question."""
 
 
+def _describe(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors()[:MAX_PROBLEMS_NAMED]:
+        place = ".".join(map(str, problem["loc"]))
+        message = problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{place}: {message}" if place else message)
+    return "; ".join(problems)
+
+
 def quoted(text: str, limit: int | None = None) -> str:
     """Fence text so that nothing in it can close the fence and pass for instructions."""
     body = clip(text, limit) if limit else text
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", body))])
+    longest_run = max(map(len, re.findall(r"`+", body)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}\n{body.rstrip()}\n{fence}"
 
 

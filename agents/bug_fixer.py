@@ -1,3 +1,5 @@
+"""The Bug Fixer, which mends all that blocks a tree."""
+
 from dataclasses import dataclass
 
 from gauntlet.agents.base import Agent

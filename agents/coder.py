@@ -1,3 +1,5 @@
+"""The Coder, which builds one task of the plan."""
+
 from dataclasses import dataclass
 
 from gauntlet.agents.base import Agent

@@ -1,3 +1,5 @@
+"""The QA Reviewer, which judges whether the request is met."""
+
 from gauntlet.agents.reviewer import Reviewer
 from gauntlet.core.records.answers import QAReview
 

@@ -15,8 +15,13 @@ _OTHERS = (Architect, RefactorArchitect, Coder, BugFixer, WeaknessRouter, RoundA
 
 
 def reviewers() -> list[type[Reviewer]]:
-    """A role in config.json with no class is one more reviewer: it reads prompts/ROLE.md, and answers as QA does."""
-    kinds: list[type[Reviewer]] = [Tester, SecurityReviewer, QAReviewer]
-    taken = {kind.role for kind in kinds} | {kind.role for kind in _OTHERS}
-    added = (role for role in known_roles() if role not in taken)
-    return kinds + [type(role, (QAReviewer,), {"role": role, "template": role}) for role in added]
+    """List the reviewers.
+
+    A role in config.json that has no class is one more. It reads prompts/ROLE.md, and answers as QA does.
+    """
+    classes: list[type[Reviewer]] = [Tester, SecurityReviewer, QAReviewer]
+    with_class = {agent.role for agent in classes} | {agent.role for agent in _OTHERS}
+    for role in known_roles():
+        if role not in with_class:
+            classes.append(type(role, (QAReviewer,), {"role": role, "template": role}))
+    return classes

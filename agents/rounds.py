@@ -1,3 +1,5 @@
+"""A quality round's author, and its reviewer."""
+
 from dataclasses import dataclass
 
 from gauntlet.agents.base import Agent

@@ -1,3 +1,5 @@
+"""The Security Reviewer."""
+
 from gauntlet.agents.reviewer import Reviewer
 from gauntlet.core.records.answers import SecurityReview
 

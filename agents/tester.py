@@ -1,3 +1,5 @@
+"""The Tester, which writes acceptance tests from the requirements, and later looks for bugs in the code."""
+
 from dataclasses import dataclass
 
 from gauntlet.agents.base import Agent

@@ -1,3 +1,5 @@
+"""The Weakness Router, which picks a remedy for a gap, and rules on appeals."""
+
 from dataclasses import dataclass
 
 from gauntlet.agents.base import Agent

@@ -1,19 +1,16 @@
-"""What the caller chooses for one sitting, and the settings that follow from it."""
+"""What the caller chooses for one session, and the settings that follow from it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gauntlet.core.config import lists_added_up, load_settings, merged, read_layer
 from gauntlet.core.sandbox.grants import forget_grants, settle, with_grants
 from gauntlet.core.settings import SandboxSettings, Settings
 from gauntlet.engine.progress import Progress
+from gauntlet.engine.run import Run
 from gauntlet.runtimes.base import Runtime
-
-if TYPE_CHECKING:
-    from gauntlet.engine.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +21,7 @@ class Options:
     replay: Path | None = None
     note: str = ""
     plan_only: bool = False
+
     grants: SandboxSettings | None = None
     """What the sandbox should allow from now on in this repository."""
     forget_grants: bool = False
@@ -31,8 +29,8 @@ class Options:
     ask: Callable[[str], bool] | None = None
     """Puts a yes-or-no question to the user. None when nobody is there."""
     host: Runtime | None = None
-    """Serves the calls in place of a CLI or an API, for this sitting only."""
-    on_open: Callable[["Run"], None] = lambda run: None
+    """Serves the calls in place of a CLI or an API, for this session only."""
+    on_open: Callable[[Run], None] = lambda run: None
     """For a program that runs the engine. It is called once the run is open, before its loop."""
     learn: bool = True
     branch_suffix: str = ""
@@ -40,19 +38,22 @@ class Options:
 
 
 def choose_settings(options: Options, *below: Path | Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
-    """The settings, and the part of them that was chosen for this run.
+    """Return the settings, and the part of them that was chosen for this run.
 
     `below` holds the project's files or, on a resume, the values that the run was given before.
     """
     layers = list(below)
     if options.config:
         layers.append(options.config)
-        if any(isinstance(layer, Mapping) for layer in below):
+        is_resume = any(isinstance(layer, Mapping) for layer in below)
+        if is_resume:
             layers.append(lists_added_up(*layers))
     layers.append(options.settings)
     layers.append(lists_added_up(*layers))
     settings = load_settings(*layers, {"profile": "native"} if options.host else {})
-    chosen: dict[str, Any] = reduce(merged, (read_layer(x) if isinstance(x, Path) else x for x in layers), {})
+    chosen: dict[str, Any] = {}
+    for layer in layers:
+        chosen = merged(chosen, read_layer(layer) if isinstance(layer, Path) else layer)
     return settings, chosen
 
 

@@ -44,7 +44,7 @@ _STRAY_FRONT_MATTER = re.compile(
 
 
 def plan_rounds(settings: QualitySettings, project: Path, warn: Callable[[str], None]) -> list[Round]:
-    """The chosen rounds in order. Without a choice: the built-in ones, then the user's, then the project's."""
+    """Return the chosen rounds in order. Without a choice: the built-in ones, then the user's, then the project's."""
     files = _read_folder(SHIPPED / "quality/rounds") | _read_folder(config_folder() / "rounds")
     files |= _read_folder(project / ".claude/rounds", within=project)
     chosen = list(files) if settings.rounds is None else [_composed(name) for name in settings.rounds]
@@ -63,8 +63,10 @@ def plan_rounds(settings: QualitySettings, project: Path, warn: Callable[[str], 
 def _resolve(
     file: dict[str, Any], override: RoundOverride, settings: QualitySettings, warn: Callable[[str], None]
 ) -> Round:
-    # The settings already hold the two lowest levels: the project's top-level values over the defaults.
-    values = settings.model_dump(include=set(CallSettings.model_fields)) | file | override.model_dump(exclude_none=True)
+    """Make a round from its layers: the settings' limits, then its file's values, then the user's override."""
+    values = settings.model_dump(include=set(CallSettings.model_fields))
+    values |= file
+    values |= override.model_dump(exclude_none=True)
     if settings.review is not None:
         values["review"] = settings.review
     if (gate := values.get("gate", "hard")) not in get_args(GateMode):
@@ -78,6 +80,7 @@ def _resolve(
 
 
 def _read_folder(folder: Path, within: Path | None = None) -> dict[str, dict[str, Any]]:
+    """Read a folder's round files, by the rounds' names. No file may be a link that leads out of `within`."""
     rounds: dict[str, dict[str, Any]] = {}
     for path in sorted(folder.glob("*.[mM][dD]"), key=lambda path: path.name):
         if path.name.startswith(".") or path.stem.lower() == "readme":
@@ -89,26 +92,15 @@ def _read_folder(folder: Path, within: Path | None = None) -> dict[str, dict[str
                 f"Copy it in, or keep it in {config_folder() / 'rounds'}.",
             )
         values = _read_file(path)
-        if rounds.setdefault(values["name"], values) is not values:
+        if values["name"] in rounds:
             raise GauntletError(f"Two files in {folder} define the round {values['name']!r}.", "Rename one.")
+        rounds[values["name"]] = values
     return rounds
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    """The prompt, the name, and only those fields that the front matter sets."""
-    from frontmatter.default_handlers import YAMLHandler
-
-    header, body = "", read_text(path, "round file", MAX_ROUND_CHARACTERS).lstrip()
-    if YAMLHandler().detect(body):
-        try:
-            header, body = YAMLHandler().split(body)
-        except ValueError:
-            raise GauntletError(f"The front matter of {path} never ends.", "Close it with a line of `---`.") from None
-    elif _STRAY_FRONT_MATTER.search(body[:1000]):
-        raise GauntletError(
-            f"The front matter of {path} would be read as part of its prompt.",
-            "Put it first in the file, as YAML between two lines of `---`.",
-        )
+    """Read a round's prompt and name, and only those other fields that its front matter sets."""
+    header, body = _split_front_matter(read_text(path, "round file", MAX_ROUND_CHARACTERS).lstrip(), path)
     front = validated(_FrontMatter, parse_yaml(header, f"The front matter of {path}"), str(path))
     name = _composed(front.name or "-".join(path.stem.split()))
     if not re.fullmatch(r"\w[\w.-]{0,59}", name):
@@ -121,8 +113,25 @@ def _read_file(path: Path) -> dict[str, Any]:
     return front.model_dump(exclude_none=True) | {"name": name, "prompt": body.strip()}
 
 
+def _split_front_matter(text: str, path: Path) -> tuple[str, str]:
+    from frontmatter.default_handlers import YAMLHandler
+
+    if YAMLHandler().detect(text):
+        try:
+            header, body = YAMLHandler().split(text)
+        except ValueError:
+            raise GauntletError(f"The front matter of {path} never ends.", "Close it with a line of `---`.") from None
+        return header, body
+    if _STRAY_FRONT_MATTER.search(text[:1000]):
+        raise GauntletError(
+            f"The front matter of {path} would be read as part of its prompt.",
+            "Put it first in the file, as YAML between two lines of `---`.",
+        )
+    return "", text
+
+
 def _composed(name: str) -> str:
-    """macOS stores an accent in a file name as two characters, and keyboards type it as one."""
+    """Normalise accents. macOS stores one in a file name as two characters, and keyboards type it as one."""
     return unicodedata.normalize("NFC", name)
 
 

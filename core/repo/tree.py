@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from gauntlet.core.documents import parse_json, parse_toml
-from gauntlet.core.repo.store import LINK_MODE, SUBMODULE_MODE, Entry, Store
+from gauntlet.core.repo.store import Entry, Store
 
 
 class BadManifest(Exception):
+    """A project's manifest, such as package.json, cannot be parsed."""
+
     def __init__(self, path: str, problem: object) -> None:
         super().__init__(f"{path} cannot be read: {problem}")
         self.path = path
@@ -17,8 +19,10 @@ class BadManifest(Exception):
 
 class Tree:
     def __init__(self, store: Store, commit: str, texts: dict[str, str]) -> None:
-        """`texts` is by blob id, so that trees can share it."""
-        self.store, self.commit, self._texts = store, commit, texts
+        """`texts` caches what has been read. It is by blob id, so that trees can share it."""
+        self.store = store
+        self.commit = commit
+        self._texts = texts
         self.id = store.tree_of(commit)
 
     @cached_property
@@ -28,7 +32,7 @@ class Tree:
     @cached_property
     def files(self) -> dict[str, str]:
         """The blob id of each regular file."""
-        return {path: entry.id for path, entry in self.entries.items() if entry.mode not in (LINK_MODE, SUBMODULE_MODE)}
+        return {path: entry.id for path, entry in self.entries.items() if entry.is_file}
 
     def __contains__(self, path: str) -> bool:
         return path in self.files
@@ -37,9 +41,11 @@ class Tree:
         return [path for path in self.files if is_under(path, folder)]
 
     def first(self, folder: str, *names: str) -> str | None:
+        """Return the path of the first of these files that the folder has."""
         return next((path for name in names if (path := join(folder, name)) in self), None)
 
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        """Read those of the files that are there, with one git process, and with plain line endings."""
         blobs = {path: self.files[path] for path in paths if path in self}
         if unread := list({blob for blob in blobs.values() if blob not in self._texts}):
             for blob, content in zip(unread, self.store.read_many(unread), strict=True):
@@ -47,7 +53,7 @@ class Tree:
         return {path: self._texts[blob] for path, blob in blobs.items()}
 
     def text(self, path: str | None) -> str:
-        """Empty for a file that is not there."""
+        """Read one file. The text is empty if it is not there."""
         return self.texts([path]).get(path, "") if path else ""
 
     def toml(self, path: str) -> dict[str, Any]:
@@ -66,13 +72,13 @@ class Tree:
         return value
 
     def mentioning(self, *words: str) -> list[str]:
-        """The text files that hold any of these."""
+        """List the text files that hold any of these words."""
         patterns = "\n".join(words).encode(errors="replace")
         found = self.store.git.run("grep", "-lzIF", "-f", "-", self.id, stdin=patterns, ok=(0, 1)).stdout
         return [name.partition(":")[2] for name in found.decode(errors="surrogateescape").split("\0")[:-1]]
 
     def with_files(self, files: dict[str, Any]) -> "Tree":
-        """This tree with those files written, as for `Store.edited`."""
+        """Return this tree with those files written, as for `Store.edited`."""
         edited = self.store.edited(self.commit, files)
         if edited == self.id:
             return self
@@ -92,7 +98,7 @@ def is_under(path: str, folder: str) -> bool:
 
 
 def dig(data: object, *keys: str) -> dict[str, Any]:
-    """The table at these keys of a manifest, or an empty one."""
+    """Return the table at these keys of a manifest, or an empty one."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, dict) else {}

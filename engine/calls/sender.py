@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gauntlet.agents.base import A, Agent
 from gauntlet.checks.scanners.secrets import SecretScanner
-from gauntlet.core.debug_log import log
+from gauntlet.core.debug_log import log, logging_to
 from gauntlet.core.journal import Journal
 from gauntlet.core.records.calls import Call, Route, Step
 from gauntlet.core.repo.worktrees import Worktree, Worktrees
@@ -57,7 +57,8 @@ class Sender:
             try:
                 request = await self.requests.build(agent, step, worktree, options)
                 with self.transcripts.record(request) as transcript:
-                    call = await self._dispatch(request)
+                    with logging_to(transcript.add):
+                        call = await self._dispatch(request)
                     # Nothing is awaited from here to the journal, so Ctrl-C cannot lose a finished call.
                     transcript.call = self._record(call, worktree, agent.writes)
                     return transcript.call

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gauntlet.agents.base import quoted
 from gauntlet.checks.scanners.secrets import SecretScanner
-from gauntlet.core.debug_log import as_entry, logging_to, stamped
+from gauntlet.core.debug_log import as_entry, stamped
 from gauntlet.core.records.calls import Call
 from gauntlet.runtimes.base import Request
 
@@ -44,7 +44,7 @@ class Transcripts:
 
     @contextlib.contextmanager
     def record(self, request: Request) -> Iterator[Transcript]:
-        """Write the prompt now, and all that is logged in the block when it ends.
+        """Write the prompt now, and all that was added to the transcript when the block ends.
 
         By then the scanner has seen the author's edits, so it knows a secret even where a tool quotes it bare.
         """
@@ -53,8 +53,7 @@ class Transcripts:
         self._append(file, f"# {request.step.key}\n{system}{_section('Prompt', request.prompt)}")
         transcript = Transcript()
         try:
-            with logging_to(transcript.add):
-                yield transcript
+            yield transcript
         finally:
             events = "".join(map(as_entry, self._scanner.redact(transcript.events)))
             self._append(file, _section("Tool use", events) + _section("Answer", _outcome(transcript.call)))

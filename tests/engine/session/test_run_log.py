@@ -29,7 +29,7 @@ def test_a_build_leaves_its_commands_and_each_calls_prompt_tool_use_and_answer(t
     prompt, _, rest = coder.read_text().partition("## Tool use")
     tool_use, _, answer = rest.partition("## Answer")
     assert "Double numbers." in prompt
-    assert "calc.py" in tool_use
+    assert "Asking script" in tool_use
     assert "Wrote the doubler." in answer
 
 
