@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.git import Git
+from gauntlet.core.repo.lfs import has_lfs_content
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line
 from gauntlet.delivery.github import Repository
@@ -53,23 +54,34 @@ class Origin:
         return sorted(set.intersection(*present))
 
     def push(self, commit: str, branch: str, *options: str) -> None:
-        """Push the commit to the branch, never by force.
+        """Push the commit to the branch, never by force."""
+        self._push_with(self._git_as_typed(), commit, branch, *options)
 
-        The command is run as the user would type it, since their pre-push hook inherits whatever we add. With GIT_DIR
-        set, a hook's test that makes a scratch repository would commit to the user's.
-        """
-        git = Git.as_typed(self._checkout.root).configured(self._login_settings())
-        if any(url.startswith("http") for url in self._tips_by_url):
-            git = git.using(None, **_UNATTENDED_HTTP)
+    def push_without_hooks(self, commit: str, branch: str) -> None:
+        """Push with no hook at all. `--no-verify` would still let the reference-transaction hook run."""
+        git = self._git_as_typed().configured({"core.hooksPath": os.devnull})
+        if has_lfs_content(self._checkout):
+            _require_success(git, "lfs", "push", "origin", commit)  # As the pre-push hook of Git LFS would.
+        self._push_with(git, commit, branch)
+
+    def _push_with(self, git: Git, commit: str, branch: str, *options: str) -> None:
         ref = f"refs/heads/{branch}"
         source = commit
         if self._checkout.commit_of(ref) == commit:
             source = ref  # Hooks read the branch's name from the source.
         # The user's settings could add tags or submodules to the push, and those have not been scanned.
         branch_only = ("--no-follow-tags", "--recurse-submodules=no")
-        done = git.run("push", *branch_only, *options, "origin", f"{source}:{ref}", ok=_ANY_EXIT_CODE)
-        if done.returncode:
-            raise _failure("push", (done.stdout + done.stderr).decode(errors="replace"))
+        _require_success(git, "push", *branch_only, *options, "origin", f"{source}:{ref}")
+
+    def _git_as_typed(self) -> Git:
+        """The user's pre-push hook inherits whatever we add.
+
+        With GIT_DIR set, a hook's test that makes a scratch repository would commit to the user's.
+        """
+        git = Git.as_typed(self._checkout.root).configured(self._login_settings())
+        if any(url.startswith("http") for url in self._tips_by_url):
+            return git.using(None, **_UNATTENDED_HTTP)
+        return git
 
     def _list_tips(self, url: str) -> dict[str, str]:
         """Return the commit of HEAD and of each branch at this address, by the ref's full name."""
@@ -118,6 +130,12 @@ def has_origin(checkout: Checkout) -> bool:
 def without_login(text: str) -> str:
     """Remove the user name and password from each web address in the text."""
     return _LOGIN_IN_URL.sub(r"\1", text)
+
+
+def _require_success(git: Git, command: str, *args: str) -> None:
+    done = git.run(command, *args, ok=_ANY_EXIT_CODE)
+    if done.returncode:
+        raise _failure(command, (done.stdout + done.stderr).decode(errors="replace"))
 
 
 def _failure(command: str, output: str) -> GauntletError:

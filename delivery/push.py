@@ -24,6 +24,7 @@ Scan = Callable[[Sequence[str]], list[Finding]]
 
 _DESCRIPTION_PREFIX = "Built with Gauntlet, from commit "
 """By a repository's description, a retry tells the one that it made from another of the same name."""
+_HOOKS_OF_A_PUSH = ("pre-push", "reference-transaction")
 _MAX_SECRETS_LISTED = 5
 _MAX_TITLE = 100
 
@@ -54,10 +55,10 @@ def deliver(
     base_branch = _base_branch(checkout, origin, start, branch)
     _refuse_secrets(scan(origin.shared_commits(base_branch)))
 
-    options = []
-    if new and _has_hook_in_tree(checkout):
-        options.append("--no-verify")  # In a new project, an agent wrote it.
-    origin.push(commit, branch, *options)
+    if new and has_hooks_in_tree(checkout):
+        origin.push_without_hooks(commit, branch)  # In a new project, an agent may have written them.
+    else:
+        origin.push(commit, branch)
 
     pull_request = ""
     if new:
@@ -66,6 +67,16 @@ def deliver(
         body = render(receipt, "markdown")
         pull_request = origin.github.open_pull_request(branch, commit, base_branch, _title(receipt), body)
     return Delivery(remote=without_login(origin.url), branch=branch, commit=commit, pull_request=pull_request)
+
+
+def has_hooks_in_tree(checkout: Checkout) -> bool:
+    """Return whether a push would run a hook from the project's files, through `core.hooksPath` or a link."""
+    for name in _HOOKS_OF_A_PUSH:
+        path = Git.as_typed(checkout.root)("rev-parse", "--git-path", f"hooks/{name}")
+        hook = (checkout.root / path).resolve()
+        if hook.is_relative_to(checkout.root) and not hook.is_relative_to(checkout.root / ".git"):
+            return True
+    return False
 
 
 def _clean_commit_and_branch(checkout: Checkout, receipt: Receipt) -> tuple[str, str]:
@@ -84,13 +95,6 @@ def _base_branch(checkout: Checkout, origin: Origin, start: str | None, branch: 
         if candidate in origin.branches and candidate != branch:
             return candidate
     return None
-
-
-def _has_hook_in_tree(checkout: Checkout) -> bool:
-    """Return whether git would take its pre-push hook from the project's files, as `core.hooksPath` can make it."""
-    path = Git.as_typed(checkout.root)("rev-parse", "--git-path", "hooks/pre-push")
-    hook = (checkout.root / path).resolve()
-    return hook.is_relative_to(checkout.root) and not hook.is_relative_to(checkout.root / ".git")
 
 
 def _needs_repository(checkout: Checkout) -> bool:

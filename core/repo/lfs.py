@@ -18,6 +18,15 @@ def content_id(pointer: bytes) -> str | None:
     return match["id"].decode() if match else None
 
 
+def has_lfs_content(checkout: Checkout) -> bool:
+    return checkout.git_dir is not None and any(_objects_folder(checkout).glob("*/*/*"))
+
+
+def _objects_folder(checkout: Checkout) -> Path:
+    assert checkout.git_dir
+    return checkout.git_dir / (checkout.config.get("lfs.storage") or "lfs") / "objects"
+
+
 class LfsContent:
     def __init__(self, checkout: Checkout, own_folder: Path) -> None:
         self._checkout = checkout
@@ -26,7 +35,7 @@ class LfsContent:
     @property
     def exists(self) -> bool:
         """Whether there is any content to be found."""
-        return self._checkout.git_dir is not None and (self._users_folder.is_dir() or self._own_folder.is_dir())
+        return has_lfs_content(self._checkout) or self._own_folder.is_dir()
 
     def find(self, pointer: bytes) -> Path | None:
         """Return the file that a pointer stands for. None if it is no pointer, or the content was never fetched."""
@@ -46,13 +55,8 @@ class LfsContent:
         for kept in self._own_folder.glob("[0-9a-f]*"):
             _copy_once(kept, self._users_file(kept.name))
 
-    @property
-    def _users_folder(self) -> Path:
-        assert self._checkout.git_dir
-        return self._checkout.git_dir / (self._checkout.config.get("lfs.storage") or "lfs") / "objects"
-
     def _users_file(self, name: str) -> Path:
-        return self._users_folder / name[:2] / name[2:4] / name
+        return _objects_folder(self._checkout) / name[:2] / name[2:4] / name
 
 
 def _copy_once(source: Path, target: Path) -> None:

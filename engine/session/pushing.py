@@ -10,6 +10,7 @@ from gauntlet.core.records.receipt import Delivery, Mode, Receipt
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.store import Store
 from gauntlet.core.settings import Settings
+from gauntlet.engine.notices import notify
 from gauntlet.engine.state.entries import BEGAN_ON, DELIVERY
 
 
@@ -34,14 +35,18 @@ async def push(
     receipt: Receipt, commit: str, journal: Journal, store: Store, scanner: SecretScanner, *, public: bool
 ) -> None:
     """Push `commit`, unless an earlier session has."""
-    from gauntlet.delivery.push import deliver
+    from gauntlet.delivery.push import deliver, has_hooks_in_tree
+
+    is_new = receipt.mode == "build"
+    if is_new and has_hooks_in_tree(store.checkout):
+        notify(journal, "The push runs no git hook: yours are among the files that agents can write.")
 
     def send() -> Delivery:
         return deliver(
             store.checkout,
             receipt,
             journal.get(BEGAN_ON),
-            new=receipt.mode == "build",
+            new=is_new,
             public=public,
             scan=lambda remote_has: scanner.scan_history(store, commit, remote_has),
         )

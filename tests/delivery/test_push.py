@@ -230,9 +230,22 @@ class TestARemoteThatIsNotGitHub:
         assert refs(remote) == []
 
 
-def test_a_hook_that_agents_wrote_into_a_new_project_does_not_run(repo, hub):
+@pytest.mark.parametrize("name", ["pre-push", "reference-transaction"])
+def test_a_hook_that_agents_wrote_into_a_new_project_does_not_run(repo, hub, name):
     git(repo, "config", "--global", "core.hooksPath", ".hooks")
-    hook(repo / ".hooks/pre-push", "touch ran")
+    hook(repo / ".hooks" / name, "touch ran")
     push(repo, new=True)
     assert not (repo / "ran").exists()
     assert refs(hub.bare("my-app")) == ["main"]
+
+
+def test_lfs_content_is_uploaded_though_hooks_are_not_run(repo, tmp_path):
+    git(tmp_path, "init", "--quiet", "--bare", "--initial-branch=main", "remote.git")
+    git(repo, "remote", "add", "origin", (tmp_path / "remote.git").as_uri())
+    git(repo, "config", "core.hooksPath", ".hooks")
+    git(repo, "lfs", "install")
+    git(repo, "lfs", "track", "*.png")
+    commit(repo, {"logo.png": "pixels\n"})
+    push(repo, new=True)
+    git(tmp_path, "clone", "--quiet", (tmp_path / "remote.git").as_uri(), "clone")
+    assert (tmp_path / "clone/logo.png").read_text() == "pixels\n"
