@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gauntlet.agents.reviewers import reviewers
 from gauntlet.audit import audit as audit_loop
-from gauntlet.core.files import MAX_TEXT_BYTES
+from gauntlet.core.files import MAX_TEXT_CHARACTERS
 from gauntlet.core.records.receipt import Mode, Receipt
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.status import GauntletError, Status
@@ -28,7 +28,7 @@ from gauntlet.quality.request import request_quality
 
 __all__ = ["GauntletError", "Options", "Receipt", "Status", "audit", "build", "quality", "refactor", "resume", "verify"]
 
-MAX_REQUIREMENTS_CHARACTERS = MAX_TEXT_BYTES // 2
+MAX_REQUIREMENTS_CHARACTERS = MAX_TEXT_CHARACTERS // 2
 _JUDGES = (*(kind.role for kind in reviewers()), "weakness_router")
 LOOPS: dict[Mode, Loop] = {
     "build": Loop(("architect", "coder", "bug_fixer", *_JUDGES), build_loop),
@@ -86,7 +86,7 @@ def quality(
 ) -> Receipt:
     """Run quality rounds, on a new branch."""
     request = request_quality(Path(path), options, start_from, allow_red, log_folder)
-    return _begin(request.job, options, *request.layers)
+    return _begin(request.run, options, *request.layers)
 
 
 def resume(run: Path | str, *, options: Options = _DEFAULTS) -> Receipt:

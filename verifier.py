@@ -1,7 +1,9 @@
 """From a commit to a verdict: gather evidence on each project, then apply the five rules to it.
 
-docs/clean.md states the rules, and checks/rules/ has a module for each. R1, R4 and R5 come first, since they need only
-ordinary runs of the project's commands. R2 and R3 are the probes, which run the tests again on edited copies.
+docs/reference/verifier.md states the rules, and checks/rules/ has a module for each.
+
+R1, R4 and R5 come first, since they need only ordinary runs of the project's commands. R2 and R3 are the probes, which
+run the tests again on edited copies.
 """
 
 import asyncio
@@ -12,7 +14,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gauntlet.checks.cache import Memo, cancel_on_error
 from gauntlet.checks.dependencies import Dependencies
 from gauntlet.checks.durations import recall_duration
 from gauntlet.checks.ecosystems import ECOSYSTEMS
@@ -34,6 +35,7 @@ from gauntlet.checks.rules.blocks import last_lines
 from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, TestedCommit
 from gauntlet.checks.rules.result import RuleResult, WaiverLookup, combined
 from gauntlet.checks.runner import TestRunner
+from gauntlet.core.concurrency import Memo, cancel_on_error
 from gauntlet.core.records.evidence import Block, CommandRun, Pin, TestResult, Verification, Waiver
 from gauntlet.core.repo.path_kinds import is_documentation, is_test_file
 from gauntlet.core.repo.tree import BadManifest, Tree
@@ -106,7 +108,7 @@ class Verifier:
         to_run = {project.key: project for project in homes if "test" in project.commands}
         selection = Selection(files=tuple(paths))
         tests = []
-        for result in await cancel_on_error(self._runner.fresh(tree, home, selection) for home in to_run.values()):
+        for result in await cancel_on_error(self._runner.run_fresh(tree, home, selection) for home in to_run.values()):
             tests += [test for test in result.tests if test.file in paths]
         return tests
 

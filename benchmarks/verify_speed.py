@@ -1,4 +1,4 @@
-"""How long the verifier takes beside the bare test suite. Run: python benchmarks/verify_speed.py [CASE ...]"""
+"""How long the verifier takes beside the bare test suite. Run: python benchmarks/verify_speed.py [FINDING ...]"""
 
 import json
 import os

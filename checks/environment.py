@@ -12,7 +12,7 @@ from typing import Any
 from filelock import AsyncFileLock
 
 from gauntlet.core import cache
-from gauntlet.core.files import inside, remove, write_atomically
+from gauntlet.core.files import remove, resolve_inside, write_atomically
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.processes.process import Completed
 from gauntlet.core.records.evidence import CommandRun
@@ -48,8 +48,8 @@ class TestEnvironment:
     sandbox: Sandbox
     scratch: Path
     """A folder outside the worktree, empty at first."""
-    kept: Path
-    """A folder for compilers' caches. It lasts as long as the verifier, and authors have another."""
+    compiler_cache: Path
+    """A folder that lasts as long as the verifier, and authors have another."""
     recipes: str
     """The project's commands, and the scripts and make rules behind them."""
     show: Callable[[str], None]
@@ -72,7 +72,7 @@ class TestEnvironment:
             return found
         raise SetupFailed(CommandRun(kind="setup", command=program, exit_code=127, output=f"{program}: not found"))
 
-    async def must(self, command: Sequence[str] | str, cwd: Path, sandbox: Sandbox | None = None) -> str:
+    async def run_setup_step(self, command: Sequence[str] | str, cwd: Path, sandbox: Sandbox | None = None) -> str:
         """Run one step of the setup, and return its output. Raises `SetupFailed` if it fails."""
         done = await (sandbox or self.sandbox).run(command, cwd=cwd, timeout=INSTALL_SECONDS)
         if done.exit_code != 0:
@@ -109,11 +109,11 @@ class TestEnvironment:
     def write(self, files: Mapping[str, str]) -> None:
         """Write these texts into the worktree, by their paths from its root."""
         for name, text in files.items():
-            path = inside(self.root, name)
+            path = resolve_inside(self.root, name)
             path.write_bytes(text.encode())
             _drop_bytecode(path)
 
-    def mark(self) -> None:
+    def mark_clean(self) -> None:
         """Note the state that `reset` returns to."""
         self._untracked = set(self.untracked())
 
@@ -151,7 +151,7 @@ def _drop_bytecode(source: Path) -> None:
             compiled.unlink()
 
 
-def identity(program: str, sandbox: Sandbox) -> object:
+def program_identity(program: str, sandbox: Sandbox) -> object:
     """Return a value that changes when the program is replaced, without starting the program."""
     found = shutil.which(program, path=sandbox.env.get("PATH"))
     if not found:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.durations import remember_duration
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.project_index import ProjectIndex, counterpart, home_of
@@ -12,6 +11,7 @@ from gauntlet.checks.projects import Project
 from gauntlet.checks.rules.r4_base_form import run_earlier_form
 from gauntlet.checks.runner import TestRunner
 from gauntlet.checks.suite_result import SuiteResult
+from gauntlet.core.concurrency import cancel_on_error
 from gauntlet.core.records.evidence import Pin, TestResult, Waiver
 from gauntlet.core.repo.tree import Tree
 
@@ -154,7 +154,7 @@ class EvidenceGatherer:
             undecided = [test for test in tests if test.id not in passed or test.id not in failed]
             if not undecided:
                 break
-            rerun = await self._runner.fresh(self._base_tree, evidence.base_project, Selection.of(undecided))
+            rerun = await self._runner.run_fresh(self._base_tree, evidence.base_project, Selection.of(undecided))
             passed |= rerun.passed
             failed |= {test.id for test in rerun.failures}
         evidence.flaky_at_base = flaky & passed & failed

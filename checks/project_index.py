@@ -5,8 +5,8 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gauntlet.checks.cache import Memo
 from gauntlet.checks.projects import Project, find_projects
+from gauntlet.core.concurrency import Memo
 from gauntlet.core.repo.store import Store
 from gauntlet.core.repo.tree import BadManifest, Tree, is_under
 from gauntlet.core.settings import VerifySettings

@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gauntlet.checks.cache import Memo, recall, remember
-from gauntlet.checks.environment import identity
+from gauntlet.checks.cache import recall, remember
+from gauntlet.checks.environment import program_identity
+from gauntlet.core.concurrency import Memo
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.records.base import Record
 from gauntlet.core.repo.worktrees import Worktrees
@@ -92,7 +93,7 @@ class ResultCache:
         checkout = self._worktrees.store.checkout
         return digest(
             source_digest(SHIPPED),
-            [identity(program, sandbox) for program in _TOOLCHAINS],
+            [program_identity(program, sandbox) for program in _TOOLCHAINS],
             self._stamps_of_outside_files(),
             sorted(sandbox.env.items()),
             sandbox.readable,

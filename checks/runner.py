@@ -77,16 +77,16 @@ class TestRunner:
 
         async def work() -> SuiteResult:
             self.show(f"Running {command}{project.where}")
-            return await self.fresh(tree, project, selection, again=True, edited=edited)
+            return await self.run_fresh(tree, project, selection, retry_failures=True, edited=edited)
 
         result = await self.cache.once(("suite", tree.id, project.key, command, selection, edited), SuiteResult, work)
         if selection == EVERYTHING and result.last.kind == "test" and result.last.exit_code == 0:
             self._most_seconds[project.key] = max(result.last.seconds, self._most_seconds.get(project.key, 0))
-            self._most_usage[project.key] = result.usage.most(self._most_usage[project.key])
+            self._most_usage[project.key] = result.usage.larger(self._most_usage[project.key])
         return result
 
-    async def fresh(
-        self, tree: Tree, project: Project, selection: Selection, again: bool = False, edited: bool = False
+    async def run_fresh(
+        self, tree: Tree, project: Project, selection: Selection, retry_failures: bool = False, edited: bool = False
     ) -> SuiteResult:
         """Run the tests now, whatever is kept. With `again`, those that fail are run again to see if they are flaky."""
         timeout = self._suite_timeout(project)
@@ -94,7 +94,7 @@ class TestRunner:
             async with self._slots, self._prepared(tree, project) as environment:
                 run = partial(run_tests, environment, project, self.settings, timeout=timeout, edited=edited)
                 result = await _run_building_if_needed(run, selection, environment, project)
-                if again:
+                if retry_failures:
                     return await _retry_failures(run, selection, result)
                 return result
         except SetupFailed as failure:
@@ -117,7 +117,7 @@ class TestRunner:
         """
         timeout = 4 * suite.last.seconds + 15
         # An earlier run may have used more, if it compiled what this one found ready.
-        suite_usage = suite.usage.most(self._most_usage[project.key])
+        suite_usage = suite.usage.larger(self._most_usage[project.key])
         test_files = {test.file for test in suite.tests}
         idle: list[TestEnvironment] = []
 
@@ -127,7 +127,7 @@ class TestRunner:
                 await asyncio.to_thread(environment.reset)
             else:
                 environment = await opened.enter_async_context(self._prepared(tree, project))
-                await asyncio.to_thread(environment.mark)
+                await asyncio.to_thread(environment.mark_clean)
             return environment
 
         async def run_with_edits(edits: Mapping[str, str], selection: Selection) -> SuiteResult:
@@ -161,13 +161,13 @@ class TestRunner:
 
         Each `user` has compiler caches of its own, so that nothing an author builds can reach a verdict.
         """
-        scratch = worktree.path.with_name(".bench")
+        scratch = worktree.path.with_name(".scratch")
         remove(scratch)
         scratch.mkdir()
-        kept = self.worktrees.folder / f"kept-{user}"
-        kept.mkdir(exist_ok=True)
+        compiler_cache = self.worktrees.folder / f"compilers-{user}"
+        compiler_cache.mkdir(exist_ok=True)
         sandbox = self.sandbox.allowing(writable=[worktree.path], readable=[*worktree.readable, DATA])
-        return TestEnvironment(tree, worktree, sandbox, scratch, kept, recipes, self.show)
+        return TestEnvironment(tree, worktree, sandbox, scratch, compiler_cache, recipes, self.show)
 
     def _suite_timeout(self, project: Project) -> float:
         """Return the configured time-out, or one that follows from the suite's own time once it has passed."""
@@ -201,7 +201,9 @@ class TestRunner:
 
     async def _run_setup_command(self, environment: TestEnvironment) -> None:
         if self.settings.setup_command:
-            await environment.must(self.settings.setup_command, environment.top, environment.sandbox.for_installing())
+            await environment.run_setup_step(
+                self.settings.setup_command, environment.top, environment.sandbox.for_installing()
+            )
 
 
 async def _run_building_if_needed(
@@ -213,7 +215,7 @@ async def _run_building_if_needed(
     if environment.tree.under(join(project.folder, "dist")):
         # A build that is committed would otherwise be tested in place of its sources.
         return await run(selection, build_first=True)
-    await asyncio.to_thread(environment.mark)
+    await asyncio.to_thread(environment.mark_clean)
     result = await run(selection)
     if not _lacks_build(result):
         return result

@@ -11,8 +11,7 @@ from gauntlet.core.paths import SHIPPED, config_folder
 from gauntlet.core.settings import QualitySettings, Settings, VerifySettings
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import suggest
-from gauntlet.core.validation import unknown_key
-from gauntlet.core.validation import validated as validated
+from gauntlet.core.validation import unknown_key, validated
 
 Layer = Mapping[str, Any]
 """Values in the shape of config.json. Any key may be left out."""
@@ -57,7 +56,7 @@ def nested(key: str, value: object) -> dict[str, Any]:
     return {first: nested(rest, value)}
 
 
-def lists_added_up(*layers: Path | Layer) -> Layer:
+def additive_lists_layer(*layers: Path | Layer) -> Layer:
     """Return a layer to put on top of these, so that the last one's lists add to those below and do not replace them.
 
     An empty list still clears.

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
-from gauntlet.core.text import clip, hanging
+from gauntlet.core.text import clip, with_margin
 
 MAX_LOG_BYTES = 5_000_000
 """A log that passes this is moved aside, in place of the one before it."""
@@ -46,7 +46,7 @@ def stamped(text: str) -> str:
 
 def as_entry(redacted: str, limit: int = MAX_ENTRY_CHARACTERS) -> str:
     """Redact first: a secret that is cut short, or has a margin put into it, is no longer recognised."""
-    return hanging(clip(redacted, limit)) + "\n"
+    return with_margin(clip(redacted, limit)) + "\n"
 
 
 class LogFile:

@@ -12,7 +12,7 @@ from typing import Any
 from gauntlet.core.documents import parse_json
 from gauntlet.core.status import GauntletError
 
-MAX_TEXT_BYTES = 1_000_000
+MAX_TEXT_CHARACTERS = 1_000_000
 MAX_ALIAS_CHARACTERS = 1_000_000
 
 _SAVE_AS_TEXT = "Save it as plain text in UTF-8."
@@ -28,7 +28,7 @@ _NOT_TEXT = {
 }
 
 
-def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: Path, what: str, limit: int = MAX_TEXT_CHARACTERS) -> str:
     """Read UTF-8 text, with any BOM dropped and plain line ends. `what` names it in errors, as in "config file"."""
     source = f"The {what} {path}"
     try:
@@ -52,7 +52,7 @@ def _refuse_other_formats(first_bytes: bytes, source: str) -> None:
             raise GauntletError(f"{source} is {kind}, not UTF-8 text.", remedy)
 
 
-def read_mapping(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> dict[str, Any]:
+def read_mapping(path: Path, what: str, limit: int = MAX_TEXT_CHARACTERS) -> dict[str, Any]:
     """Read a file that holds keys and values, as YAML or JSON according to its extension."""
     text = read_text(path, what, limit)
     source = f"The {what} {path}"
@@ -89,7 +89,7 @@ def parse_yaml(text: str, source: str, alias_limit: int = MAX_ALIAS_CHARACTERS) 
 
 def _require_mapping(value: object, source: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise GauntletError(f"{source} must hold keys and values.", "See the examples in docs/configuration.md.")
+        raise GauntletError(f"{source} must hold keys and values.", "See docs/reference/configuration.md.")
     return value
 
 
@@ -104,7 +104,7 @@ def write_atomically(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def inside(root: Path, name: str) -> Path:
+def resolve_inside(root: Path, name: str) -> Path:
     """Return the real path of `name` under `root`. Raises ValueError if it, or a link, leads out or into .git."""
     real_root = root.resolve()
     path = (root / name).resolve()

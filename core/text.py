@@ -72,7 +72,7 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(" ", text.replace("\r\n", "\n"))
 
 
-def hanging(text: str) -> str:
+def with_margin(text: str) -> str:
     """Return printable text with a margin on each line after the first, so that none can pass for a line of ours."""
     return printable(text).rstrip("\n").replace("\n", f"\n{MARGIN}")
 

@@ -19,12 +19,12 @@ _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")  # `add(1, 2)`
 
 def render_template(name: str, receipt: Receipt, **values: object) -> str:
     """Render a template. It is given `receipt`, its `ReportData` as `report`, and any further values."""
-    template = environment(html=name.endswith(".html.j2")).get_template(name)
+    template = jinja_environment(html=name.endswith(".html.j2")).get_template(name)
     return template.render(receipt=receipt, report=ReportData(receipt), **values).strip() + "\n"
 
 
 @cache
-def environment(html: bool) -> "Environment":
+def jinja_environment(html: bool) -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
 
     # With a context, Jinja leaves the templates' own text alone and finalizes only values.

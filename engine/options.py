@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gauntlet.core.config import lists_added_up, load_settings, merged, read_layer
-from gauntlet.core.sandbox.grants import forget_grants, settle, with_grants
+from gauntlet.core.config import additive_lists_layer, load_settings, merged, read_layer
+from gauntlet.core.sandbox.grants import forget_grants, require_sandbox_or_consent, with_grants
 from gauntlet.core.settings import SandboxSettings, Settings
 from gauntlet.engine.progress import Progress
 from gauntlet.engine.run import Run
@@ -47,9 +47,9 @@ def choose_settings(options: Options, *below: Path | Mapping[str, Any]) -> tuple
         layers.append(options.config)
         is_resume = any(isinstance(layer, Mapping) for layer in below)
         if is_resume:
-            layers.append(lists_added_up(*layers))
+            layers.append(additive_lists_layer(*layers))
     layers.append(options.settings)
-    layers.append(lists_added_up(*layers))
+    layers.append(additive_lists_layer(*layers))
     settings = load_settings(*layers, {"profile": "native"} if options.host else {})
     chosen: dict[str, Any] = {}
     for layer in layers:
@@ -61,5 +61,5 @@ def with_sandbox(settings: Settings, repository: Path, options: Options) -> Sett
     """Add what the user has allowed in this repository, and make sure that there is a sandbox to be had."""
     if options.forget_grants:
         forget_grants(repository)
-    sandbox = settle(with_grants(settings.sandbox, repository, options.grants), options.ask)
+    sandbox = require_sandbox_or_consent(with_grants(settings.sandbox, repository, options.grants), options.ask)
     return settings.model_copy(update={"sandbox": sandbox})

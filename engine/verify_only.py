@@ -10,7 +10,7 @@ from pathlib import Path
 from gauntlet.checks.scanners.secrets import SecretScanner
 from gauntlet.core import cache
 from gauntlet.core.paths import state_folder
-from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.processes.machine_faults import as_machine_faults
 from gauntlet.core.records.evidence import CommandRun, Verification, Waiver
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.repo.checkout import Checkout
@@ -30,13 +30,13 @@ from gauntlet.verifier import Verifier
 
 
 @contextlib.contextmanager
-def workbench(
+def work_area(
     checkout: Checkout, settings: Settings, store: Store | None = None
 ) -> Iterator[tuple[Worktrees, Sandbox]]:
     """Give scratch worktrees and the sandbox for them. Without a run's `store`, a throwaway one is used."""
     hidden = [path for path in (checkout.root, checkout.git_dir) if path]
     sandbox = Sandbox.create(settings.sandbox, hidden=hidden, key_variables=settings.key_variables())
-    with cache.session(settings.cache_mb), scratch_folder() as scratch, naming_shortages(scratch):
+    with cache.session(settings.cache_mb), scratch_folder() as scratch, as_machine_faults(scratch):
         store = store or Store(scratch / "store.git", checkout)
         yield Worktrees(store, scratch, settings.verify.carry, read_only_links=sandbox.enabled), sandbox
 
@@ -80,7 +80,7 @@ def check_receipt(path: Path, file: Path, options: Options) -> tuple[ReceiptChec
 
 async def describe_commands(checkout: Checkout, settings: Settings, commit: str) -> list[CommandRun]:
     """List the commands that the verifier would run on `commit`."""
-    with workbench(checkout, settings) as (worktrees, sandbox):
+    with work_area(checkout, settings) as (worktrees, sandbox):
         return await Verifier(worktrees, settings.verify, sandbox).describe(commit)
 
 
@@ -101,7 +101,7 @@ async def _verify(request: _VerifyRequest, progress: Progress) -> Receipt:
     settings = request.settings
     scanner = scanner_for(request.checkout, settings)
     loading = asyncio.create_task(asyncio.to_thread(scanner.load))
-    with workbench(request.checkout, settings) as (worktrees, sandbox), progress.activity("verifier") as show:
+    with work_area(request.checkout, settings) as (worktrees, sandbox), progress.activity("verifier") as show:
         snapshot = _snapshot_without(worktrees.store, request.receipt_file)
         notices = unjudged_notices(worktrees.store, snapshot, settings.verify.carry)
         for notice in notices:

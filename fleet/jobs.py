@@ -10,11 +10,12 @@ from typing import Any
 
 from pydantic import Field
 
-from gauntlet.core.config import load_settings, validated
+from gauntlet.core.config import load_settings
 from gauntlet.core.files import parse_yaml, read_text
 from gauntlet.core.records.base import Record
 from gauntlet.core.settings import Amount, Section
 from gauntlet.core.status import GauntletError
+from gauntlet.core.validation import validated
 
 MAX_JOBS = 10_000
 MAX_FILE_CHARACTERS = 3_000_000
@@ -66,15 +67,6 @@ class Manifest(Record):
     def id(self) -> str:
         digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()
         return f"batch-{digest[:12]}"
-
-
-class Submitted(Record):
-    """What the user's machine remembers of a batch that it sent."""
-
-    id: str
-    state: str
-    file: str
-    jobs: int
 
 
 FlagsOf = Callable[[Job], Mapping[str, Any]]

@@ -8,7 +8,7 @@ from gauntlet.core.files import remove, write_atomically
 from gauntlet.core.records.base import Record
 from gauntlet.core.status import Status
 from gauntlet.core.text import command_line, counted
-from gauntlet.delivery.templating import environment
+from gauntlet.delivery.templating import jinja_environment
 from gauntlet.fleet.jobs import Job
 from gauntlet.fleet.sent_batches import batch_folder
 from gauntlet.fleet.state import BUNDLE, RECEIPT, RESULT_FILES, JobState, StateRemote, open_local_copy
@@ -64,8 +64,8 @@ def read_overview(batch_id: str, state_address: str, why_stopped: str, lost_jobs
 
     page = folder / "batch.html"
     overview = _summarize(batch_id, rows, page, is_live=not why_stopped)
-    template = environment(html=True).get_template("batch.html.j2")
-    write_atomically(page, template.render(b=overview))
+    template = jinja_environment(html=True).get_template("batch.html.j2")
+    write_atomically(page, template.render(overview=overview))
     return overview
 
 

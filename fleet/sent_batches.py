@@ -5,12 +5,22 @@ from pathlib import Path
 
 from gauntlet.core.files import write_atomically
 from gauntlet.core.paths import state_folder
+from gauntlet.core.records.base import Record
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import command_line
-from gauntlet.fleet.jobs import Manifest, Submitted
+from gauntlet.fleet.jobs import Manifest
 
 _RECORD_FILE = "batch.json"
 _OPTIONS_FILE = "options.json"
+
+
+class SentBatch(Record):
+    """What the user's machine remembers of a batch that it sent."""
+
+    id: str
+    state: str
+    file: str
+    jobs: int
 
 
 def batch_folder(batch_id: str) -> Path:
@@ -18,7 +28,7 @@ def batch_folder(batch_id: str) -> Path:
 
 
 def remember_batch(manifest: Manifest, jobs_file: Path) -> None:
-    record = Submitted(id=manifest.id, state=manifest.state, file=str(jobs_file), jobs=len(manifest.jobs))
+    record = SentBatch(id=manifest.id, state=manifest.state, file=str(jobs_file), jobs=len(manifest.jobs))
     write_atomically(batch_folder(manifest.id) / _RECORD_FILE, record.model_dump_json())
 
 
@@ -27,11 +37,11 @@ def remember_options(batch_id: str, words: list[str]) -> None:
     write_atomically(batch_folder(batch_id) / _OPTIONS_FILE, json.dumps(words))
 
 
-def sent_batches() -> list[Submitted]:
+def sent_batches() -> list[SentBatch]:
     """Return the batches that were sent, newest first."""
     files = state_folder().glob(f"batches/*/{_RECORD_FILE}")
     newest_first = sorted(files, key=lambda file: file.stat().st_mtime, reverse=True)
-    return [Submitted.model_validate_json(file.read_bytes()) for file in newest_first]
+    return [SentBatch.model_validate_json(file.read_bytes()) for file in newest_first]
 
 
 def state_address_of(batch_id: str) -> str:
@@ -49,7 +59,7 @@ def resume_command(batch_id: str, jobs_file: Path | None) -> str:
     return command_line("gauntlet", "submit", str(path), "--resume", *options)
 
 
-def _find(batch_id: str) -> Submitted:
+def _find(batch_id: str) -> SentBatch:
     for batch in sent_batches():
         if batch.id == batch_id:
             return batch

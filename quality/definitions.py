@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from gauntlet.checks.scanners.analyzers import ANALYZERS
-from gauntlet.core.config import validated
 from gauntlet.core.files import parse_yaml, read_text
 from gauntlet.core.paths import SHIPPED, config_folder
 from gauntlet.core.records.base import Record
 from gauntlet.core.settings import CallSettings, QualitySettings, RoundOverride
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import one_line, suggest
+from gauntlet.core.validation import validated
 
 GateMode = Literal["hard", "soft", "none"]
 MAX_ROUND_CHARACTERS = 100_000

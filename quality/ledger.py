@@ -14,7 +14,7 @@ from gauntlet.core.records.receipt import RoundResult
 from gauntlet.core.repo.store import Store
 from gauntlet.core.text import one_line
 from gauntlet.engine.state import keys
-from gauntlet.engine.state.entries import CASE, HEAD, PASSED, ROUND, STEERING, Start
+from gauntlet.engine.state.entries import FINDING, HEAD, PASSED, ROUND, STEERING, Start
 from gauntlet.engine.user_repo.branch import Branch
 from gauntlet.engine.user_repo.user_edits import MESSAGE, merge_user_edits, waivers_for_edits
 from gauntlet.engine.verification.earlier_tests import EarlierTests
@@ -73,7 +73,7 @@ class Ledger:
         draft, verdict = attempts[-1]
         result = self._result_of(attempts[-1], commit)
         for tracked in verdict.findings:
-            self.journal.put(CASE, tracked.id, tracked)
+            self.journal.put(FINDING, tracked.id, tracked)
         if result.commit:
             for waiver in verdict.waivers:
                 self.waivers.grant(waiver, scope=draft.round.name)

@@ -21,17 +21,17 @@ from gauntlet.quality.job import QualityJob
 
 @dataclass(frozen=True)
 class QualityRequest:
-    job: RunRequest
+    run: RunRequest
     layers: list[Path]
     """The project's own settings files."""
     settings: Settings
-    plan: QualityJob
+    job: QualityJob
 
     @property
     def most_usd(self) -> float:
         """What the run costs if every round, retry and review spends up to its own cap."""
         total = 0.0
-        for round in self.plan.rounds:
+        for round in self.job.rounds:
             total += round.limits.max_budget_usd * (1 + round.max_retries / 2)  # A retry gets half.
             if round.review:
                 total += self.settings.call.max_budget_usd
@@ -67,7 +67,7 @@ def request_quality(
         name = f"{settings.quality.branch_prefix}{datetime.date.today()}-{head[:7]}{options.branch_suffix}"
         branch = _QualityBranch(free_branch_name(checkout, name), head, [])
     first_number = start_from or 1
-    plan = QualityJob(
+    job = QualityJob(
         rounds=rounds[first_number - 1 :],
         first_number=first_number,
         log_folder=str(log_folder.resolve()) if log_folder else None,
@@ -80,10 +80,10 @@ def request_quality(
         commit=branch.tip,
         base=head,
         allow_red=allow_red,
-        data=plan.model_dump(),
+        data=job.model_dump(),
         notices=notices,
     )
-    return QualityRequest(request, layers, settings, plan)
+    return QualityRequest(request, layers, settings, job)
 
 
 def project_layers(checkout: Checkout) -> list[Path]:

@@ -9,7 +9,7 @@ from gauntlet.checks.scanners.secrets import SecretScanner
 from gauntlet.core.files import write_atomically
 from gauntlet.core.records.receipt import RoundResult
 from gauntlet.core.repo.store import Store
-from gauntlet.core.text import hanging
+from gauntlet.core.text import with_margin
 from gauntlet.quality.drafts import RoundDraft
 from gauntlet.quality.gate import RoundVerdict
 
@@ -32,7 +32,7 @@ class RoundLogs:
         for number, attempt in enumerate(attempts, 1):
             parts += [f"== Attempt {number}", *self._describe(attempt)]
         # Redacted first, since the margin would break up a secret of several lines.
-        text = "\n\n".join(hanging(part) for part in self.scanner.redact(parts) if part)
+        text = "\n\n".join(with_margin(part) for part in self.scanner.redact(parts) if part)
         write_atomically(self.folder / f"{self.first_number + index:02}-{result.name}.log", f"{text}\n")
 
     def _describe(self, attempt: Attempt) -> list[str]:

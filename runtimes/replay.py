@@ -6,12 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
-from gauntlet.core.config import known_roles, validated
-from gauntlet.core.files import inside, read_mapping
+from gauntlet.core.config import known_roles
+from gauntlet.core.files import read_mapping, resolve_inside
 from gauntlet.core.records.calls import Step
 from gauntlet.core.settings import Section
 from gauntlet.core.status import GauntletError
 from gauntlet.core.text import suggest
+from gauntlet.core.validation import validated
 from gauntlet.runtimes.base import Meter, Request
 from gauntlet.runtimes.tool_log import log_tool_call
 
@@ -44,7 +45,7 @@ class Replay:
             meter.show(f"{action} {name}")
             log_tool_call(action, {"path": name})
             try:
-                _write_or_delete(inside(request.worktree, name), content)
+                _write_or_delete(resolve_inside(request.worktree, name), content)
             except (ValueError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
                 raise GauntletError(f"{self._path} cannot write {name}: {error}.", "Correct the script.") from None
         meter.cost_usd = entry.cost_usd

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gauntlet.core.files import inside
+from gauntlet.core.files import resolve_inside
 from gauntlet.core.repo.worktrees import MAX_FILE_BYTES
 from gauntlet.core.text import clip
 from gauntlet.runtimes.base import Request
@@ -40,7 +40,7 @@ class FileTool(Tool):
     """Relative to the working directory."""
 
     async def use(self, request: Request) -> str:
-        return await asyncio.to_thread(self.apply, inside(request.worktree, self.path))
+        return await asyncio.to_thread(self.apply, resolve_inside(request.worktree, self.path))
 
     @abstractmethod
     def apply(self, path: Path) -> str:
@@ -75,7 +75,7 @@ class Search(Tool):
     """A folder, a file, or a glob such as *.py."""
 
     async def use(self, request: Request) -> str:
-        pathspec = inside(request.worktree, self.path).relative_to(request.worktree.resolve()).as_posix()
+        pathspec = resolve_inside(request.worktree, self.path).relative_to(request.worktree.resolve()).as_posix()
         command = list(_GIT_GREP)
         if not self.pattern:
             command.append("-l")

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from gauntlet.core.journal import Journal
 from gauntlet.core.records.answers import Finding, TestClaim, TestFile
-from gauntlet.core.records.evidence import Block, Pin, TestResult, Verification, Waiver, names_test
+from gauntlet.core.records.evidence import Block, Pin, TestResult, Verification, Waiver, refers_to
 from gauntlet.core.repo.store import Store
 from gauntlet.engine.review.reviewer_tests import tests_not_run
 from gauntlet.engine.state import keys
@@ -114,7 +114,7 @@ class Locks:
 
     def tests_named(self, name: str) -> list[TestResult]:
         """The latest result of each test that an appeal or a waiver means by `name`."""
-        return [test for test in self._seen.values() if names_test(name, test)]
+        return [test for test in self._seen.values() if refers_to(name, test)]
 
     def files_of(self, name: str) -> list[str]:
         """The files that hold the tests which an appeal or a waiver means by `name`."""

@@ -18,6 +18,13 @@ def home(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="module")
+def module_home(tmp_path_factory):
+    """Do the same for a fixture that shares one run among a module's tests, and so is set up before `home`."""
+    with scratch_home(tmp_path_factory) as folder:
+        yield folder
+
+
 @pytest.fixture
 def prompts(monkeypatch):
     """Record what each scripted call of an in-process run is sent, by the step's key, such as `coder:T1#2`."""
@@ -28,12 +35,12 @@ def prompts(monkeypatch):
 def earlier_form_runs(monkeypatch):
     """Record the files that are chosen for each run of tests in an earlier form. None stands for the whole suite."""
     runs = []
-    fresh = TestRunner.fresh
+    run_fresh = TestRunner.run_fresh
 
-    async def recording(self, tree, project, selection, again=False, edited=False):
+    async def recording(self, tree, project, selection, retry_failures=False, edited=False):
         if edited:
             runs.append(selection.files)
-        return await fresh(self, tree, project, selection, again, edited)
+        return await run_fresh(self, tree, project, selection, retry_failures, edited)
 
-    monkeypatch.setattr(TestRunner, "fresh", recording)
+    monkeypatch.setattr(TestRunner, "run_fresh", recording)
     return runs

@@ -20,4 +20,4 @@ profile bwrap $(command -v bwrap) flags=(unconfined) {
 PROFILE
 fi
 
-works || echo "::warning title=Gauntlet::bubblewrap cannot run here. Install it, or see docs/ci.md on --no-sandbox."
+works || echo "::warning title=Gauntlet::bubblewrap cannot run here. Install it, or see docs/reference/ci.md on --no-sandbox."

@@ -42,7 +42,8 @@ jobs:
       - run: python scripts/set_up.py .venv dev
       - run: >-
           .venv/bin/python -m pytest --basetemp /tmp/t
-          tests/core/processes/test_process.py tests/core/sandbox/test_confinement.py tests/core/repo/test_store.py
+          tests/core/processes/test_process.py tests/core/repo/test_store.py
+          tests/core/sandbox/test_confinement.py tests/core/sandbox/test_hints.py
 
   windows:
     runs-on: windows-latest

@@ -1,6 +1,6 @@
 """One agent alone against the whole pipeline, on one model, scored by tests that neither saw.
 
-Run the same command again to resume. See docs/model-benchmark.md.
+Run the same command again to resume. See docs/reference/model-benchmark.md.
 """
 
 import argparse

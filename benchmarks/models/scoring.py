@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gauntlet.core.config import validated
-from gauntlet.core.files import inside, read_mapping, write_atomically
+from gauntlet.core.files import read_mapping, resolve_inside, write_atomically
 from gauntlet.core.sandbox.policy import Sandbox
 from gauntlet.core.settings import SandboxSettings, Section
 from gauntlet.core.status import GauntletError
+from gauntlet.core.validation import validated
 
 TIMEOUT_SECONDS = 60
 
@@ -110,7 +110,7 @@ def require_runners(tasks: list[Task]) -> None:
 def write_files(folder: Path, files: Mapping[str, str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        write_atomically(inside(folder, name), text)
+        write_atomically(resolve_inside(folder, name), text)
 
 
 async def score(task: Task, files: Mapping[str, str], sandbox: SandboxSettings) -> Score:

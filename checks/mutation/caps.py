@@ -31,5 +31,5 @@ def _spare(files: Iterable[str]) -> Resources:
         return Resources(memory_mb=max(for_compilers, 512), processes=256 + 64 * cores(), disk_mb=8000)
     if sys.platform != "linux":
         # Usage is sampled less often there, so the suite's figure can miss a runner's short-lived workers.
-        return _SPARE.most(Resources(memory_mb=128 * cores()))
+        return _SPARE.larger(Resources(memory_mb=128 * cores()))
     return _SPARE

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Collection, Iterator, Sequence
 from enum import Enum, auto
 
-from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.mutation.mutant import Mutant
 from gauntlet.checks.mutation.selection import MutantSelector
 from gauntlet.checks.runner import RunWithEdits
 from gauntlet.checks.suite_result import SuiteResult
 from gauntlet.checks.syntax import language_of
+from gauntlet.core.concurrency import cancel_on_error
 from gauntlet.core.records.evidence import Probe, TestResult
 from gauntlet.core.text import counted
 

@@ -10,7 +10,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.ecosystems.base import Selection
 from gauntlet.checks.project_index import ProjectIndex, counterpart, home_of
 from gauntlet.checks.projects import Project
@@ -19,6 +18,7 @@ from gauntlet.checks.rules.r4_base_form import in_earlier_form, run_earlier_form
 from gauntlet.checks.rules.r4_regressions import Regression, find_regressions
 from gauntlet.checks.runner import EVERYTHING, TestRunner
 from gauntlet.checks.suite_result import SuiteResult
+from gauntlet.core.concurrency import cancel_on_error
 from gauntlet.core.records.base import Record
 from gauntlet.core.records.evidence import TestResult, names_of
 from gauntlet.core.repo.tree import Tree

@@ -94,7 +94,7 @@ def code_concerns_money(store: Store, commit: str) -> bool:
     return money_names > all_names * _ENOUGH_MONEY_SHARE
 
 
-def trading_leads(store: Store, commit: str) -> list[str]:
+def trading_hints(store: Store, commit: str) -> list[str]:
     """Return hints for Security, each as "file:line: what to check". None quotes the code, which may hold a secret."""
     rules = read_mapping(_RULE_FILE, "rule file")
     places_by_hint: defaultdict[str, list[str]] = defaultdict(list)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gauntlet.cli.job_arguments import checked_flags as _flags_of
+from gauntlet.cli.job_arguments import checked_flags
 from gauntlet.cli.options import FILE, json_option
 from gauntlet.cli.output.ending import Ending
 from gauntlet.core.status import GauntletError, Status
@@ -58,7 +58,7 @@ def submit(jobs: Path, wait: bool, cancel: bool, resume: bool, lease: int, task_
     if cancel:
         return _cancel(jobs)
 
-    manifest = read_jobs(jobs, _flags_of)
+    manifest = read_jobs(jobs, checked_flags)
     message = _send(manifest, jobs, task_queue, lease, resume)
     if not wait:
         reason = f"{message} Follow it with `gauntlet status {manifest.id}`."
@@ -142,7 +142,7 @@ def _cancel(jobs: Path) -> Ending:
         state_address = state_address_of(batch_id)
         jobs_file = None
     else:
-        manifest = read_jobs(jobs, _flags_of)
+        manifest = read_jobs(jobs, checked_flags)
         batch_id = manifest.id
         state_address = manifest.state
         jobs_file = jobs

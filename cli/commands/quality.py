@@ -59,7 +59,7 @@ def _dry_run(path: Path, start_from: int | None, flags: dict[str, Any]) -> Endin
 
     with options_from(flags) as options:
         request = request_quality(path, options, start_from, allow_red=False, log_folder=None)
-        for notice in request.job.notices:
+        for notice in request.run.notices:
             options.progress.say(notice)
-    commands = asyncio.run(describe_commands(request.job.checkout, request.settings, request.job.commit or "HEAD"))
+    commands = asyncio.run(describe_commands(request.run.checkout, request.settings, request.run.commit or "HEAD"))
     return QualityPreview(request, commands).ending()

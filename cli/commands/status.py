@@ -11,7 +11,7 @@ from gauntlet.core.status import Status
 from gauntlet.core.text import counted, dollars, one_line
 
 if TYPE_CHECKING:
-    from gauntlet.fleet.jobs import Submitted
+    from gauntlet.fleet.sent_batches import SentBatch
 
 NEWEST = 20
 
@@ -79,7 +79,7 @@ def _print_runs(runs: list[dict[str, Any]]) -> None:
             print_copyable("    go on:", run["next_step"])
 
 
-def _print_batches(batches: list["Submitted"]) -> None:
+def _print_batches(batches: list["SentBatch"]) -> None:
     from gauntlet.cli.output.printing import print_lines
 
     for batch in batches:

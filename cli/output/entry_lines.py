@@ -42,9 +42,9 @@ def line_for(kind: Kind[Any], value: Any) -> Line | None:
             return Line("gates", f"iteration {value}", "bold")
         case entries.VERIFICATION:
             return _verification_line(value)
-        case entries.CASE:
+        case entries.FINDING:
             return _finding_line(value)
-        case entries.GATE:
+        case entries.REVIEW_PASS:
             return _review_line(value)
         case entries.DECISION:
             return Line("router", f"{value.remedy.replace('_', ' ')}: {value.text}", "yellow")

@@ -18,7 +18,7 @@ from gauntlet.cli.output.printing import console, duration
 from gauntlet.core.journal import Journal, Kind
 from gauntlet.core.records.calls import Call
 from gauntlet.core.records.receipt import total_cost
-from gauntlet.core.text import counted, dollars, hanging, one_line
+from gauntlet.core.text import counted, dollars, one_line, with_margin
 from gauntlet.engine.progress import Progress
 from gauntlet.engine.state import entries
 
@@ -80,7 +80,7 @@ class LiveView(Progress):
         """Ask the user for a yes or no. The view is hidden meanwhile, or it would draw over the question."""
         self.live.stop()
         try:
-            return click.confirm(hanging(question), err=True)
+            return click.confirm(with_margin(question), err=True)
         finally:
             self.live.start()
 

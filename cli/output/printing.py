@@ -18,7 +18,7 @@ from rich.text import Text
 
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.status import Status
-from gauntlet.core.text import MARGIN, command_line, hanging, one_line, without_ci_commands
+from gauntlet.core.text import MARGIN, command_line, one_line, with_margin, without_ci_commands
 
 COLOURS = {
     "clean": "green",
@@ -78,7 +78,7 @@ def print_lines(*lines: str, style: str = "", stderr: bool = False) -> None:
     for line in lines:
         if _LIKE_A_VERDICT.match(line):
             line = MARGIN + line  # Only print_verdict may start a line with a verdict.
-        _print_wrapped(screen, Text(hanging(line), style))
+        _print_wrapped(screen, Text(with_margin(line), style))
 
 
 def print_quoted(text: str) -> None:
@@ -88,7 +88,7 @@ def print_quoted(text: str) -> None:
 
 def print_copyable(label: str, value: str) -> None:
     """Print a command or a path. It is not wrapped and keeps its tabs, so that it can be copied as it stands."""
-    console().file.write(hanging(f"{label} {as_typed(value)}") + "\n")
+    console().file.write(with_margin(f"{label} {as_typed(value)}") + "\n")
     sys.stdout.flush()
 
 

@@ -15,18 +15,18 @@ class QualityPreview:
     def __init__(self, request: QualityRequest, commands: list[CommandRun]) -> None:
         self._request = request
         self._commands = commands
-        self._rounds = request.plan.rounds
+        self._rounds = request.job.rounds
         self._test_commands = [command for command in commands if command.kind == "test"]
         gated_rounds = [round for round in self._rounds if round.gate != "none"]
         self._suite_runs = 1 + len(gated_rounds)  # The suite also runs once before the first round.
         self._test_seconds = self._suite_runs * sum(command.seconds for command in self._test_commands)
-        self._reason = f"{counted(len(self._rounds), 'round')} planned on {request.job.branch}. Nothing was run."
+        self._reason = f"{counted(len(self._rounds), 'round')} planned on {request.run.branch}. Nothing was run."
 
     def ending(self) -> Ending:
         command_fields = {"kind", "project", "command", "source"}
         fields = {
-            "path": str(self._request.job.checkout.project),
-            "branch": self._request.job.branch,
+            "path": str(self._request.run.checkout.project),
+            "branch": self._request.run.branch,
             "rounds": [round.model_dump(exclude={"prompt"}) for round in self._rounds],
             "commands": [command.model_dump(include=command_fields) for command in self._commands],
             "most_usd": self._request.most_usd,
@@ -37,7 +37,7 @@ class QualityPreview:
 
     def _print(self) -> None:
         request = self._request
-        rows = [_round_row(number, round) for number, round in enumerate(self._rounds, request.plan.first_number)]
+        rows = [_round_row(number, round) for number, round in enumerate(self._rounds, request.job.first_number)]
         print_table(_HEADINGS, rows)
         for command in self._commands:
             print_lines(f"{command.kind}: {command.command} (from {command.source})")

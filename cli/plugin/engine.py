@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import click
 
-from gauntlet.cli.main import gauntlet, main
+from gauntlet.cli.main import load_command, main
 from gauntlet.cli.plugin.guard import Guard
 from gauntlet.cli.plugin.host import Host
 from gauntlet.cli.plugin.mailbox import Mailbox
@@ -110,9 +110,7 @@ class _Words:
 
 
 def _options_of(command_name: str) -> list[click.Option]:
-    command = gauntlet.get_command(click.Context(gauntlet), command_name)
-    assert command
-    return [param for param in command.params if isinstance(param, click.Option)]
+    return [param for param in load_command(command_name).params if isinstance(param, click.Option)]
 
 
 def _names_that_take_a_value(options: list[click.Option]) -> set[str]:

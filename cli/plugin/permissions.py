@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from gauntlet.cli.plugin.mailbox import PLUGIN_PREFIX, Mailbox, PostedStep
-from gauntlet.core.files import inside
+from gauntlet.core.files import resolve_inside
 from gauntlet.runtimes.schemas import Json
 
 # -P keeps the user's folder off the import path, where it could stand in for Gauntlet's own modules.
@@ -116,9 +116,9 @@ def _rule_on_file_tool(step: PostedStep, tool: str, arguments: Json) -> Json:
     worktree = Path(step.worktree)
     try:
         given = Path(arguments.get(path_argument) or ".").expanduser()
-        path = inside(worktree, str(given))
+        path = resolve_inside(worktree, str(given))
         if tool == "Glob":  # Its pattern can lead out too.
-            inside(worktree, str(path / Path(arguments["pattern"]).expanduser()))
+            resolve_inside(worktree, str(path / Path(arguments["pattern"]).expanduser()))
     except (ValueError, RuntimeError) as error:
         return _deny(f"{error}. Use the files under {worktree}.")
     return _allow(arguments | {path_argument: str(path)})

@@ -24,11 +24,11 @@ class Resources:
     """Threads count too."""
     disk_mb: int = 0
 
-    def most(self, other: "Resources") -> "Resources":
+    def larger(self, other: "Resources") -> "Resources":
         """Return the larger amount of each resource."""
         return Resources(*map(max, astuple(self), astuple(other)))
 
-    def least(self, other: "Resources") -> "Resources":
+    def smaller(self, other: "Resources") -> "Resources":
         """Return the smaller amount of each resource."""
         return Resources(*map(min, astuple(self), astuple(other)))
 

@@ -67,7 +67,7 @@ def raise_if_shortage(error: OSError) -> None:
 
 
 @contextlib.contextmanager
-def naming_shortages(*folders: Path) -> Iterator[None]:
+def as_machine_faults(*folders: Path) -> Iterator[None]:
     """Turn a failure inside the block into a MachineFault, if the machine ran short or one of the folders is full."""
     try:
         yield

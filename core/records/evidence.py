@@ -93,10 +93,10 @@ class Waiver(Record):
     """The test may even fail in its present form."""
 
     def covers(self, test: TestResult) -> bool:
-        return names_test(self.subject, test)
+        return refers_to(self.subject, test)
 
 
-def names_test(name: str, test: TestResult) -> bool:
+def refers_to(name: str, test: TestResult) -> bool:
     """Return whether `name` is one of the ways to refer to this test."""
     return name in names_of(test)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gauntlet.core.files import inside, remove
+from gauntlet.core.files import remove, resolve_inside
 from gauntlet.core.repo.filters import Attributes, Filters, Refused, attributes_of, require_same_recoding
 from gauntlet.core.repo.git import Git, nul_separated
 from gauntlet.core.repo.lfs import LFS, content_id
@@ -52,7 +52,7 @@ def _find_changes(worktree: Worktree, git: Git) -> Changes:
     """List what the author changed. The new ids name no blob yet: what is stored is for the user's git to say."""
     for submodule in worktree.submodules:
         with contextlib.suppress(ValueError):
-            remove(inside(worktree.path, submodule) / ".git")
+            remove(resolve_inside(worktree.path, submodule) / ".git")
     edits = read_changes(git.fields("diff-files", "-z", "--ignore-submodules=dirty"))
     # A file that has become a repository is gone too: its files count as plain ones.
     touched = [path for path, edit in edits.items() if edit.new and edit.new.mode != SUBMODULE_MODE]

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from gauntlet.core.files import inside, read_text
+from gauntlet.core.files import read_text, resolve_inside
 from gauntlet.core.paths import SHIPPED
 from gauntlet.core.records.base import Record
 from gauntlet.core.repo.filters import Filters
@@ -41,7 +41,7 @@ def read_standards(store: Store, learned: list[str], at: str | None = None) -> S
 def _users_text(store: Store, path: str) -> str:
     root = store.checkout.root
     try:
-        file = inside(root, path)
+        file = resolve_inside(root, path)
     except ValueError:
         return ""  # A link that leads out of the repository would put any file of the user's in a prompt.
     if not file.is_file():

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from gauntlet.core.files import inside, remove
+from gauntlet.core.files import remove, resolve_inside
 from gauntlet.core.repo.carried import carried_names, tracked_under
 from gauntlet.core.repo.filters import Filters
 from gauntlet.core.repo.git import Git, GitError
@@ -210,7 +210,7 @@ class Worktrees:
         """Supply an ignored path in such a way that a test cannot change the user's own."""
         source = self.store.checkout.root / name
         try:
-            target = inside(worktree.path, str(Path(name).parent)) / Path(name).name
+            target = resolve_inside(worktree.path, str(Path(name).parent)) / Path(name).name
         except ValueError:
             return  # A committed link would lead the copy out of the worktree.
         remove(target)

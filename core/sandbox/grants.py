@@ -33,7 +33,7 @@ def forget_grants(repository: Path) -> None:
     _file_for(repository).unlink(missing_ok=True)
 
 
-def settle(settings: SandboxSettings, ask: Callable[[str], bool] | None) -> SandboxSettings:
+def require_sandbox_or_consent(settings: SandboxSettings, ask: Callable[[str], bool] | None) -> SandboxSettings:
     """Return the settings to run with. Where no sandbox works, it is turned off only if the user says so.
 
     A yes is remembered. `ask` is None where nobody can be asked.

@@ -17,7 +17,7 @@ from gauntlet.core.debug_log import log
 from gauntlet.core.processes import process, windows
 from gauntlet.core.processes.caps import Resources, default_memory_mb
 from gauntlet.core.processes.diagnosis import KernelCounters, raise_if_machine_fault
-from gauntlet.core.processes.machine_faults import THEN_RESUME, MachineFault, naming_shortages
+from gauntlet.core.processes.machine_faults import THEN_RESUME, MachineFault, as_machine_faults
 from gauntlet.core.processes.process import Argv, Completed
 from gauntlet.core.sandbox import hints, linux, macos, seccomp
 from gauntlet.core.sandbox.mounts import HOME_NAME, Mounts, homes, is_shared
@@ -107,7 +107,7 @@ class Sandbox:
     def capped(self, caps: Resources) -> Self:
         """Return a sandbox with these caps, where they are tighter than its own."""
         if self.caps:
-            caps = caps.least(self.caps)
+            caps = caps.smaller(self.caps)
         return replace(self, caps=caps)
 
     def for_installing(self, *, locking: bool = False) -> Self:
@@ -137,7 +137,7 @@ class Sandbox:
         `cwd` is read-only unless it was allowed. Raises MachineFault if the machine ran short, since the result then
         says nothing about the command.
         """
-        with naming_shortages(*self.writable):
+        with as_machine_faults(*self.writable):
             scratch = self._new_scratch()
         writable = [*self.writable, scratch] if scratch else self.writable
         try:

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.status import Status
-from gauntlet.core.text import hanging, without_ci_commands
+from gauntlet.core.text import with_margin, without_ci_commands
 from gauntlet.delivery.markdown import printable
 from gauntlet.delivery.report_data import ReportData
 from gauntlet.delivery.reports.problems import Problem, list_problems
@@ -30,7 +30,7 @@ def annotation(level: str, message: str, **properties: str) -> str:
     """Return one command, such as `::error title=Gauntlet,file=a.py,line=3::The message`."""
     listed = ",".join(f"{name}={_escape(value, _SPECIAL_IN_PROPERTY)}" for name, value in properties.items())
     # The runner also writes the message to the job's log, with its line breaks. No line of it may be a command.
-    harmless = without_ci_commands(hanging(printable(message)))
+    harmless = without_ci_commands(with_margin(printable(message)))
     return f"::{level} {listed}::{_escape(harmless, _SPECIAL_IN_MESSAGE)}"
 
 

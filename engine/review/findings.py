@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gauntlet.core.journal import Journal
 from gauntlet.core.records.answers import Finding
 from gauntlet.core.records.receipt import FindingStatus, TrackedFinding
-from gauntlet.engine.state.entries import CASE
+from gauntlet.engine.state.entries import FINDING
 
 
 class FindingLog:
@@ -44,7 +44,7 @@ class FindingLog:
         """Journal a new finding, or a new state of a known one."""
         if tracked != self._findings.get(tracked.id):
             self._versions[tracked.id] += 1
-            self._journal.put(CASE, f"{tracked.id}@{self._versions[tracked.id]}", tracked)
+            self._journal.put(FINDING, f"{tracked.id}@{self._versions[tracked.id]}", tracked)
             self._findings[tracked.id] = tracked
 
     def reopen(self, findings: Sequence[TrackedFinding]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 
-from gauntlet.checks.scanners.trading import trading_leads
+from gauntlet.checks.scanners.trading import trading_hints
 from gauntlet.core.journal import Journal
 from gauntlet.core.records.evidence import Verification
 from gauntlet.core.repo.store import Store
@@ -54,7 +54,7 @@ class Panel:
         if role == "tester":
             return surviving_mutants(verification)
         if role == "security" and self.trading_rules.are_binding:
-            return await asyncio.to_thread(trading_leads, self.store, submission.commit)
+            return await asyncio.to_thread(trading_hints, self.store, submission.commit)
         if role == "qa":
             return unproven_requirements(self.journal, submission.plan, verification)
         return []

@@ -13,7 +13,7 @@ from gauntlet.engine.calls.excerpts import bounded_diff
 from gauntlet.engine.calls.roles import Remedies, Roles
 from gauntlet.engine.review.findings import FindingLog
 from gauntlet.engine.review.triage import Triage, Triager
-from gauntlet.engine.state.entries import GATE
+from gauntlet.engine.state.entries import REVIEW_PASS
 from gauntlet.engine.steering import SteeringQueue
 
 
@@ -65,7 +65,7 @@ class ReviewerGate:
             summary=review.summary,
             notes=review.notes,
         )
-        self.journal.put(GATE, reply.step.key, review_pass)
+        self.journal.put(REVIEW_PASS, reply.step.key, review_pass)
         return [triage for triage in decisions.values() if triage.tracked.fate == "confirmed"]
 
     async def _question(self, submission: Submission, verification: Verification, hints: list[str]) -> Reviewer:

@@ -34,13 +34,13 @@ from gauntlet.engine.verification.baseline import Baseline
 from gauntlet.engine.verification.earlier_tests import EarlierTests
 from gauntlet.engine.verification.journalled import JournalledVerifier
 from gauntlet.engine.verification.waivers import Waivers
-from gauntlet.engine.verify_only import workbench
+from gauntlet.engine.verify_only import work_area
 
 
 @contextlib.contextmanager
 def open_run(setup: SessionSetup, folder: RunFolder, journal: Journal, store: Store, start: Start) -> Iterator[Run]:
     """Give the run, with worktrees that last until the block ends."""
-    with workbench(store.checkout, setup.settings, store) as (worktrees, sandbox):
+    with work_area(store.checkout, setup.settings, store) as (worktrees, sandbox):
         run = _Assembly(setup, folder, journal, start, worktrees, sandbox).run()
         setup.announcer.journal = journal
         setup.options.on_open(run)

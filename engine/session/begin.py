@@ -8,7 +8,7 @@ from typing import Any
 
 from gauntlet.core.journal import Journal
 from gauntlet.core.lessons import Lessons
-from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.processes.machine_faults import as_machine_faults
 from gauntlet.core.records.receipt import Mode, Receipt
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.snapshots import Snapshot
@@ -60,7 +60,7 @@ async def begin(request: RunRequest, loop: Loop, options: Options, *project_file
 
     checkout = workspace_at(request.checkout.root) if is_build else request.checkout
     folder = RunFolder.new(checkout)
-    with folder.hold(), run_log(folder, scanner), naming_shortages(folder.path):
+    with folder.hold(), run_log(folder, scanner), as_machine_faults(folder.path):
         if is_build:
             create_workspace(checkout.root)
         journal = Journal(folder.journal_file, scanner.redact)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from gauntlet.core.debug_log import log_error
-from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.processes.machine_faults import as_machine_faults
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.settings import Role
 from gauntlet.core.status import GauntletError, Paused, Status, Stop
@@ -48,7 +48,7 @@ class _Conductor:
         if run.start.base and run.start.branch:
             run.journal.put(BEGAN_ON, "", run.store.checkout.branch() or "")
         try:
-            with naming_shortages(run.folder.path):
+            with as_machine_faults(run.folder.path):
                 result = await self._run_loop(loop)
                 await self._deliver(result)
         except Stop as stop:

@@ -8,14 +8,14 @@ from gauntlet.core.journal import Journal, Kind
 from gauntlet.core.records.receipt import Receipt
 from gauntlet.core.status import GauntletError
 from gauntlet.engine.notices import notify
-from gauntlet.engine.state.entries import CHANGE, GATE, ITERATION, PLAN, ROUND, Start
+from gauntlet.engine.state.entries import CHANGE, ITERATION, PLAN, REVIEW_PASS, ROUND, Start
 from gauntlet.engine.state.folders import RunFolder
 from gauntlet.engine.state.to_receipt import receipt_of, save_receipt
 from gauntlet.engine.user_repo.artifact_files import PLAN_FILE, ArtifactFiles
 
 REFRESH_SECONDS = 2
 """Entries that come within this time share one rewrite, which a large run cannot afford for every step."""
-_SHOWN_IN_ARTIFACTS = (PLAN, CHANGE, GATE, ITERATION, ROUND)
+_SHOWN_IN_ARTIFACTS = (PLAN, CHANGE, REVIEW_PASS, ITERATION, ROUND)
 
 
 class Outputs:

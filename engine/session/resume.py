@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from gauntlet.checks.scanners.secrets import MARK, SecretScanner
 from gauntlet.core.journal import Journal
-from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.processes.machine_faults import as_machine_faults
 from gauntlet.core.records.receipt import Mode, Receipt
 from gauntlet.core.repo.store import Store
 from gauntlet.core.settings import Settings
@@ -45,7 +45,7 @@ async def resume(folder: RunFolder, loops: Mapping[Mode, Loop], options: Options
         checkout = replace(folder.checkout, subfolder=start.subfolder, is_workspace=start.mode == "build")
         record = session_record(checkout, options, earlier.chosen)
         scanner: SecretScanner = scanner_for(checkout, record.settings)
-        with run_log(folder, scanner), naming_shortages(folder.path):
+        with run_log(folder, scanner), as_machine_faults(folder.path):
             store = Store(folder.store_folder, checkout)
             stored = _StoredRun(folder, journal, store, start, earlier)
             return await _go_on(stored, _with_script(record, earlier, options), scanner, loops[start.mode], options)

@@ -162,8 +162,8 @@ BROKEN_TESTS = Kind("broken_tests", list[BrokenTest])
 ANALYSIS = Kind("analysis", list[Analysis])
 LOCKED = Kind("locked", Locked)
 WAIVER = Kind("waiver", Waiver)
-CASE = Kind("case", TrackedFinding)
-GATE = Kind("gate", ReviewPass)
+FINDING = Kind("case", TrackedFinding)
+REVIEW_PASS = Kind("gate", ReviewPass)
 EARLY_CHECKS_FROM = Kind("early_checks_from", int)
 """The first iteration in which earlier tests are checked before the reviews.
 

@@ -58,7 +58,7 @@ def receipt_of(folder: RunFolder, journal: Journal) -> Receipt:
         plan=plan,
         changes=journal.all(entries.CHANGE),
         verification=verification,
-        gates=journal.all(entries.GATE),
+        gates=journal.all(entries.REVIEW_PASS),
         cases=_latest_findings(journal),
         waivers=journal.all(entries.WAIVER),
         decisions=journal.all(entries.DECISION),
@@ -92,7 +92,7 @@ def iterations_of(journal: Journal) -> int:
 
 
 def _latest_findings(journal: Journal) -> list[TrackedFinding]:
-    latest = {tracked.id: tracked for tracked in journal.all(entries.CASE)}
+    latest = {tracked.id: tracked for tracked in journal.all(entries.FINDING)}
     return list(latest.values())
 
 

@@ -78,7 +78,7 @@ class WorkspaceUpdate:
             self._swap(plan)
             self._checkout.git("update-ref", "-m", "gauntlet", ref, commit, tip)
         except BaseException:
-            with contextlib.suppress(OSError, GauntletError):  # Then the next sitting undoes it.
+            with contextlib.suppress(OSError, GauntletError):  # Then the next session undoes it.
                 self.recover()
             raise
         self._finish()

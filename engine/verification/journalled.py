@@ -8,7 +8,7 @@ from gauntlet.checks.rules.r4_earlier_tests import BrokenTest, TestedCommit
 from gauntlet.checks.scanners.analyzers import Analysis, analyze
 from gauntlet.checks.scanners.secrets import SecretScanner
 from gauntlet.core.journal import Journal
-from gauntlet.core.processes.machine_faults import naming_shortages
+from gauntlet.core.processes.machine_faults import as_machine_faults
 from gauntlet.core.records.evidence import CommandRun, Pin, TestResult, Verification, Waiver
 from gauntlet.core.repo.worktrees import Worktree, Worktrees
 from gauntlet.core.sandbox.policy import Sandbox
@@ -131,7 +131,7 @@ class JournalledVerifier:
     @contextlib.contextmanager
     def _activity(self, name: str) -> Iterator[None]:
         folders = (self._worktrees.folder, self._worktrees.store.path)
-        with self._progress.activity(name) as show, naming_shortages(*folders):
+        with self._progress.activity(name) as show, as_machine_faults(*folders):
             token = _show_action.set(show)
             try:
                 yield

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 
-from gauntlet.core.files import inside
+from gauntlet.core.files import resolve_inside
 from gauntlet.core.text import clip
 from gauntlet.runtimes.base import Meter, Request
 from gauntlet.runtimes.tool_log import log_tool_call
@@ -74,7 +74,7 @@ class WholeFiles:
         room = MAX_SHOWN_CHARACTERS
         for name in names:
             try:
-                path = inside(self._request.worktree, name)
+                path = resolve_inside(self._request.worktree, name)
                 text = read_text_bytes(path).decode("utf-8-sig")
             except (OSError, ValueError):
                 continue
@@ -86,7 +86,7 @@ class WholeFiles:
 
     def _write(self, files: list[WholeFile]) -> None:
         """Check every path first, so that a refusal leaves the worktree as it was."""
-        targets = {inside(self._request.worktree, file.path): file for file in files}
+        targets = {resolve_inside(self._request.worktree, file.path): file for file in files}
         for path, file in targets.items():
             has_content = path.exists() and path.stat().st_size > 0
             if has_content and path not in self._shown:

@@ -13,10 +13,8 @@ from gauntlet import __version__
 from gauntlet.core.settings import SandboxSettings
 
 from support import ROOT
-from support.module_home import module_home_fixture
 from support.runtimes import log_in, path_with
 
-__all__ = ["module_home_fixture"]
 FOLDER = ROOT / "benchmarks/models"
 SCORING = runpy.run_path(str(FOLDER / "scoring.py"))
 RESULTS = runpy.run_path(str(FOLDER / "results.py"))

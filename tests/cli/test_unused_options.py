@@ -4,9 +4,6 @@ import pytest
 
 from support import gauntlet
 from support.loop import APPROVE, CLEAN, NO_ISSUES, build, existing, resume, saved, script
-from support.module_home import module_home_fixture
-
-__all__ = ["module_home_fixture"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gauntlet.cli.commands.fleet import _flags_of
+from gauntlet.cli.job_arguments import checked_flags
 from gauntlet.core.documents import MAX_DEPTH
 from gauntlet.core.files import parse_yaml
 from gauntlet.core.status import GauntletError
@@ -57,7 +57,7 @@ def test_the_largest_batch_may_share_one_long_request(tmp_path):
 
 def test_a_jobs_budget_with_a_leading_zero_is_decimal(tmp_path):
     write(tmp_path, {"jobs.yaml": "state: s\njobs: [{repo: r, args: [quality, --budget, 010]}]"})
-    assert read_jobs(tmp_path / "jobs.yaml", _flags_of).caps == [10]
+    assert read_jobs(tmp_path / "jobs.yaml", checked_flags).caps == [10]
 
 
 def test_keys_are_text_whatever_they_look_like():

@@ -14,9 +14,8 @@ from support import git, loop
 from support.delivery import made_up_secrets
 from support.fleet import benchmark, everything_in, fleet_fixture, harness, own_queue, servers_fixture
 from support.model_server import ModelServer, Reply
-from support.module_home import module_home_fixture
 
-__all__ = ["fleet_fixture", "module_home_fixture", "servers_fixture"]
+__all__ = ["fleet_fixture", "servers_fixture"]
 pytestmark = pytest.mark.slow
 ONE_ROUND = ("dead-code",)
 

@@ -7,9 +7,8 @@ import subprocess
 import pytest
 
 from support.fleet import fleet_fixture, harness, servers_fixture
-from support.module_home import module_home_fixture
 
-__all__ = ["fleet_fixture", "module_home_fixture", "servers_fixture"]
+__all__ = ["fleet_fixture", "servers_fixture"]
 pytestmark = pytest.mark.slow
 
 

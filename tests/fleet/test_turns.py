@@ -16,9 +16,7 @@ from gauntlet.fleet.state import StateRemote
 
 from support import commit, git, loop, repository, write
 from support.model_server import ModelServer, Reply
-from support.module_home import module_home_fixture
 
-__all__ = ["module_home_fixture"]
 pytestmark = pytest.mark.slow
 
 

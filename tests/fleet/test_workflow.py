@@ -13,9 +13,8 @@ from gauntlet.fleet import workflow
 from gauntlet.fleet.messages import Batch, Turn, TurnEnded
 
 from support.fleet import fleet_fixture, servers_fixture
-from support.module_home import module_home_fixture
 
-__all__ = ["fleet_fixture", "module_home_fixture", "servers_fixture"]
+__all__ = ["fleet_fixture", "servers_fixture"]
 pytestmark = pytest.mark.slow
 
 

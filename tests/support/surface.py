@@ -16,8 +16,9 @@ import yaml
 from gauntlet import api
 from gauntlet.cli import main
 from gauntlet.core.config import config_schema, load_settings
-from gauntlet.fleet.jobs import JobsFile, Submitted
+from gauntlet.fleet.jobs import JobsFile
 from gauntlet.fleet.overview import Overview
+from gauntlet.fleet.sent_batches import SentBatch
 
 from support import ROOT, gauntlet, git, scrubbed_environment, write
 from support.loop import APPROVE, GOOD, OWN_TEST, WRONG, edits, existing, plan, saved, script
@@ -116,7 +117,7 @@ def json_keys():
     # A batch needs a Temporal server, so its keys are read from the records that are printed.
     for key in _keys_in_schema(Overview.model_json_schema()):
         yield f"status BATCH: {key}"
-    for key in _keys_in_schema(Submitted.model_json_schema()):
+    for key in _keys_in_schema(SentBatch.model_json_schema()):
         yield f"status: batches[].{key}"
 
 

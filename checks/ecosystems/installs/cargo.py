@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from gauntlet.checks.environment import TestEnvironment, identity
+from gauntlet.checks.environment import TestEnvironment, program_identity
 from gauntlet.core.repo.tree import join
 from gauntlet.core.sandbox.policy import Sandbox
 
@@ -20,22 +20,24 @@ async def prepare(environment: TestEnvironment, folder: str) -> None:
         if join(folder, "Cargo.toml") in tree:
             committed = lockfile.read_bytes() if lockfile.is_file() else None
             vendoring = ["cargo", "vendor", "--respect-source-config", str(cached / "crates")]
-            printed = await environment.must(vendoring, environment.root / folder, sandbox)
+            printed = await environment.run_setup_step(vendoring, environment.root / folder, sandbox)
             # It ends with the settings that replace each registry and repository with the folder.
             (cached / "config.toml").write_text("".join(re.findall(r"(?ms)^\[source\..*", printed)), "utf-8")
             if committed is not None:
                 lockfile.write_bytes(committed)
             elif lockfile.is_file():
                 shutil.move(lockfile, cached)
-        return await environment.must(["cargo", "--version"], environment.root / folder, sandbox)
+        return await environment.run_setup_step(["cargo", "--version"], environment.root / folder, sandbox)
 
     # From the whole tree, since a workspace or a path dependency can be anywhere in it.
     manifests = tree.texts(path for path in tree.files if Path(path).name in ("Cargo.toml", "Cargo.lock"))
     needs = [re.sub(r"(?ms)^\[package\].*?(?=^\[|\Z)", "", text) for text in manifests.values()]
-    cached = await environment.dependencies("cargo", (folder, needs, identity("cargo", environment.sandbox)), install)
+    cached = await environment.dependencies(
+        "cargo", (folder, needs, program_identity("cargo", environment.sandbox)), install
+    )
     # Cargo finds what changed by the files' times, so a build folder must stay with one worktree.
     home = environment.scratch / "cargo"
-    builds = environment.kept / f"cargo-{environment.root.parent.name}"
+    builds = environment.compiler_cache / f"cargo-{environment.root.parent.name}"
     home.mkdir(exist_ok=True)
     builds.mkdir(exist_ok=True)
     if (cached / "config.toml").is_file():
@@ -48,4 +50,4 @@ async def prepare(environment: TestEnvironment, folder: str) -> None:
 
 async def relock(environment: TestEnvironment, folder: str) -> None:
     sandbox = environment.sandbox.for_installing()
-    await environment.must(["cargo", "update", "--workspace"], environment.root / folder, sandbox)
+    await environment.run_setup_step(["cargo", "update", "--workspace"], environment.root / folder, sandbox)

@@ -6,7 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-from gauntlet.checks.environment import INSTALL_SECONDS, TestEnvironment, identity
+from gauntlet.checks.environment import INSTALL_SECONDS, TestEnvironment, program_identity
 from gauntlet.core.repo.path_kinds import is_aside, is_test_file
 from gauntlet.core.repo.tree import folder_of, join
 from gauntlet.core.sandbox.policy import Sandbox
@@ -30,19 +30,19 @@ async def prepare(environment: TestEnvironment, folder: str) -> None:
         (cached / "builds").mkdir()
         for module in modules:
             if module not in vendored:
-                await environment.must(["go", "mod", "download"], environment.root / module, sandbox)
+                await environment.run_setup_step(["go", "mod", "download"], environment.root / module, sandbox)
             # Compiles what tests import, and runs none. The standard package serves if the project's are broken.
             warming = ["go", "test", "-exec=true", "./...", "unicode/utf16"]
             await sandbox.run(warming, cwd=environment.root / module, timeout=INSTALL_SECONDS)
-        return await environment.must(["go", "env", "GOVERSION"], environment.root / folder, sandbox)
+        return await environment.run_setup_step(["go", "env", "GOVERSION"], environment.root / folder, sandbox)
 
     # From the whole tree, since `replace` and go.work lead anywhere in it.
     manifests = tree.texts(path for path in tree.files if Path(path).name in ("go.mod", "go.work"))
     needs = re.findall(r"(?m)^.*\S v\d.*|^(?:go|toolchain) .*", "\n".join(manifests.values()))
-    key = needs, modules, vendored, identity("go", environment.sandbox)
+    key = needs, modules, vendored, program_identity("go", environment.sandbox)
     cached = await environment.dependencies("go", key, install)
     # The compiler must write to its cache, so tests get one of their own that only links to the shared entries.
-    builds = environment.kept / cached.name
+    builds = environment.compiler_cache / cached.name
     await asyncio.to_thread(_link_entries, cached / "builds", builds)
     variables = {"GOMODCACHE": str(cached / "modules"), "GOCACHE": str(builds), "GOPROXY": "off"}
     environment.sandbox = environment.sandbox.allowing(writable=[builds], env=variables)
@@ -50,7 +50,7 @@ async def prepare(environment: TestEnvironment, folder: str) -> None:
 
 async def relock(environment: TestEnvironment, folder: str) -> None:
     sandbox = environment.sandbox.for_installing().allowing(env={"GOFLAGS": "-mod=mod -modcacherw"})
-    await environment.must(["go", "list", "-deps", "-test", "./..."], environment.root / folder, sandbox)
+    await environment.run_setup_step(["go", "list", "-deps", "-test", "./..."], environment.root / folder, sandbox)
 
 
 def _link_entries(source: Path, target: Path) -> None:

@@ -19,7 +19,7 @@ from gauntlet.checks.ecosystems.node_manifests import (
     package_manager,
     workspace_root,
 )
-from gauntlet.checks.environment import TestEnvironment, identity
+from gauntlet.checks.environment import TestEnvironment, program_identity
 from gauntlet.core.files import remove
 from gauntlet.core.repo.path_kinds import is_test_file
 from gauntlet.core.repo.tree import BadManifest, Tree, dig, folder_of, join
@@ -87,7 +87,7 @@ async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> No
     if manager == "yarn" and "\n__metadata:" in environment.tree.text(join(folder, lockfile)):  # Yarn 2 and later.
         command = ["yarn", "install", "--mode=update-lockfile"]
     sandbox = environment.sandbox.for_installing().allowing(env=_YARN_SETTINGS)
-    await environment.must(command, environment.root / folder, sandbox)
+    await environment.run_setup_step(command, environment.root / folder, sandbox)
 
 
 async def _supply(environment: TestEnvironment, top: str, manager: str, files: dict[str, str]) -> None:
@@ -102,10 +102,12 @@ async def _supply(environment: TestEnvironment, top: str, manager: str, files: d
                 (cached / name).write_text(text, "utf-8")
             else:
                 shutil.copyfile(environment.root / top / name, cached / name)
-        await environment.must([manager, *_INSTALL[manager]], cached, sandbox)
-        return await environment.must(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
+        await environment.run_setup_step([manager, *_INSTALL[manager]], cached, sandbox)
+        return await environment.run_setup_step(["bun" if manager == "bun" else "node", "--version"], cached, sandbox)
 
-    cached = await environment.dependencies("node", (files, manager, identity("node", environment.sandbox)), install)
+    cached = await environment.dependencies(
+        "node", (files, manager, program_identity("node", environment.sandbox)), install
+    )
     members = [folder_of(name) for name in files if name.endswith("package.json")]
     # Next refuses a link that leads out of the project, and Vitest writes into its own package to test types.
     copied = any((cached / member / "node_modules/next").exists() for member in members)

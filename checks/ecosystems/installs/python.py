@@ -21,7 +21,7 @@ from gauntlet.checks.ecosystems.python_manifests import (
     python_range,
     requirements,
 )
-from gauntlet.checks.environment import DATA, TestEnvironment, identity, uv_program
+from gauntlet.checks.environment import DATA, TestEnvironment, program_identity, uv_program
 from gauntlet.core import cache
 from gauntlet.core.files import write_atomically
 from gauntlet.core.repo.path_kinds import is_test_file
@@ -77,8 +77,8 @@ async def prepare(environment: TestEnvironment, folder: str, extra: Sequence[str
 
 async def relock(environment: TestEnvironment, folder: str, lockfile: str) -> None:
     command = ["lock"] if lockfile == "uv.lock" else ["tool", "run", "poetry", "lock"]
-    sandbox = _with_uv(environment.sandbox.for_installing(locking=True), environment.kept / "uv")
-    await environment.must([uv_program(), *command], environment.root / folder, sandbox)
+    sandbox = _with_uv(environment.sandbox.for_installing(locking=True), environment.compiler_cache / "uv")
+    await environment.run_setup_step([uv_program(), *command], environment.root / folder, sandbox)
 
 
 async def _dependencies(environment: TestEnvironment, folders: list[str], lines: list[str]) -> Path:
@@ -100,7 +100,7 @@ async def _dependencies(environment: TestEnvironment, folders: list[str], lines:
         shared = _with_uv(sandbox, _shared_cache())
         own = _with_uv(sandbox, _own_cache(environment))
         venv = str(cached / "venv")
-        await environment.must(
+        await environment.run_setup_step(
             [uv, "venv", "--no-project", "--relocatable", f"--python={request}", venv], cached, shared
         )
         if wanted or computed:
@@ -108,13 +108,13 @@ async def _dependencies(environment: TestEnvironment, folders: list[str], lines:
             for option, listed in {"requirements": wanted, "constraints": constraints, "excludes": local}.items():
                 (cached / f"{option}.txt").write_text("\n".join(listed), "utf-8")
                 command += [f"--{option}", str(cached / f"{option}.txt")]
-            await environment.must(command, environment.root / folder, own if computed else shared)
+            await environment.run_setup_step(command, environment.root / folder, own if computed else shared)
         return str(re.findall(r"version_info = (.*)", Path(venv, "pyvenv.cfg").read_text("utf-8"))[0])
 
     sources = tree.texts(join(project, name) for project in folders if computed for name in MANIFESTS)
     archives = [tree.files.get(join(folder, line)) for line in wanted if line.startswith("./")]
     indexes = dig(tree.toml(join(folder, "pyproject.toml")), "tool", "uv"), tree.text(join(folder, "uv.toml"))
-    python = request, identity("python3", environment.sandbox)
+    python = request, program_identity("python3", environment.sandbox)
     key = wanted, constraints, local, computed, sources, archives, indexes, python
     return await environment.dependencies("python", key, install)
 
@@ -153,7 +153,7 @@ async def _install_project(environment: TestEnvironment, folder: str, venv: Path
             )
             sources += [path for path in tree.files if "version" in path.lower()]
             blobs = [tree.files.get(path) for path in sources]
-            version_file = environment.kept.with_name(f"version-{digest(folder, blobs)}")
+            version_file = environment.compiler_cache.with_name(f"version-{digest(folder, blobs)}")
         if version_file is None or version_file.exists():
             if "name" in project:
                 _link_project(
@@ -163,7 +163,7 @@ async def _install_project(environment: TestEnvironment, folder: str, venv: Path
     before = set(environment.untracked())
     installing = _with_uv(environment.sandbox.for_installing(), _own_cache(environment)).allowing(writable=[venv])
     command = [uv_program(), "pip", "install", "--no-deps", "--python", str(venv), "--editable", "."]
-    await environment.must(command, environment.root / folder, installing)
+    await environment.run_setup_step(command, environment.root / folder, installing)
     generated = [name for name in set(environment.untracked()) - before if not name.endswith(".egg-info/")]
     if version_file and not generated and len(installed := list(site.glob("*.dist-info"))) == 1:
         write_atomically(version_file, installed[0].stem.partition("-")[2])

@@ -11,9 +11,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gauntlet.checks.cache import cancel_on_error
 from gauntlet.checks.scanners.analyzers.catalog import CATALOG, SEMGREP_RULES, Analyzer
 from gauntlet.checks.scanners.analyzers.programs import Program, find_program
+from gauntlet.core.concurrency import cancel_on_error
 from gauntlet.core.processes.machine_faults import MachineFault
 from gauntlet.core.processes.process import Completed
 from gauntlet.core.records.answers import Finding, Severity

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gauntlet.checks.scanners.trading import MAX_HINTS_OF_A_KIND, code_concerns_money, concerns_money, trading_leads
+from gauntlet.checks.scanners.trading import MAX_HINTS_OF_A_KIND, code_concerns_money, concerns_money, trading_hints
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.repo.store import Store
 
@@ -147,7 +147,7 @@ def test_each_breach_gets_a_hint_at_its_line_that_quotes_no_code(stored, name, s
     for number, line in enumerate(source.splitlines(), 1):
         expected.update(f"{name}:{number}: rule {rule}" for rule in re.findall(r"hint (\d)", line))
 
-    hints = trading_leads(*stored({name: "\ufeff" + source.replace("\n", "\r\n")}))
+    hints = trading_hints(*stored({name: "\ufeff" + source.replace("\n", "\r\n")}))
 
     assert {hint.rpartition(":")[0] for hint in hints} == expected
     assert "not-a-real-one" not in str(hints)
@@ -155,11 +155,11 @@ def test_each_breach_gets_a_hint_at_its_line_that_quotes_no_code(stored, name, s
 
 @pytest.mark.parametrize("files", [{"bot.py": CAREFUL_PYTHON}, {"bot.ts": CAREFUL_SCRIPT}, {"a.py": b"def (\xff"}])
 def test_careful_or_unreadable_code_gets_no_hint(stored, files):
-    assert trading_leads(*stored(files)) == []
+    assert trading_hints(*stored(files)) == []
 
 
 def test_a_flood_of_one_kind_is_counted_and_hides_no_other(stored):
-    hints = trading_leads(*stored({"a.py": "price = 1.5\n" * 500, "z.py": "def buy(): audit(paper)\n"}))
+    hints = trading_hints(*stored({"a.py": "price = 1.5\n" * 500, "z.py": "def buy(): audit(paper)\n"}))
     assert len(hints) == MAX_HINTS_OF_A_KIND + 1
     assert hints[-2].endswith("(and 490 more like it)")
     assert hints[-1].startswith("z.py:1: rule 3")
@@ -168,4 +168,4 @@ def test_a_flood_of_one_kind_is_counted_and_hides_no_other(stored):
 def test_a_project_in_a_subfolder_is_judged_alone(stored):
     store, commit = stored({"shop/a.py": CARELESS_PYTHON, "examples/notes/b.py": "cost = 0.5\n"}, "examples/notes")
     assert not code_concerns_money(store, commit)
-    assert [hint.split(": ")[0] for hint in trading_leads(store, commit)] == ["examples/notes/b.py:1"]
+    assert [hint.split(": ")[0] for hint in trading_hints(store, commit)] == ["examples/notes/b.py:1"]

@@ -15,10 +15,10 @@ import asyncio, pathlib
 from gauntlet.checks.scanners.analyzers import analyze
 from gauntlet.core.repo.checkout import Checkout
 from gauntlet.core.config import load_settings
-from gauntlet.engine.verify_only import workbench
+from gauntlet.engine.verify_only import work_area
 
 async def main(checkout):
-    with workbench(checkout, load_settings()) as (worktrees, sandbox):
+    with work_area(checkout, load_settings()) as (worktrees, sandbox):
         async with worktrees.open(checkout.resolve("HEAD")) as worktree:
             print(await analyze(["vulture"], worktree, sandbox))
 

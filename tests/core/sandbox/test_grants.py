@@ -3,7 +3,7 @@
 import pytest
 
 from gauntlet.core import paths
-from gauntlet.core.sandbox.grants import forget_grants, settle, with_grants
+from gauntlet.core.sandbox.grants import forget_grants, require_sandbox_or_consent, with_grants
 from gauntlet.core.settings import SandboxSettings
 from gauntlet.core.status import GauntletError
 
@@ -77,35 +77,35 @@ def no_bubblewrap(tmp_path, monkeypatch):
 
 
 def test_nothing_is_asked_where_the_sandbox_works():
-    assert settle(ON, ask=pytest.fail) == ON
+    assert require_sandbox_or_consent(ON, ask=pytest.fail) == ON
 
 
 def test_nothing_is_asked_where_the_sandbox_is_turned_off(no_bubblewrap):
-    assert not settle(SandboxSettings(enabled=False), ask=pytest.fail).enabled
+    assert not require_sandbox_or_consent(SandboxSettings(enabled=False), ask=pytest.fail).enabled
 
 
 @pytest.mark.parametrize("ask", [None, lambda question: False], ids=["nobody to ask", "no"])
 def test_without_a_sandbox_or_a_yes_the_run_is_refused(no_bubblewrap, ask):
     for _ in range(2):  # A refusal must not be remembered as a yes.
         with pytest.raises(GauntletError, match=r"apt install bubblewrap.*--no-sandbox"):
-            settle(ON, ask)
+            require_sandbox_or_consent(ON, ask)
 
 
 def test_a_yes_goes_on_without_a_sandbox_and_is_not_asked_for_again(no_bubblewrap):
-    assert not settle(ON, ask=lambda question: True).enabled
-    assert not settle(ON, ask=pytest.fail).enabled
-    assert not settle(ON, ask=None).enabled
+    assert not require_sandbox_or_consent(ON, ask=lambda question: True).enabled
+    assert not require_sandbox_or_consent(ON, ask=pytest.fail).enabled
+    assert not require_sandbox_or_consent(ON, ask=None).enabled
 
 
 def test_a_yes_does_not_turn_off_a_sandbox_that_works_later(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PATH", str(tmp_path))
-        assert not settle(ON, ask=lambda question: True).enabled
-    assert settle(ON, ask=pytest.fail) == ON
+        assert not require_sandbox_or_consent(ON, ask=lambda question: True).enabled
+    assert require_sandbox_or_consent(ON, ask=pytest.fail) == ON
 
 
 def test_a_sandbox_that_does_not_start_says_why(tmp_path, monkeypatch):
     program(tmp_path / "bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(GauntletError, match=r"uid map: Permission denied.*user namespaces"):
-        settle(ON, None)
+        require_sandbox_or_consent(ON, None)
