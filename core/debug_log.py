@@ -16,6 +16,8 @@ from gauntlet.core.text import clip, with_margin
 MAX_LOG_BYTES = 5_000_000
 """A log that passes this is moved aside, in place of the one before it."""
 MAX_ENTRY_CHARACTERS = 4_000
+LOG_NOTE = "The log is in "
+"""How the note begins that is added to an exception once a log has its traceback."""
 
 Redact = Callable[[str], str]
 
@@ -60,8 +62,7 @@ class LogFile:
         entry = as_entry(self._redact(stamped(text)), limit)
         # The run matters more than its log, and a full disk is reported where it stops real work.
         with self._lock, contextlib.suppress(OSError):
+            if self.path.exists() and self.path.stat().st_size > MAX_LOG_BYTES:
+                self.path.replace(self.path.with_suffix(".old.log"))
             with self.path.open("a", encoding="utf-8", errors="replace") as file:
                 file.write(entry)
-                size = file.tell()
-            if size > MAX_LOG_BYTES:
-                self.path.replace(self.path.with_suffix(".old.log"))

@@ -54,7 +54,10 @@ class Meter:
 
 
 class ErrorKind(StrEnum):
-    """Why a try gave no answer, which decides what happens next. `errors.py` sorts providers' errors into these."""
+    """Why a try gave no answer, which decides what happens next. `errors.py` sorts providers' errors into these.
+
+    A journalled call's `fault` begins with one of the values, so they are part of the stored format.
+    """
 
     # The dispatcher tries again, and then falls back to the next route.
     OVERLOADED = "overloaded"

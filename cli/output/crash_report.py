@@ -7,10 +7,8 @@ import traceback
 from pathlib import Path
 
 from gauntlet import __version__
-from gauntlet.core.debug_log import as_entry, stamped
+from gauntlet.core.debug_log import LOG_NOTE, as_entry, stamped
 
-LOG_NOTE = "The log is in "
-"""How the note begins that the engine adds to an exception once the run's own log has the traceback."""
 CRASH_LOG = "crash.log"
 MAX_LOG_CHARACTERS = 100_000
 

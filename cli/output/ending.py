@@ -59,7 +59,8 @@ def crash(error: Exception) -> Ending:
 
     Python would print the exception's message raw, and exit with the code for `failed`.
     """
-    from gauntlet.cli.output.crash_report import LOG_NOTE, describe_crash, log_crash
+    from gauntlet.cli.output.crash_report import describe_crash, log_crash
+    from gauntlet.core.debug_log import LOG_NOTE
     from gauntlet.cli.output.printing import print_lines
 
     trace, notes = describe_crash(error)

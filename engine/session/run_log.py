@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from gauntlet import __version__
 from gauntlet.checks.scanners.secrets import SecretScanner
-from gauntlet.core.debug_log import LogFile, log, log_error, logging_to
+from gauntlet.core.debug_log import LOG_NOTE, LogFile, log, log_error, logging_to
 from gauntlet.core.status import Stop
 from gauntlet.engine.state.folders import RunFolder
 
@@ -21,5 +21,5 @@ def run_log(folder: RunFolder, scanner: SecretScanner) -> Iterator[None]:
         except Exception as error:
             log_error(error)
             if not isinstance(error, Stop):
-                error.add_note(f"The log is in {folder.log_file}")
+                error.add_note(f"{LOG_NOTE}{folder.log_file}")
             raise

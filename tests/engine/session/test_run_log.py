@@ -29,7 +29,7 @@ def test_a_build_leaves_its_commands_and_each_calls_prompt_tool_use_and_answer(t
     prompt, _, rest = coder.read_text().partition("## Tool use")
     tool_use, _, answer = rest.partition("## Answer")
     assert "Double numbers." in prompt
-    assert "Asking script" in tool_use
+    assert "calc.py" in tool_use
     assert "Wrote the doubler." in answer
 
 
@@ -74,5 +74,5 @@ def test_a_log_that_is_full_is_moved_aside(tmp_path, monkeypatch):
     for number in range(200):
         log.write(f"Line {number}")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["debug.log", "debug.old.log"]
-    assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 2100
+    assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 2200
     assert (tmp_path / "debug.log").read_text().endswith("Line 199\n")
