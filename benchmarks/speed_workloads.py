@@ -67,8 +67,8 @@ def plan(seconds, needs):
     """Return the Architect's call. `needs` gives the id of each task, and of those that it must wait for."""
     tasks = []
     for name, needed in needs.items():
-        tasks.append({"id": name, "title": f"Write {name}", "needs": needed, "covers": ["R1"]})
-    return call(seconds, requirements=[{"id": "R1", "text": "Adds up."}], tasks=tasks, interface="partN.total(count)")
+        tasks.append({"id": name, "title": f"Write {name}", "needs": needed, "covers": ["REQ-1"]})
+    return call(seconds, requirements=[{"id": "REQ-1", "text": "Adds up."}], tasks=tasks, interface="partN.total(count)")
 
 
 def passing_reviews(seconds):
@@ -84,7 +84,7 @@ def build_script(case, tasks=5):
     needs = {"T1": []}
     for number in range(2, tasks + 1):
         needs[f"T{number}"] = ["T1"]
-    acceptance_test = {"path": "tests/test_accept.py", "content": tests_source(1, cases=1, work=3), "covers": ["R1"]}
+    acceptance_test = {"path": "tests/test_accept.py", "content": tests_source(1, cases=1, work=3), "covers": ["REQ-1"]}
     script = passing_reviews(REVIEW_SECONDS) | {
         "architect": [plan(ARCHITECT_SECONDS, needs)],
         "tester:acceptance": [call(REVIEW_SECONDS, tests=[acceptance_test])],
