@@ -68,7 +68,9 @@ def plan(seconds, needs):
     tasks = []
     for name, needed in needs.items():
         tasks.append({"id": name, "title": f"Write {name}", "needs": needed, "covers": ["REQ-1"]})
-    return call(seconds, requirements=[{"id": "REQ-1", "text": "Adds up."}], tasks=tasks, interface="partN.total(count)")
+    return call(
+        seconds, requirements=[{"id": "REQ-1", "text": "Adds up."}], tasks=tasks, interface="partN.total(count)"
+    )
 
 
 def passing_reviews(seconds):

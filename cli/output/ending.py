@@ -60,8 +60,8 @@ def crash(error: Exception) -> Ending:
     Python would print the exception's message raw, and exit with the code for `failed`.
     """
     from gauntlet.cli.output.crash_report import describe_crash, log_crash
-    from gauntlet.core.debug_log import LOG_NOTE
     from gauntlet.cli.output.printing import print_lines
+    from gauntlet.core.debug_log import LOG_NOTE
 
     trace, notes = describe_crash(error)
     print_lines(trace, stderr=True)

@@ -10,7 +10,7 @@ from gauntlet.engine.state.to_receipt import trace_requirements
 
 def surviving_mutants(verification: Verification) -> list[str]:
     survivors = [probe for probe in verification.probes if probe.rule == "R3" and not probe.noticed]
-    return [f"{probe.file}:{probe.line}: no test noticed {one_line(probe.change)}" for probe in survivors]
+    return [f"{probe.file}:{probe.line}: no test caught {one_line(probe.change)}" for probe in survivors]
 
 
 def unproven_requirements(journal: Journal, plan: Plan | None, verification: Verification) -> list[str]:
