@@ -73,7 +73,7 @@ class Dependencies:
         tree = self._index.tree(commit)
         regenerated = {}
         async with self._runner.worktrees.open(commit) as worktree:
-            environment = self._runner.new_environment(tree, worktree, "", "author")
+            environment = self._runner.new_environment(tree, worktree, recipes="", user="author")
             for ecosystem, folder, name in _lockfiles(tree, folders):
                 content = await self._regenerate(ecosystem, environment, folder, name)
                 if content is not None:

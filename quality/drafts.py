@@ -42,7 +42,7 @@ async def retry_draft(roles: Roles, draft: RoundDraft, parent: str, commit: str,
     round = draft.round
     halves = {"max_budget_usd": round.limits.max_budget_usd / 2, "max_time_minutes": round.limits.max_time_minutes / 2}
     options = CallOptions(redo=draft.redo, limits=round.limits.model_copy(update=halves))
-    author = RoundAuthor(round.name, round.prompt, [], failure)
+    author = RoundAuthor(round.name, round.prompt, analysis=[], failure=failure)
     return await _ask(roles, round, author, options, parent=parent, start=commit)
 
 

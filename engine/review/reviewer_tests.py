@@ -81,11 +81,11 @@ def tests_not_run(path: str, content: bytes, results: list[TestResult]) -> list[
         return []
     skipped = [test.id for test in results if test.outcome == "skipped"]
     collected = {test.id.partition("[")[0].rpartition("::")[2] for test in results}
-    uncollected = [f"{path}::{name}" for name in _tests_written_in(path, content) if name not in collected]
+    uncollected = [f"{path}::{name}" for name in _python_test_names(path, content) if name not in collected]
     return skipped + uncollected
 
 
-def _tests_written_in(path: str, content: bytes) -> list[str]:
+def _python_test_names(path: str, content: bytes) -> list[str]:
     if not path.endswith(".py"):
         return []
     try:

@@ -121,7 +121,7 @@ class ChatConversation(_OpenAiConversation):
                 message[name] = received[name]
         calls = []
         for call in received.get("tool_calls", []):
-            calls.append(_repair_tool_call(call))
+            calls.append(_repair_tool_call(call))  # This also mends `call`, for the history.
             message.setdefault("tool_calls", []).append(call)
         self.messages.append(message)
         return Reply(message["content"], calls)
